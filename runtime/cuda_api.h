@@ -1,0 +1,146 @@
+/*
+ * The part of the CUDA driver's interface that we use, declared here so that the build needs no toolkit.
+ * Each name is the driver's with a GC_ or gc_ prefix, so that a test can set these beside the real header.
+ */
+#ifndef GC_CUDA_API_H
+#define GC_CUDA_API_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef unsigned long long gc_CUdeviceptr;
+typedef struct CUctx_st *gc_CUcontext;
+typedef struct CUstream_st *gc_CUstream;
+typedef struct CUevent_st *gc_CUevent;
+typedef struct CUmod_st *gc_CUmodule;
+typedef struct CUfunc_st *gc_CUfunction;
+
+#define GC_CUDA_CONSTANTS(X)                                  \
+    X(CUDA_SUCCESS, 0)                                        \
+    X(CUDA_ERROR_OUT_OF_MEMORY, 2)                            \
+    X(CUDA_ERROR_STUB_LIBRARY, 34)                            \
+    X(CUDA_ERROR_NO_DEVICE, 100)                              \
+    X(CUDA_ERROR_NOT_READY, 600)                              \
+    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)           \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)       \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)       \
+    X(CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS, 122) \
+    X(CU_DEVICE_ATTRIBUTE_MPS_ENABLED, 133)                   \
+    X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                    \
+    X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                     \
+    X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                 \
+    X(CU_MEMORYTYPE_HOST, 1)                                  \
+    X(CU_MEMORYTYPE_DEVICE, 2)                                \
+    X(CU_MEMORYTYPE_UNIFIED, 4)                               \
+    X(CU_MEMHOSTREGISTER_PORTABLE, 1)                         \
+    X(CU_MEMHOSTREGISTER_DEVICEMAP, 2)                        \
+    X(CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1)                  \
+    X(CU_STREAM_NON_BLOCKING, 1)                              \
+    X(CU_EVENT_DISABLE_TIMING, 2)                             \
+    X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                       \
+    X(CU_STREAM_MEM_OP_WAIT_VALUE_32, 1)                      \
+    X(CU_STREAM_MEM_OP_WRITE_VALUE_32, 2)                     \
+    X(CU_STREAM_MEM_OP_WAIT_VALUE_64, 4)                      \
+    X(CU_STREAM_MEM_OP_WRITE_VALUE_64, 5)                     \
+    X(CU_STREAM_WAIT_VALUE_GEQ, 0)                            \
+    X(CU_STREAM_WAIT_VALUE_AND, 2)
+
+#define X(name, value) GC_##name = (value),
+enum { GC_CUDA_CONSTANTS(X) };
+#undef X
+
+typedef struct {
+    char bytes[16];
+} gc_CUuuid;
+
+typedef struct {
+    char reserved[64];
+} gc_CUipcMemHandle;
+
+typedef struct {
+    size_t srcXInBytes, srcY;
+    unsigned srcMemoryType;
+    const void *srcHost;
+    gc_CUdeviceptr srcDevice;
+    void *srcArray;
+    size_t srcPitch;
+    size_t dstXInBytes, dstY;
+    unsigned dstMemoryType;
+    void *dstHost;
+    gc_CUdeviceptr dstDevice;
+    void *dstArray;
+    size_t dstPitch;
+    size_t WidthInBytes, Height;
+} gc_CUDA_MEMCPY2D;
+
+/* The driver's is a union, whose wait and write members both have this layout. */
+typedef struct {
+    unsigned operation;
+    gc_CUdeviceptr address;
+    union {
+        uint32_t value;
+        uint64_t value64;
+    };
+    unsigned flags;
+    gc_CUdeviceptr alias;
+    uint64_t pad;
+} gc_CUstreamBatchMemOpParams;
+
+/*
+ * X(name, version, parameters). Each returns a CUresult. A name's signature changes from one CUDA version to another,
+ * so each is asked for at the version whose signature stands here.
+ */
+/* clang-format off */
+#define GC_CUDA_FUNCTIONS(X) \
+    X(cuInit, 2000, (unsigned)) \
+    X(cuDriverGetVersion, 2020, (int *)) \
+    X(cuGetErrorString, 6000, (int, const char **)) \
+    X(cuDeviceGetCount, 2000, (int *)) \
+    X(cuDeviceGet, 2000, (int *, int)) \
+    X(cuDeviceGetName, 2000, (char *, int, int)) \
+    X(cuDeviceGetUuid, 11040, (gc_CUuuid *, int)) \
+    X(cuDeviceGetPCIBusId, 4010, (char *, int, int)) \
+    X(cuDeviceGetAttribute, 2000, (int *, int, int)) \
+    X(cuDevicePrimaryCtxRetain, 7000, (gc_CUcontext *, int)) \
+    X(cuCtxGetCurrent, 4000, (gc_CUcontext *)) \
+    X(cuCtxSetCurrent, 4000, (gc_CUcontext)) \
+    X(cuCtxPushCurrent, 4000, (gc_CUcontext)) \
+    X(cuCtxPopCurrent, 4000, (gc_CUcontext *)) \
+    X(cuCtxGetDevice, 2000, (int *)) \
+    X(cuCtxGetStreamPriorityRange, 5050, (int *, int *)) \
+    X(cuMemAlloc, 3020, (gc_CUdeviceptr *, size_t)) \
+    X(cuMemFree, 3020, (gc_CUdeviceptr)) \
+    X(cuMemHostRegister, 6050, (void *, size_t, unsigned)) \
+    X(cuMemHostUnregister, 4000, (void *)) \
+    X(cuMemHostGetDevicePointer, 3020, (gc_CUdeviceptr *, void *, unsigned)) \
+    X(cuMemcpyAsync, 4000, (gc_CUdeviceptr, gc_CUdeviceptr, size_t, gc_CUstream)) \
+    X(cuMemcpy2DAsync, 3020, (const gc_CUDA_MEMCPY2D *, gc_CUstream)) \
+    X(cuMemsetD8Async, 3020, (gc_CUdeviceptr, unsigned char, size_t, gc_CUstream)) \
+    X(cuPointerGetAttributes, 7000, (unsigned, int *, void **, gc_CUdeviceptr)) \
+    X(cuIpcGetMemHandle, 4010, (gc_CUipcMemHandle *, gc_CUdeviceptr)) \
+    X(cuIpcOpenMemHandle, 11000, (gc_CUdeviceptr *, gc_CUipcMemHandle, unsigned)) \
+    X(cuIpcCloseMemHandle, 4010, (gc_CUdeviceptr)) \
+    X(cuStreamCreateWithPriority, 5050, (gc_CUstream *, unsigned, int)) \
+    X(cuStreamDestroy, 4000, (gc_CUstream)) \
+    X(cuStreamQuery, 2000, (gc_CUstream)) \
+    X(cuStreamSynchronize, 2000, (gc_CUstream)) \
+    X(cuStreamWaitEvent, 3020, (gc_CUstream, gc_CUevent, unsigned)) \
+    X(cuStreamGetCaptureInfo, 10010, (gc_CUstream, int *, uint64_t *)) \
+    X(cuStreamBatchMemOp, 11070, (gc_CUstream, unsigned, gc_CUstreamBatchMemOpParams *, unsigned)) \
+    X(cuEventCreate, 2000, (gc_CUevent *, unsigned)) \
+    X(cuEventDestroy, 4000, (gc_CUevent)) \
+    X(cuEventRecord, 2000, (gc_CUevent, gc_CUstream)) \
+    X(cuEventQuery, 2000, (gc_CUevent)) \
+    X(cuModuleLoadData, 2000, (gc_CUmodule *, const void *)) \
+    X(cuModuleUnload, 2000, (gc_CUmodule)) \
+    X(cuModuleGetFunction, 2000, (gc_CUfunction *, gc_CUmodule, const char *)) \
+    X(cuLaunchKernel, 4000, (gc_CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+                             gc_CUstream, void **, void **)) \
+    X(cuLaunchHostFunc, 10000, (gc_CUstream, void (*)(void *), void *))
+
+/* NULL on a driver older than their version. */
+#define GC_CUDA_OPTIONAL_FUNCTIONS(X) \
+    X(cuStreamGetId, 12000, (gc_CUstream, unsigned long long *))
+/* clang-format on */
+
+#endif
