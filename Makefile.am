@@ -4,7 +4,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include $(MPI_CFLAGS) $(HWLOC_CFLAGS) $(UV_CFLAGS) \
 	$(CMOCKA_CFLAGS)
 # A fused multiply-add would make a result depend on the processor.
-AM_CFLAGS = -std=gnu11 -Wall -Wextra -pthread -fvisibility=hidden -ffp-contract=off
+AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR_FLAGS) -pthread -fvisibility=hidden -ffp-contract=off
 
 include_HEADERS = include/gpucoll.h include/gpucoll_mpi.h
 bin_PROGRAMS =
@@ -16,7 +16,7 @@ check_LTLIBRARIES =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE gpucoll.pc.in
 
 include runtime/local.mk
 include collectives/fold/local.mk
@@ -27,3 +27,24 @@ include launcher/info/local.mk
 include bench/local.mk
 include examples/local.mk
 include tests/local.mk
+
+AM_TESTS_ENVIRONMENT += export CC='$(CC)' SANITIZER_FLAGS='$(SANITIZER_FLAGS)' \
+	GC_MPI_FAMILY='$(GC_MPI_FAMILY)' GC_MPI_LAUNCHER='$(GC_MPI_LAUNCHER)';
+
+# Outside the loader's own folders, the flags carry a run path, so that a user's program starts as it was built.
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = gpucoll.pc
+CLEANFILES += gpucoll.pc
+gpucoll.pc: gpucoll.pc.in Makefile
+	$(AM_V_GEN)case '$(libdir)' in /lib* | /usr/lib*) rpath= ;; *) rpath='-Wl,-rpath,$${libdir}' ;; esac; \
+	$(SED) -e 's|%prefix%|$(prefix)|' -e 's|%version%|$(VERSION)|' -e "s|%rpath%|$$rpath|" \
+		-e 's|%libdir%|$(libdir)|; s|%includedir%|$(includedir)|; s|dir=$(prefix)/|dir=$${prefix}/|' \
+		-e 's|%cflags%|$(MPI_CFLAGS)|' -e 's|%libs%|$(MPI_LIBS) $(SANITIZER_FLAGS)|' $(srcdir)/gpucoll.pc.in >$@
+
+if !HAVE_CMOCKA
+# Through a variable, this adds to Automake's rule instead of replacing it.
+first_step_of_check = check-am
+$(first_step_of_check): need-cmocka
+need-cmocka:
+	@echo 'The tests need cmocka. Install libcmocka-dev or libcmocka-devel, and run configure again.' >&2; exit 1
+endif

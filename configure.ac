@@ -13,11 +13,51 @@ PKG_PROG_PKG_CONFIG
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([shm_open], [rt])
 
-PKG_CHECK_MODULES([MPI], [ompi-c])
-PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1])
-PKG_CHECK_MODULES([UV], [libuv >= 1.34])
-PKG_CHECK_MODULES([CMOCKA], [cmocka])
+GC_MPI
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],
+  [AC_MSG_ERROR([hwloc 2.1 or later was not found. Install libhwloc-dev or hwloc-devel, or set PKG_CONFIG_PATH.])])
+PKG_CHECK_MODULES([UV], [libuv >= 1.34], [],
+  [AC_MSG_ERROR([libuv 1.34 or later was not found. Install libuv1-dev or libuv-devel, or set PKG_CONFIG_PATH.])])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [gc_cmocka=yes], [gc_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test $gc_cmocka = yes])
+GC_KERNELS
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])], [], [enable_werror=no])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_FLAGS], [-Werror])])
+
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])], [],
+  [enable_sanitizers=no])
+AS_IF([test "$enable_sanitizers" = yes], [
+  AC_SUBST([SANITIZER_FLAGS], [-fsanitize=address,undefined])
+  CFLAGS="$CFLAGS $SANITIZER_FLAGS -fno-sanitize-recover=all -fno-omit-frame-pointer"
+])
 
 AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+
+AS_CASE([$gc_ptx],
+  [compiled], [gc_ptx_text="by $CLANG, for Volta and later on drivers from CUDA 11.8"],
+  [shipped], [gc_ptx_text="from the release tarball, for Volta and later on drivers from CUDA 11.8"],
+  [gc_ptx_text="no; install clang, or a driver older than nvcc cannot load the kernels"])
+AS_CASE([$gc_cubins],
+  [compiled], [gc_cubins_text="by $NVCC, for architectures $CUDA_ARCHS"],
+  [shipped], [gc_cubins_text="from the release tarball"],
+  [gc_cubins_text="no; the driver compiles the PTX at its first use"])
+AS_IF([test $gc_ptx$gc_cubins = nono], [
+  gc_ptx_text="no; install clang or nvcc, or build from a release tarball"
+  gc_cubins_text="no; with no kernels the ipc back end is OFF, and nccl, shm, mpi and staging work"
+])
+AS_IF([test $gc_cmocka = no], [gc_cmocka="no; \`make check' needs libcmocka-dev or libcmocka-devel"])
+cat <<END >&AS_MESSAGE_FD
+
+$PACKAGE_STRING
+  prefix         $prefix
+  compiler       $CC $CFLAGS $WERROR_FLAGS
+  MPI            $GC_MPI_FAMILY, started by $GC_MPI_LAUNCHER
+  CUDA, NCCL     found at run time
+  kernel PTX     $gc_ptx_text
+  kernel cubins  $gc_cubins_text
+  tests          $gc_cmocka
+
+END
