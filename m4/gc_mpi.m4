@@ -31,7 +31,7 @@ AS_IF([test -z "${MPI_LIBS+set}"], [
       [-isystem:*], [gc_cflags="$gc_cflags -isystem $gc_word"],
       [*:-I*], [gc_cflags="$gc_cflags $gc_word"],
       [*:-L/lib* | *:-L/usr/lib*], [gc_libs="$gc_libs $gc_word"],
-      [*:-L*], [gc_libs="$gc_libs $gc_word -Wl,-rpath,${gc_word#-L}"],
+      [*:-L*], [[gc_libs="$gc_libs $gc_word -Wl,-rpath,${gc_word#-L}"]],
       [*:-l* | *:-Wl,* | *:-pthread], [gc_libs="$gc_libs $gc_word"])
     gc_previous=$gc_word
   done
