@@ -7,6 +7,19 @@
 #include "gpucoll.h"
 #include "runtime/cuda_api.h"
 
+enum { GC_CUDA_OLDEST = 11080 };
+
+/* The ways in which cuInit fails that have a remedy of their own. */
+#define GC_CUDA_START_ERRORS(X)               \
+    X(CUDA_ERROR_NOT_INITIALIZED, 3)          \
+    X(CUDA_ERROR_SYSTEM_NOT_READY, 802)       \
+    X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803) \
+    X(CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804)
+
+#define X(name, value) GC_##name = (value),
+enum { GC_CUDA_START_ERRORS(X) };
+#undef X
+
 struct gc_cuda {
 #define X(name, version, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
     GC_CUDA_FUNCTIONS(X)
@@ -27,6 +40,9 @@ extern struct gc_cuda gc_cuda;
  * every call gives GPUCOLL_ERR_UNAVAILABLE with the reason and the remedy.
  */
 gpucoll_status_t gc_cuda_load(void);
+
+/* The newest CUDA that the driver supports, or 0 with no real driver. It loads the driver, and does not start it. */
+int gc_cuda_driver_version(void);
 
 /* Set this thread's error for the failed driver call `what`: GPUCOLL_ERR_MEMORY or GPUCOLL_ERR_SYSTEM. */
 gpucoll_status_t gc_cuda_fail(int result, const char *what);
