@@ -1,0 +1,207 @@
+/* One pass over memory by a set of threads: combine the sources in order, and write the result to every target. */
+#ifndef GC_KERNEL_PASS_H
+#define GC_KERNEL_PASS_H
+
+#include "collectives/kernels/element.h"
+#include "collectives/kernels/kernels.h"
+
+enum {
+    BYTES = -1,   /* in place of a type: one source, moved as it is */
+    IN_FLIGHT = 4 /* loads that a thread issues before it uses one, to cover the memory's latency */
+};
+
+/* One for each block, in shared memory. */
+struct pass {
+    uint64_t from[GC_IPC_RANKS];
+    uint64_t to[GC_IPC_RANKS];
+    uint64_t span; /* a source past the table lies this far beyond the one GC_IPC_RANKS before it */
+    uint64_t bytes;
+    int32_t sources, targets;
+    uint32_t misalignment; /* the low bits of all the addresses together */
+};
+
+/* This thread's place among those that share a pass. */
+struct crew {
+    uint32_t index, count;
+};
+
+INLINE uint64_t source_of(const struct pass *pass, uint32_t source)
+{
+    return pass->from[source % GC_IPC_RANKS] + source / GC_IPC_RANKS * pass->span;
+}
+
+INLINE uint64_t lane_of(const struct vector *vector, int size, int lane)
+{
+    if (size == 8)
+        return vector->word[2 * lane] | (uint64_t)vector->word[2 * lane + 1] << 32;
+    return vector->word[lane * size / 4] >> (lane * size % 4 * 8);
+}
+
+INLINE void set_lane(struct vector *vector, int size, int lane, uint64_t bits)
+{
+    vector->word[lane * size / 4] |= (uint32_t)bits << (lane * size % 4 * 8);
+    if (size == 8)
+        vector->word[2 * lane + 1] = (uint32_t)(bits >> 32);
+}
+
+INLINE void combine_lanes(int type, int op, struct value *total, const struct vector *next)
+{
+    UNROLL
+    for (int lane = 0; lane < 16 / size_of(type); lane++)
+        total[lane] = combine(type, op, total[lane], unpack(type, lane_of(next, size_of(type), lane)));
+}
+
+/* Branch once for the whole vector, so that each arm has a constant operation. */
+INLINE void combine_vector(int type, int op, struct value *total, const struct vector *next)
+{
+    if (op == GPUCOLL_SUM || op == GPUCOLL_AVG)
+        combine_lanes(type, GPUCOLL_SUM, total, next);
+    else if (op == GPUCOLL_PROD)
+        combine_lanes(type, GPUCOLL_PROD, total, next);
+    else if (op == GPUCOLL_MIN)
+        combine_lanes(type, GPUCOLL_MIN, total, next);
+    else
+        combine_lanes(type, GPUCOLL_MAX, total, next);
+}
+
+INLINE void fold_vector(int type, int op, const struct pass *pass, uint64_t at)
+{
+    const int size = size_of(type), sources = pass->sources;
+    struct vector result = {{0, 0, 0, 0}};
+    struct vector next[IN_FLIGHT];
+    struct value total[16];
+
+    ROLLED
+    for (int first = 0; first < sources; first += IN_FLIGHT) {
+        UNROLL
+        for (int i = 0; i < IN_FLIGHT; i++)
+            next[i] = i == 0 || first + i < sources ? load_vector(source_of(pass, first + i) + at) : result;
+        if (first == 0) {
+            UNROLL
+            for (int lane = 0; lane < 16 / size; lane++)
+                total[lane] = unpack(type, lane_of(&next[0], size, lane));
+        }
+        UNROLL
+        for (int i = 0; i < IN_FLIGHT; i++)
+            if (first + i > 0 && first + i < sources)
+                combine_vector(type, op, total, &next[i]);
+    }
+    if (op == GPUCOLL_AVG) {
+        UNROLL
+        for (int lane = 0; lane < 16 / size; lane++)
+            total[lane] = divide(type, total[lane], sources);
+    }
+    UNROLL
+    for (int lane = 0; lane < 16 / size; lane++)
+        set_lane(&result, size, lane, pack(type, total[lane]));
+    ROLLED
+    for (int target = 0; target < pass->targets; target++)
+        store_vector(pass->to[target] + at, result);
+}
+
+INLINE void fold_element(int type, int op, const struct pass *pass, uint64_t at)
+{
+    struct value total = unpack(type, load_bits(pass->from[0] + at, size_of(type)));
+
+    ROLLED
+    for (int source = 1; source < pass->sources; source++)
+        total = combine(type, op, total, unpack(type, load_bits(source_of(pass, source) + at, size_of(type))));
+    if (op == GPUCOLL_AVG)
+        total = divide(type, total, pass->sources);
+    ROLLED
+    for (int target = 0; target < pass->targets; target++)
+        store_bits(pass->to[target] + at, size_of(type), pack(type, total));
+}
+
+INLINE void fold(int type, int op, const struct pass *pass, struct crew crew)
+{
+    const uint64_t bytes = pass->bytes, vectors = pass->misalignment ? 0 : bytes & ~(uint64_t)15;
+    const uint64_t size = size_of(type);
+
+    ROLLED
+    for (uint64_t at = 16ULL * crew.index; at < vectors; at += 16ULL * crew.count)
+        fold_vector(type, op, pass, at);
+    ROLLED
+    for (uint64_t at = vectors + size * crew.index; at < bytes; at += size * crew.count)
+        fold_element(type, op, pass, at);
+}
+
+/* Move the bytes from `start` to `end`, `size` at a time. */
+INLINE void move_units(int size, const struct pass *pass, struct crew crew, uint64_t start, uint64_t end)
+{
+    const uint64_t from = pass->from[0], stride = (uint64_t)size * crew.count;
+
+    ROLLED
+    for (uint64_t at = start + (uint64_t)size * crew.index; at < end; at += IN_FLIGHT * stride) {
+        struct vector unit[IN_FLIGHT] = {{{0, 0, 0, 0}}};
+
+        UNROLL
+        for (int i = 0; i < IN_FLIGHT; i++) {
+            if (at + i * stride < end && size == 16)
+                unit[i] = load_vector(from + at + i * stride);
+            else if (at + i * stride < end)
+                unit[i].word[0] = (uint32_t)load_bits(from + at + i * stride, size);
+        }
+        ROLLED
+        for (int target = 0; target < pass->targets; target++) {
+            UNROLL
+            for (int i = 0; i < IN_FLIGHT; i++) {
+                if (at + i * stride < end && size == 16)
+                    store_vector(pass->to[target] + at + i * stride, unit[i]);
+                else if (at + i * stride < end)
+                    store_bits(pass->to[target] + at + i * stride, size, unit[i].word[0]);
+            }
+        }
+    }
+}
+
+INLINE void move(const struct pass *pass, struct crew crew)
+{
+    const uint64_t vectors = pass->misalignment ? 0 : pass->bytes & ~(uint64_t)15;
+    const uint64_t whole_words = pass->misalignment & 3 ? 0 : pass->bytes & ~(uint64_t)3;
+
+    move_units(16, pass, crew, 0, vectors);
+    move_units(4, pass, crew, vectors, whole_words);
+    move_units(1, pass, crew, whole_words, pass->bytes);
+}
+
+/* Thread 0 completes a pass whose tables are filled in. The whole block calls this. */
+INLINE void run_pass(int type, int op, struct pass *pass, struct crew crew)
+{
+    if (thread_index() == 0) {
+        uint64_t all = pass->span;
+
+        ROLLED
+        for (int i = 0; i < pass->sources && i < GC_IPC_RANKS; i++) {
+            pass->from[i] = reach(pass->from[i], pass->bytes + (pass->sources - 1 - i) / GC_IPC_RANKS * pass->span);
+            all |= pass->from[i];
+        }
+        ROLLED
+        for (int i = 0; i < pass->targets; i++) {
+            pass->to[i] = reach(pass->to[i], pass->bytes);
+            all |= pass->to[i];
+        }
+        pass->misalignment = all & 15;
+    }
+    sync_block();
+    if (type == BYTES)
+        move(pass, crew);
+    else
+        fold(type, op, pass, crew);
+    sync_block();
+}
+
+/* The whole block copies one row. */
+INLINE void copy_row(struct pass *pass, struct crew crew, uint64_t to, uint64_t from, uint64_t bytes)
+{
+    if (thread_index() == 0) {
+        pass->from[0] = from;
+        pass->to[0] = to;
+        pass->sources = pass->targets = 1;
+        pass->span = 0;
+        pass->bytes = bytes;
+    }
+    run_pass(BYTES, 0, pass, crew);
+}
+
+#endif
