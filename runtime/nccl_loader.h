@@ -2,8 +2,13 @@
 #ifndef GC_NCCL_LOADER_H
 #define GC_NCCL_LOADER_H
 
+#include <stdbool.h>
+#include <sys/types.h>
+
 #include "gpucoll.h"
 #include "runtime/nccl_api.h"
+
+enum { GC_NCCL_OLDEST = 21800 };
 
 struct gc_nccl {
 #define X(result, name, parameters) result(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
@@ -22,5 +27,21 @@ extern struct gc_nccl gc_nccl;
  * GPUCOLL_ERR_UNAVAILABLE with the reason and the remedy.
  */
 gpucoll_status_t gc_nccl_load(void);
+
+/* A file that the search came upon, and what became of it. */
+struct gc_nccl_candidate {
+    struct gc_nccl_candidate *next;
+    const char *source;    /* the place that led to it, such as "NCCL_HOME" */
+    char version_text[16]; /* empty if unknown */
+    char cuda_text[16];    /* the CUDA that it was built for; empty if unknown */
+    bool taken;
+    char reason[512]; /* why it was taken or passed over */
+    dev_t device;
+    ino_t inode;
+    char path[];
+};
+
+/* Load NCCL, then judge the rest of the candidates without loading them, and list all in order. Not for threads. */
+const struct gc_nccl_candidate *gc_nccl_survey(void);
 
 #endif
