@@ -1,0 +1,82 @@
+/* Chooses the instruction set, and hands each call to it. */
+#include <string.h>
+
+#include "collectives/fold/float_mode.h"
+#include "collectives/fold/isa.h"
+
+const struct gc_isa *const gc_isas[] = {
+#if defined(__x86_64__)
+    &gc_isa_avx512,
+    &gc_isa_avx2,
+#elif defined(__aarch64__)
+    &gc_isa_neon,
+#endif
+    &gc_isa_generic,
+    NULL,
+};
+
+const struct gc_isa *gc_isa = &gc_isa_generic;
+
+__attribute__((constructor)) static void choose_isa(void)
+{
+    for (const struct gc_isa *const *isa = gc_isas; *isa; isa++) {
+        if ((*isa)->usable()) {
+            gc_isa = *isa;
+            return;
+        }
+    }
+}
+
+const char *gc_fold_isa(void)
+{
+    return gc_isa->name;
+}
+
+gc_fold_fn *gc_fold_for(gpucoll_type_t type, gpucoll_op_t op)
+{
+    return gc_isa->fold[type][op];
+}
+
+void gc_copy_bypass(void *to, const void *from, size_t bytes)
+{
+    gc_isa->copy_bypass(to, from, bytes);
+}
+
+void gc_convert(void *to, gpucoll_type_t to_type, const void *from, gpucoll_type_t from_type, size_t count, int divisor)
+{
+    if (to_type == from_type && divisor == 1) {
+        if (to != from && count > 0)
+            memcpy(to, from, count * gc_types[to_type].size);
+        return;
+    }
+
+    gc_convert_fn *convert = to_type == from_type         ? gc_isa->divide[to_type]
+                             : to_type == GPUCOLL_FLOAT32 ? gc_isa->to_float32[from_type]
+                                                          : gc_isa->from_float32[to_type];
+    const uint64_t mode = gc_float_mode();
+    if (!gc_float_mode_is_ieee(mode))
+        gc_set_float_mode(GC_FLOAT_MODE_IEEE);
+    convert(to, from, count, divisor);
+    if (!gc_float_mode_is_ieee(mode))
+        gc_set_float_mode(mode);
+}
+
+void gc_fold_one_source(const struct gc_fold *fold, size_t bytes)
+{
+    for (int t = 0; t < fold->targets && bytes > 0; t++) {
+        if (fold->to[t] == fold->from[0])
+            continue;
+        if (fold->bypass)
+            gc_copy_bypass(fold->to[t], fold->from[0], bytes);
+        else
+            memcpy(fold->to[t], fold->from[0], bytes);
+    }
+}
+
+void gc_fold_in_ieee_mode(const struct gc_fold *fold, gc_fold_fn *function)
+{
+    const uint64_t mode = gc_float_mode();
+    gc_set_float_mode(GC_FLOAT_MODE_IEEE);
+    function(fold);
+    gc_set_float_mode(mode);
+}

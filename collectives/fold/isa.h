@@ -1,0 +1,31 @@
+/* What one instruction set offers. Each has a file that defines a few primitives and then includes loops.h. */
+#ifndef GC_FOLD_ISA_H
+#define GC_FOLD_ISA_H
+
+#include "collectives/fold/fold.h"
+
+typedef void gc_convert_fn(void *to, const void *from, size_t count, int divisor);
+
+struct gc_isa {
+    const char *name;
+    bool (*usable)(void);
+    gc_fold_fn *fold[GC_TYPE_COUNT][GC_OP_COUNT];
+    gc_convert_fn *divide[GC_TYPE_COUNT];
+    gc_convert_fn *to_float32[GC_TYPE_COUNT]; /* this and the next are for the narrower floats alone */
+    gc_convert_fn *from_float32[GC_TYPE_COUNT];
+    void (*copy_bypass)(void *to, const void *from, size_t bytes);
+};
+
+extern const struct gc_isa gc_isa_avx512, gc_isa_avx2, gc_isa_neon, gc_isa_generic;
+
+/* Those of this architecture, widest first, up to a NULL. */
+extern const struct gc_isa *const gc_isas[];
+
+/* The one in use: the first usable one, from the time that the library is loaded. Only tests change it. */
+extern const struct gc_isa *gc_isa;
+
+/* Two rare cases, kept out of the loops. */
+void gc_fold_one_source(const struct gc_fold *fold, size_t bytes);
+void gc_fold_in_ieee_mode(const struct gc_fold *fold, gc_fold_fn *function);
+
+#endif

@@ -1,0 +1,321 @@
+/*
+ * The loops, written once and compiled for each instruction set, type and operation; vector.h says what they need.
+ *
+ * A fold makes one pass: it combines a few vectors of every source in registers, and stores them to every target.
+ * Ragged ends cost one vector each, which overlaps its neighbour. Since a target may be a source, both ends are
+ * computed before anything is stored.
+ */
+#ifndef GC_FOLD_LOOPS_H
+#define GC_FOLD_LOOPS_H
+
+#include "collectives/fold/float_mode.h"
+#include "collectives/fold/lanes.h"
+
+enum {
+    BLOCK = 4, /* vectors in flight */
+    BLOCK_BYTES = BLOCK * VECTOR_BYTES,
+    ALIGN_FROM = 1024, /* bytes; a shorter run gains nothing from aligned stores, or from bypassing the cache */
+};
+
+#define UNROLLED _Pragma("GCC unroll 4")
+
+#ifndef CAN_BYPASS
+#define CAN_BYPASS 0
+#define store_bypass store
+#define fence_bypass() ((void)0)
+#endif
+
+/* Always constants, so that each call below turns into a few instructions. */
+typedef struct wide load_fn(const char *from);
+typedef vec pack_fn(struct wide w);
+typedef vec combine_fn(vec left, vec right);
+typedef vec divide_fn(vec v, int n);
+
+struct steps {
+    load_fn *load;
+    combine_fn *combine;
+    divide_fn *divide; /* or NULL */
+    pack_fn *pack;
+};
+
+INLINE struct wide combine(struct steps steps, struct wide left, const char *from)
+{
+    const struct wide right = steps.load(from);
+    return (struct wide){{steps.combine(left.part[0], right.part[0]), steps.combine(left.part[1], right.part[1])}};
+}
+
+INLINE vec finish(struct steps steps, struct wide w, int divisor)
+{
+    if (steps.divide)
+        w = (struct wide){{steps.divide(w.part[0], divisor), steps.divide(w.part[1], divisor)}};
+    return steps.pack(w);
+}
+
+INLINE size_t bytes_to_alignment(const void *address)
+{
+    return -(uintptr_t)address % VECTOR_BYTES;
+}
+
+#ifndef NARROWER_ISA
+/* Less than a vector travels as its first and its last 2^k bytes, side by side. Neither splits an element. */
+INLINE vec load_ends(const char *from, size_t bytes, size_t piece)
+{
+    uint64_t first = 0;
+    uint64_t last = 0;
+    memcpy(&first, from, piece);
+    memcpy(&last, from + bytes - piece, piece);
+    return (vec){first, last};
+}
+
+INLINE void store_ends(char *to, size_t bytes, size_t piece, vec v)
+{
+    const uint64_t first = v[0];
+    const uint64_t last = v[1];
+    memcpy(to, &first, piece);
+    memcpy(to + bytes - piece, &last, piece);
+}
+
+INLINE vec load_short(const char *from, size_t bytes)
+{
+#if VECTOR_BYTES > 16
+    if (bytes >= 16)
+        return load_split(from, from + bytes - 16);
+#endif
+    if (bytes >= 8)
+        return load_ends(from, bytes, 8);
+    if (bytes >= 4)
+        return load_ends(from, bytes, 4);
+    return bytes >= 2 ? load_ends(from, bytes, 2) : load_ends(from, bytes, 1);
+}
+
+INLINE void store_short(char *to, size_t bytes, vec v)
+{
+#if VECTOR_BYTES > 16
+    if (bytes >= 16) {
+        store_split(to, to + bytes - 16, v);
+        return;
+    }
+#endif
+    if (bytes >= 8)
+        store_ends(to, bytes, 8, v);
+    else if (bytes >= 4)
+        store_ends(to, bytes, 4, v);
+    else if (bytes >= 2)
+        store_ends(to, bytes, 2, v);
+    else
+        store_ends(to, bytes, 1, v);
+}
+
+INLINE void fold_short(struct steps steps, struct gc_fold fold, size_t bytes)
+{
+    if (bytes == 0)
+        return;
+    vec v = load_short(fold.from[0], bytes);
+    struct wide w = steps.load((const char *)&v);
+    for (int s = 1; s < fold.sources; s++) {
+        v = load_short(fold.from[s], bytes);
+        w = combine(steps, w, (const char *)&v);
+    }
+    v = finish(steps, w, fold.sources);
+    for (int t = 0; t < fold.targets; t++)
+        store_short(fold.to[t], bytes, v);
+}
+#endif
+
+INLINE vec fold_vector(struct steps steps, struct gc_fold fold, size_t at)
+{
+    struct wide w = steps.load((const char *)fold.from[0] + at);
+    int s = 1;
+    do
+        w = combine(steps, w, (const char *)fold.from[s] + at);
+    while (++s < fold.sources);
+    return finish(steps, w, fold.sources);
+}
+
+INLINE void store_vector(struct gc_fold fold, size_t at, vec v)
+{
+    int t = 0;
+    do
+        store((char *)fold.to[t] + at, v);
+    while (++t < fold.targets);
+}
+
+INLINE void store_block(char *to, const vec v[BLOCK], bool bypass)
+{
+    if (CAN_BYPASS && bypass && bytes_to_alignment(to) == 0) {
+        UNROLLED
+        for (size_t i = 0; i < BLOCK; i++)
+            store_bypass(to + i * VECTOR_BYTES, v[i]);
+    } else {
+        UNROLLED
+        for (size_t i = 0; i < BLOCK; i++)
+            store(to + i * VECTOR_BYTES, v[i]);
+    }
+}
+
+INLINE void fold_block(struct steps steps, struct gc_fold fold, size_t at)
+{
+    struct wide w[BLOCK];
+    UNROLLED
+    for (size_t i = 0; i < BLOCK; i++)
+        w[i] = steps.load((const char *)fold.from[0] + at + i * VECTOR_BYTES);
+    int s = 1;
+    do {
+        const char *from = (const char *)fold.from[s] + at;
+        UNROLLED
+        for (size_t i = 0; i < BLOCK; i++)
+            w[i] = combine(steps, w[i], from + i * VECTOR_BYTES);
+    } while (++s < fold.sources);
+
+    vec v[BLOCK];
+    UNROLLED
+    for (size_t i = 0; i < BLOCK; i++)
+        v[i] = finish(steps, w[i], fold.sources);
+    int t = 0;
+    do
+        store_block((char *)fold.to[t] + at, v, fold.bypass);
+    while (++t < fold.targets);
+}
+
+/* Two sources or more, and at least one vector. */
+INLINE void fold_long(struct steps steps, struct gc_fold fold, size_t bytes)
+{
+    const size_t head = bytes >= ALIGN_FROM ? bytes_to_alignment(fold.to[0]) : 0;
+    const size_t last = bytes - VECTOR_BYTES;
+    const vec last_vector = fold_vector(steps, fold, last);
+    const vec first_vector = head ? fold_vector(steps, fold, 0) : last_vector;
+    fold.bypass = CAN_BYPASS && fold.bypass && bytes >= ALIGN_FROM;
+
+    size_t at = head;
+    for (; at + BLOCK_BYTES <= bytes; at += BLOCK_BYTES)
+        fold_block(steps, fold, at);
+    for (; at < last; at += VECTOR_BYTES)
+        store_vector(fold, at, fold_vector(steps, fold, at));
+    if (at < bytes)
+        store_vector(fold, last, last_vector);
+    if (head)
+        store_vector(fold, 0, first_vector);
+    if (fold.bypass)
+        fence_bypass();
+}
+
+INLINE void fold_any(struct steps steps, const struct gc_fold *fold, size_t size, bool is_float, gpucoll_type_t type,
+                     gpucoll_op_t op)
+{
+    const size_t bytes = fold->count * size;
+    if (__builtin_expect(fold->sources == 1, 0))
+        gc_fold_one_source(fold, bytes);
+#ifdef NARROWER_ISA
+    else if (bytes < VECTOR_BYTES)
+        NARROWER_ISA.fold[type][op](fold);
+#endif
+    else if (is_float && __builtin_expect(!gc_float_mode_is_ieee(gc_float_mode()), 0))
+        gc_fold_in_ieee_mode(fold, ISA.fold[type][op]);
+#ifndef NARROWER_ISA
+    else if (bytes < VECTOR_BYTES)
+        fold_short(steps, *fold, bytes);
+#endif
+    else
+        fold_long(steps, *fold, bytes);
+}
+
+/* One step of a conversion: a vector of the narrower side. A NULL load or pack stands for float32 in memory. */
+INLINE void convert_step(struct steps steps, char *to, const char *from, int divisor)
+{
+    struct wide w = steps.load ? steps.load(from) : (struct wide){{load(from), load(from + VECTOR_BYTES)}};
+    if (divisor != 1)
+        w = (struct wide){{steps.divide(w.part[0], divisor), steps.divide(w.part[1], divisor)}};
+    if (steps.pack) {
+        store(to, steps.pack(w));
+    } else {
+        store(to, w.part[0]);
+        store(to + VECTOR_BYTES, w.part[1]);
+    }
+}
+
+/* `size` is that of the narrower side's element. */
+INLINE void convert(struct steps steps, char *to, const char *from, size_t count, size_t size, int divisor)
+{
+    const size_t to_size = steps.pack ? size : sizeof(float);
+    const size_t from_size = steps.load ? size : sizeof(float);
+    const size_t step = VECTOR_BYTES / size;
+    for (; count >= step; count -= step, to += step * to_size, from += step * from_size)
+        convert_step(steps, to, from, divisor);
+    if (count > 0) {
+        char rest[2 * VECTOR_BYTES] = {0};
+        memcpy(rest, from, count * from_size);
+        convert_step(steps, rest, rest, divisor);
+        memcpy(to, rest, count * to_size);
+    }
+}
+
+TARGET static void copy_bypass(void *to, const void *from, size_t bytes)
+{
+    size_t at = 0;
+    if (CAN_BYPASS && bytes >= ALIGN_FROM) {
+        store(to, load(from));
+        for (at = bytes_to_alignment(to); at + BLOCK_BYTES <= bytes; at += BLOCK_BYTES) {
+            vec v[BLOCK];
+            UNROLLED
+            for (size_t i = 0; i < BLOCK; i++)
+                v[i] = load((const char *)from + at + i * VECTOR_BYTES);
+            store_block((char *)to + at, v, true);
+        }
+        fence_bypass();
+    }
+    if (at < bytes)
+        memcpy((char *)to + at, (const char *)from + at, bytes - at);
+}
+
+/* How each operation is done: X(ID, combine, divides, ...). The rest is a row of GC_TYPES. */
+#define FOLDS(X, ...)                 \
+    X(SUM, sum, false, __VA_ARGS__)   \
+    X(PROD, prod, false, __VA_ARGS__) \
+    X(MIN, min, false, __VA_ARGS__)   \
+    X(MAX, max, false, __VA_ARGS__)   \
+    X(AVG, sum, true, __VA_ARGS__)
+
+#define COUNTED(OP, ...) COUNTED_##OP,
+enum { FOLDS(COUNTED, ) FOLD_COUNT };
+_Static_assert((int)FOLD_COUNT == (int)GC_OP_COUNT, "every operation needs a row in FOLDS");
+
+/* The floats that are narrower than float32: X(ID, name, load in order, pack in order) */
+#define NARROW_FLOATS(X)                            \
+    X(FLOAT16, float16, load_float16, pack_float16) \
+    X(BFLOAT16, bfloat16, load_bfloat16_in_order, pack_bfloat16_in_order)
+
+#define ENTRY TARGET __attribute__((flatten)) static void
+
+#define DEFINE_FOLD(OP, how, divides, ID, name, bytes, family)                                                 \
+    ENTRY fold_##name##_##OP(const struct gc_fold *fold)                                                       \
+    {                                                                                                          \
+        const struct steps steps = {load_##name, how##_##name, (divides) ? divide_##name : NULL, pack_##name}; \
+        fold_any(steps, fold, bytes, (family) == GC_FLOAT, GPUCOLL_##ID, GPUCOLL_##OP);                        \
+    }
+
+#define DEFINE_CONVERT(function, load, divide, pack, bytes)                                 \
+    ENTRY function(void *to, const void *from, size_t count, int divisor)                   \
+    {                                                                                       \
+        convert((struct steps){load, NULL, divide, pack}, to, from, count, bytes, divisor); \
+    }
+
+#define DEFINE_TYPE(ID, name, bytes, family)    \
+    FOLDS(DEFINE_FOLD, ID, name, bytes, family) \
+    DEFINE_CONVERT(divide_all_##name, load_##name, divide_##name, pack_##name, bytes)
+
+#define DEFINE_NARROW(ID, name, load, pack)                          \
+    DEFINE_CONVERT(name##_to_float32, load, divide_float32, NULL, 2) \
+    DEFINE_CONVERT(name##_from_float32, NULL, divide_float32, pack, 2)
+
+GC_TYPES(DEFINE_TYPE)
+NARROW_FLOATS(DEFINE_NARROW)
+
+#define LIST_FOLD(OP, how, divides, ID, name) .fold[GPUCOLL_##ID][GPUCOLL_##OP] = fold_##name##_##OP,
+#define LIST_TYPE(ID, name, bytes, family) FOLDS(LIST_FOLD, ID, name).divide[GPUCOLL_##ID] = divide_all_##name,
+#define LIST_NARROW(ID, name, load, pack) \
+    .to_float32[GPUCOLL_##ID] = name##_to_float32, .from_float32[GPUCOLL_##ID] = name##_from_float32,
+
+const struct gc_isa ISA = {
+    .name = ISA_NAME, .usable = usable, .copy_bypass = copy_bypass, GC_TYPES(LIST_TYPE) NARROW_FLOATS(LIST_NARROW)};
+
+#endif
