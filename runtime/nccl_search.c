@@ -268,7 +268,7 @@ static void try_python(struct search *search)
     search->source = "the running Python";
     if (dlsym(RTLD_DEFAULT, "Py_IsInitialized")) {
         try_beside(search, program_invocation_name);
-        try_beside(search, (const char *)getauxval(AT_EXECFN)); /* NOLINT(performance-no-int-to-ptr) */
+        try_beside(search, (const char *)getauxval(AT_EXECFN));
     }
     try_prefix(search, follow(search, "VIRTUAL_ENV"), in_python);
     try_prefix(search, follow(search, "CONDA_PREFIX"), in_python);

@@ -1,0 +1,23 @@
+check_PROGRAMS += tests/loaders/probe
+tests_loaders_probe_SOURCES = tests/loaders/probe.c
+tests_loaders_probe_LDADD = runtime/libbase.la
+
+loader_tests = \
+	tests/loaders/cuda_header.sh \
+	tests/loaders/driver.sh \
+	tests/loaders/nccl_beside_torch.sh \
+	tests/loaders/nccl_header.sh \
+	tests/loaders/nccl_order.sh \
+	tests/loaders/nccl_verdicts.sh
+TESTS += $(loader_tests)
+
+EXTRA_DIST += $(loader_tests) \
+	tests/loaders/check-releases \
+	tests/loaders/common.sh \
+	tests/loaders/cuda_header.cc \
+	tests/loaders/fake_cuda.c \
+	tests/loaders/fake_nccl.c \
+	tests/loaders/fake_torch.c \
+	tests/loaders/headers.sh \
+	tests/loaders/nccl_header.cc \
+	tests/loaders/same_abi.hh

@@ -1,0 +1,36 @@
+/* This compiles if runtime/nccl_api.h agrees with NCCL's header. */
+#include <nccl.h>
+
+#include "runtime/nccl_loader.h"
+#include "tests/loaders/same_abi.hh"
+
+GC_NCCL_CONSTANTS(SAME_CONSTANT)
+
+PAIR(gc_ncclUniqueId, ncclUniqueId);
+SAME_SIZE(gc_ncclUniqueId, ncclUniqueId);
+
+/* Ours is the start of theirs, and leaves each field unset as theirs does. */
+PAIR(gc_ncclConfig_t, ncclConfig_t);
+constexpr gc_ncclConfig_t ours = GC_NCCL_CONFIG_INITIALIZER;
+constexpr ncclConfig_t theirs = NCCL_CONFIG_INITIALIZER;
+static_assert(ours.size == sizeof ours && sizeof ours <= sizeof theirs && ours.version == GC_NCCL_OLDEST, "config");
+#define PLACE(field) SAME_FIELD(gc_ncclConfig_t, field, ncclConfig_t, field)
+#define OPTION(field) \
+    PLACE(field);     \
+    static_assert(ours.field == theirs.field, #field)
+PLACE(size);
+PLACE(version);
+OPTION(magic);
+OPTION(blocking);
+OPTION(cgaClusterSize);
+OPTION(minCTAs);
+OPTION(maxCTAs);
+OPTION(netName);
+OPTION(splitShare);
+#if NCCL_VERSION_CODE >= 22600
+OPTION(trafficClass);
+#endif
+
+#define SAME_FUNCTION(result, name, parameters) \
+    static_assert(same_abi<result parameters, decltype(name)>::value, #name);
+GC_NCCL_FUNCTIONS(SAME_FUNCTION)
