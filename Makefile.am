@@ -17,6 +17,7 @@ TESTS =
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = LICENSE gpucoll.pc.in
+AM_DISTCHECK_CONFIGURE_FLAGS = MPICC='$(MPICC)'
 
 include runtime/local.mk
 include collectives/fold/local.mk

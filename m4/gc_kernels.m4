@@ -22,7 +22,7 @@ AM_CONDITIONAL([SHIPPED_CUBINS], [test $gc_cubins = shipped])
 AC_DEFUN([_GC_CLANG], [
 AC_CHECK_PROGS([CLANG], [clang m4_for([gc_version], [22], [11], [-1], [clang-gc_version ])], [no])
 AC_SUBST([CLANG_PTX_FLAGS], ["-x cuda --cuda-device-only --cuda-gpu-arch=sm_70 --cuda-path=/nonexistent -nocudainc \
--nocudalib -Xclang -target-feature -Xclang +ptx70 -S"])
+-nocudalib -ffreestanding -Xclang -target-feature -Xclang +ptx70 -S"])
 AS_IF([test "$CLANG" != no], [
   AC_MSG_CHECKING([whether $CLANG writes PTX that CUDA 11.8 loads])
   AS_IF([$CLANG $CLANG_PTX_FLAGS conftest.cu -o conftest.ptx >&AS_MESSAGE_LOG_FD 2>&1 &&
@@ -46,7 +46,7 @@ AS_IF([test "$NVCC" != no], [
   gc_oldest=`printf '%s\n' $CUDA_ARCHS | sort -n | sed 1q`
   gc_codes=`printf ',sm_%s' $CUDA_ARCHS`
   AS_IF([test $gc_ptx = no], [gc_codes=$gc_codes,compute_$gc_oldest])
-  AC_SUBST([NVCC_FATBIN_FLAGS], ["-fatbin -Xfatbin -compress-all -arch=compute_$gc_oldest -code=${gc_codes#,}"])
+  AC_SUBST([NVCC_FATBIN_FLAGS], ["-fatbin -t0 -Xfatbin -compress-all -arch=compute_$gc_oldest -code=${gc_codes#,}"])
   AS_IF([$NVCC $NVCC_FATBIN_FLAGS conftest.cu -o conftest.fatbin >&AS_MESSAGE_LOG_FD 2>&1],
     [gc_cubins=compiled; AC_MSG_RESULT([$CUDA_ARCHS])], [AC_MSG_RESULT([none; see config.log])])
 ])
