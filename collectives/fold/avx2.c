@@ -8,6 +8,7 @@
 #define VECTOR_BYTES 32
 #define TARGET __attribute__((target("avx2,f16c")))
 #define CAN_BYPASS 1
+#define HAS_PACK_EVEN_ODD
 #include "collectives/fold/vector.h"
 
 static bool usable(void)
@@ -58,6 +59,15 @@ INLINE vec_f32 load_floats16(const char *from)
 INLINE vec pack_floats16(vec_f32 low, vec_f32 high)
 {
     return join(_mm256_cvtps_ph(low, _MM_FROUND_TO_NEAREST_INT), _mm256_cvtps_ph(high, _MM_FROUND_TO_NEAREST_INT));
+}
+
+/* Rounds all sixteen at once: up if the lower half has its top bit, after taking one from it beside an even upper. */
+INLINE vec pack_even_odd(vec even, vec odd)
+{
+    const __m256i upper = _mm256_blend_epi16(_mm256_srli_epi32((__m256i)even, 16), (__m256i)odd, 0xaa);
+    const __m256i lower = _mm256_blend_epi16((__m256i)even, _mm256_slli_epi32((__m256i)odd, 16), 0xaa);
+    const __m256i untied = _mm256_subs_epu16(lower, _mm256_andnot_si256(upper, _mm256_set1_epi16(1)));
+    return (vec)_mm256_sub_epi16(upper, _mm256_srai_epi16(untied, 15));
 }
 
 INLINE void store_bypass(char *to, vec v)

@@ -109,7 +109,11 @@ LEAF struct wide load_bfloat16(const char *from)
 /* A NaN here came from a bfloat16 or is the processor's own. Its lower half is zero, so rounding leaves it a NaN. */
 LEAF vec pack_bfloat16(struct wide w)
 {
+#ifdef HAS_PACK_EVEN_ODD
+    return pack_even_odd(w.part[0], w.part[1]);
+#else
     return (vec)(round_to_bfloat16(w.part[0]) >> 16 | (round_to_bfloat16(w.part[1]) & 0xffff0000));
+#endif
 }
 
 /* Conversions to and from float32 in memory keep the elements in order, and meet any NaN. */

@@ -2,6 +2,7 @@
  * The loops, written once and compiled for each instruction set, type and operation; vector.h says what they need.
  *
  * A fold makes one pass: it combines a few vectors of every source in registers, and stores them to every target.
+ * Many sources go in groups over one tile, whose partial results stay in the first-level cache.
  * Ragged ends cost one vector each, which overlaps its neighbour. Since a target may be a source, both ends are
  * computed before anything is stored.
  */
@@ -14,7 +15,9 @@
 enum {
     BLOCK = 4, /* vectors in flight */
     BLOCK_BYTES = BLOCK * VECTOR_BYTES,
-    ALIGN_FROM = 1024, /* bytes; a shorter run gains nothing from aligned stores, or from bypassing the cache */
+    GROUP = 7,                 /* sources that are read side by side; prefetchers follow only so many streams */
+    TILE = 4096 / BLOCK_BYTES, /* blocks that one group reads before the next has its turn */
+    ALIGN_FROM = 1024,         /* bytes; a shorter run gains nothing from aligned stores, or from bypassing the cache */
 };
 
 #define UNROLLED _Pragma("GCC unroll 4")
@@ -153,20 +156,27 @@ INLINE void store_block(char *to, const vec v[BLOCK], bool bypass)
     }
 }
 
-INLINE void fold_block(struct steps steps, struct gc_fold fold, size_t at)
+/* Combines the sources [first, end) of one block. Partial results wait in `carry`, and the last group stores. */
+INLINE void fold_block(struct steps steps, struct gc_fold fold, size_t at, int first, int end, struct wide carry[BLOCK])
 {
     struct wide w[BLOCK];
     UNROLLED
     for (size_t i = 0; i < BLOCK; i++)
-        w[i] = steps.load((const char *)fold.from[0] + at + i * VECTOR_BYTES);
-    int s = 1;
+        w[i] = first == 1 ? steps.load((const char *)fold.from[0] + at + i * VECTOR_BYTES) : carry[i];
+    int s = first;
     do {
         const char *from = (const char *)fold.from[s] + at;
         UNROLLED
         for (size_t i = 0; i < BLOCK; i++)
             w[i] = combine(steps, w[i], from + i * VECTOR_BYTES);
-    } while (++s < fold.sources);
+    } while (++s < end);
 
+    if (end < fold.sources) {
+        UNROLLED
+        for (size_t i = 0; i < BLOCK; i++)
+            carry[i] = w[i];
+        return;
+    }
     vec v[BLOCK];
     UNROLLED
     for (size_t i = 0; i < BLOCK; i++)
@@ -175,6 +185,28 @@ INLINE void fold_block(struct steps steps, struct gc_fold fold, size_t at)
     do
         store_block((char *)fold.to[t] + at, v, fold.bypass);
     while (++t < fold.targets);
+}
+
+/* Folds the whole blocks from `at` on, and returns where they end. */
+INLINE size_t fold_blocks(struct steps steps, struct gc_fold fold, size_t at, size_t bytes)
+{
+    struct wide carry[TILE][BLOCK];
+    if (__builtin_constant_p(fold.sources)) {
+        for (; at + BLOCK_BYTES <= bytes; at += BLOCK_BYTES)
+            fold_block(steps, fold, at, 1, fold.sources, carry[0]);
+        return at;
+    }
+    for (size_t left = (bytes - at) / BLOCK_BYTES; left > 0;) {
+        const size_t blocks = left < TILE ? left : TILE;
+        for (int first = 1; first < fold.sources; first += GROUP) {
+            const int end = first + GROUP < fold.sources ? first + GROUP : fold.sources;
+            for (size_t b = 0; b < blocks; b++)
+                fold_block(steps, fold, at + b * BLOCK_BYTES, first, end, carry[b]);
+        }
+        at += blocks * BLOCK_BYTES;
+        left -= blocks;
+    }
+    return at;
 }
 
 /* Two sources or more, and at least one vector. */
@@ -186,9 +218,7 @@ INLINE void fold_long(struct steps steps, struct gc_fold fold, size_t bytes)
     const vec first_vector = head ? fold_vector(steps, fold, 0) : last_vector;
     fold.bypass = CAN_BYPASS && fold.bypass && bytes >= ALIGN_FROM;
 
-    size_t at = head;
-    for (; at + BLOCK_BYTES <= bytes; at += BLOCK_BYTES)
-        fold_block(steps, fold, at);
+    size_t at = fold_blocks(steps, fold, head, bytes);
     for (; at < last; at += VECTOR_BYTES)
         store_vector(fold, at, fold_vector(steps, fold, at));
     if (at < bytes)
@@ -199,24 +229,48 @@ INLINE void fold_long(struct steps steps, struct gc_fold fold, size_t bytes)
         fence_bypass();
 }
 
+INLINE void fold_sized(struct steps steps, struct gc_fold fold, size_t bytes)
+{
+#ifndef NARROWER_ISA
+    if (bytes < VECTOR_BYTES) {
+        fold_short(steps, fold, bytes);
+        return;
+    }
+#endif
+    fold_long(steps, fold, bytes);
+}
+
+/* The commonest shapes, with constant counts, which keeps their addresses in registers. */
+INLINE void fold_pair(struct steps steps, const struct gc_fold *fold, size_t bytes)
+{
+    const void *const from[] = {fold->from[0], fold->from[1]};
+    void *const to[] = {fold->to[0], fold->to[fold->targets - 1]};
+    if (fold->targets == 1)
+        fold_sized(steps, (struct gc_fold){.to = to, .from = from, .targets = 1, .sources = 2}, bytes);
+    else
+        fold_sized(steps, (struct gc_fold){.to = to, .from = from, .targets = 2, .sources = 2}, bytes);
+}
+
+/* `general` is fold_sized() in a function of its own, so that a pair does not pay for its stack frame. */
 INLINE void fold_any(struct steps steps, const struct gc_fold *fold, size_t size, bool is_float, gpucoll_type_t type,
-                     gpucoll_op_t op)
+                     gpucoll_op_t op, gc_fold_fn *general)
 {
     const size_t bytes = fold->count * size;
-    if (__builtin_expect(fold->sources == 1, 0))
-        gc_fold_one_source(fold, bytes);
+    const bool common = op == GPUCOLL_SUM || (op == GPUCOLL_AVG && is_float);
 #ifdef NARROWER_ISA
-    else if (bytes < VECTOR_BYTES)
+    if (bytes < VECTOR_BYTES) {
         NARROWER_ISA.fold[type][op](fold);
+        return;
+    }
 #endif
-    else if (is_float && __builtin_expect(!gc_float_mode_is_ieee(gc_float_mode()), 0))
+    if (is_float && __builtin_expect(!gc_float_mode_is_ieee(gc_float_mode()), 0))
         gc_fold_in_ieee_mode(fold, ISA.fold[type][op]);
-#ifndef NARROWER_ISA
-    else if (bytes < VECTOR_BYTES)
-        fold_short(steps, *fold, bytes);
-#endif
+    else if (common && fold->sources == 2 && fold->targets <= 2 && !fold->bypass)
+        fold_pair(steps, fold, bytes);
+    else if (fold->sources == 1)
+        gc_fold_one_source(fold, bytes);
     else
-        fold_long(steps, *fold, bytes);
+        general(fold);
 }
 
 /* One step of a conversion: a vector of the narrower side. A NULL load or pack stands for float32 in memory. */
@@ -286,11 +340,21 @@ _Static_assert((int)FOLD_COUNT == (int)GC_OP_COUNT, "every operation needs a row
 
 #define ENTRY TARGET __attribute__((flatten)) static void
 
-#define DEFINE_FOLD(OP, how, divides, ID, name, bytes, family)                                                 \
-    ENTRY fold_##name##_##OP(const struct gc_fold *fold)                                                       \
-    {                                                                                                          \
-        const struct steps steps = {load_##name, how##_##name, (divides) ? divide_##name : NULL, pack_##name}; \
-        fold_any(steps, fold, bytes, (family) == GC_FLOAT, GPUCOLL_##ID, GPUCOLL_##OP);                        \
+#define STEPS(name, how, divides)                                                \
+    (struct steps)                                                               \
+    {                                                                            \
+        load_##name, how##_##name, (divides) ? divide_##name : NULL, pack_##name \
+    }
+
+#define DEFINE_FOLD(OP, how, divides, ID, name, bytes, family)                                             \
+    __attribute__((noinline)) ENTRY general_##name##_##OP(const struct gc_fold *fold)                      \
+    {                                                                                                      \
+        fold_sized(STEPS(name, how, divides), *fold, fold->count *(bytes));                                \
+    }                                                                                                      \
+    ENTRY fold_##name##_##OP(const struct gc_fold *fold)                                                   \
+    {                                                                                                      \
+        fold_any(STEPS(name, how, divides), fold, bytes, (family) == GC_FLOAT, GPUCOLL_##ID, GPUCOLL_##OP, \
+                 general_##name##_##OP);                                                                   \
     }
 
 #define DEFINE_CONVERT(function, load, divide, pack, bytes)                                 \

@@ -10,6 +10,7 @@
  *   load_halves(p), pack_halves(a, b)       16-bit lanes to 32-bit lanes and back, in order
  *   load_floats16(p), pack_floats16(a, b)   the same for float16 and float32, rounding to nearest even
  *   CAN_BYPASS                              if it has store_bypass(p, v), for an aligned p, and fence_bypass()
+ *   HAS_PACK_EVEN_ODD                       if it has pack_even_odd(a, b), a shorter pack_bfloat16()
  *   NARROWER_ISA                            if another set is to take the folds that are shorter than one vector
  *   load_split(p, q), store_split(p, q, v)  otherwise, at 32 bytes: a vector whose halves lie apart
  */

@@ -176,6 +176,15 @@ static struct trial any_trial(gpucoll_type_t type, gpucoll_op_t op, size_t count
     return trial;
 }
 
+/* Two sources have loops of their own for one target and for two. */
+static void try_pairs(struct trial trial)
+{
+    try_fold(trial);
+    trial.bypass = false;
+    for (trial.targets = 1; trial.targets <= 2; trial.targets++)
+        try_fold(trial);
+}
+
 static void use_isa(void **state)
 {
     const struct gc_isa *isa = *state;
@@ -192,11 +201,13 @@ static void every_length_and_alignment_folds(void **state)
     for (int type = 0; type < GC_TYPE_COUNT; type++) {
         for (int op = 0; op < GC_OP_COUNT; op++) {
             const size_t size = gc_types[type].size;
-            for (size_t count = 0; count * size <= 330; count++)
-                try_fold(any_trial(type, op, count, 2 + (int)(draw() % 2), ordinary));
+            for (size_t count = 0; count * size <= 330; count++) {
+                try_fold(any_trial(type, op, count, 3, ordinary));
+                try_pairs(any_trial(type, op, count, 2, ordinary));
+            }
             /* Long enough for an aligning head and for stores that bypass the cache. */
             for (size_t count = 1000 / size; count * size <= 1350; count += 1 + draw() % (16 / size))
-                try_fold(any_trial(type, op, count, 2, ordinary));
+                try_pairs(any_trial(type, op, count, 2, ordinary));
         }
     }
 }
@@ -211,6 +222,8 @@ static void any_number_of_sources_folds_in_order(void **state)
                 try_fold(any_trial(type, op, 3, sources[i], ordinary));
                 try_fold(any_trial(type, op, 1100 / gc_types[type].size, sources[i], ordinary));
             }
+            /* Many sources go in groups, a few KiB at a time. */
+            try_fold(any_trial(type, op, 9000 / gc_types[type].size, 17, ordinary));
         }
     }
 }
@@ -220,7 +233,7 @@ static void zeros_subnormals_nans_and_extremes_combine(void **state)
     use_isa(state);
     for (int type = 0; type < GC_TYPE_COUNT; type++) {
         for (int op = 0; op < GC_OP_COUNT; op++) {
-            try_fold(any_trial(type, op, EDGES * EDGES, 2, edges));
+            try_pairs(any_trial(type, op, EDGES * EDGES, 2, edges));
             try_fold(any_trial(type, op, EDGES * EDGES * EDGES, 3, edges));
         }
     }
