@@ -11,3 +11,5 @@ runtime_libbase_la_SOURCES = \
 	runtime/nccl_open.c runtime/nccl_open.h \
 	runtime/nccl_search.c runtime/nccl_search.h \
 	runtime/settings.c runtime/settings.h
+
+EXTRA_DIST += docs/settings.md

@@ -1,6 +1,8 @@
-check_PROGRAMS += tests/loaders/probe
+check_PROGRAMS += tests/loaders/probe tests/loaders/settings_table
 tests_loaders_probe_SOURCES = tests/loaders/probe.c
 tests_loaders_probe_LDADD = runtime/libbase.la
+tests_loaders_settings_table_SOURCES = tests/loaders/settings_table.c
+tests_loaders_settings_table_LDADD = runtime/libbase.la
 
 loader_tests = \
 	tests/loaders/cuda_header.sh \
@@ -8,7 +10,8 @@ loader_tests = \
 	tests/loaders/nccl_beside_torch.sh \
 	tests/loaders/nccl_header.sh \
 	tests/loaders/nccl_order.sh \
-	tests/loaders/nccl_verdicts.sh
+	tests/loaders/nccl_verdicts.sh \
+	tests/loaders/settings_manual.sh
 TESTS += $(loader_tests)
 
 EXTRA_DIST += $(loader_tests) \
@@ -20,4 +23,5 @@ EXTRA_DIST += $(loader_tests) \
 	tests/loaders/fake_torch.c \
 	tests/loaders/headers.sh \
 	tests/loaders/nccl_header.cc \
-	tests/loaders/same_abi.hh
+	tests/loaders/same_abi.hh \
+	tests/loaders/torch_order.py
