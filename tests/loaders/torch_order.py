@@ -79,7 +79,7 @@ def torch_nccl(torch: Any) -> str:
     found = (ctypes.c_char_p * 4)()  # a Dl_info, which starts with the file's name
     ctypes.CDLL(None).dladdr(get_version, found)
     version = f"{code.value // 10000}.{code.value // 100 % 100}.{code.value % 100}"
-    return describe(found[0], version)
+    return describe(found[0] or b"", version)
 
 
 def torch_all_reduce(torch: Any) -> None:
