@@ -10,6 +10,7 @@ loader_tests = \
 	tests/loaders/nccl_beside_torch.sh \
 	tests/loaders/nccl_header.sh \
 	tests/loaders/nccl_order.sh \
+	tests/loaders/nccl_real.sh \
 	tests/loaders/nccl_verdicts.sh \
 	tests/loaders/settings_manual.sh
 TESTS += $(loader_tests)

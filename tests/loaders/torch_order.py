@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Show that gpucoll and the real PyTorch share a process, whichever loads first.
 
-Usage: torch_order.py PATH/libgpucoll.so
+Usage: torch_order.py PATH/libgpucoll.so [gpurun -np N]
 
-Each order gets a process of its own. With no GPU, the loading is still checked,
-and the exit status is 77, since no collective ran.
+Each order is a job of its own. Several ranks pose as separate hosts, so one GPU
+is enough. With no GPU, the loading is still checked, and the exit status is 77,
+since no collective ran.
 """
 
 import ctypes
@@ -13,10 +14,14 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from typing import Any
 
 FLOAT32, SUM, MEMORY_DEVICE = 10, 0, 2
 COUNT = 1000
+RANK, RANKS = int(os.getenv("RANK", "0")), int(os.getenv("WORLD_SIZE", "1"))
+INPUT = [i + RANK for i in range(COUNT)]
+TOTAL = [i * RANKS + sum(range(RANKS)) for i in range(COUNT)]
 
 
 class Gpucoll:
@@ -41,7 +46,7 @@ class Gpucoll:
         if not self.comm:
             self.call("init", ctypes.byref(self.comm))
         comm = self.comm
-        data = (ctypes.c_float * COUNT)(*range(COUNT))
+        data = (ctypes.c_float * COUNT)(*INPUT)
         result = (ctypes.c_float * COUNT)()
         size = ctypes.c_size_t(ctypes.sizeof(data))
         count = ctypes.c_size_t(COUNT)
@@ -53,8 +58,9 @@ class Gpucoll:
         self.call("copy", comm, result, recv, size, None)
         self.call("sync", comm, None)
         self.call("comm_route", comm, 0, FLOAT32, SUM, None, ctypes.byref(route))
-        require(route.value == b"nccl", f"gpucoll's route is {route.value!r}")
-        require(list(result) == list(data), "gpucoll's all-reduce is wrong")
+        if RANKS > 1:
+            require(route.value == b"nccl", f"gpucoll's route is {route.value!r}")
+        require(list(result) == TOTAL, "gpucoll's all-reduce is wrong")
 
     def close(self) -> None:
         if self.comm:
@@ -82,16 +88,18 @@ def torch_nccl(torch: Any) -> str:
     return describe(found[0] or b"", version)
 
 
-def torch_all_reduce(torch: Any) -> None:
+def torch_all_reduce(torch: Any, store: str) -> None:
     dist = torch.distributed
-    dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
-    data = torch.arange(COUNT, dtype=torch.float32, device="cuda")
+    torch.cuda.set_device(RANK % torch.cuda.device_count())
+    dist.init_process_group("nccl", f"file://{store}", rank=RANK, world_size=RANKS)
+    data = torch.tensor(INPUT, dtype=torch.float32, device="cuda")
     dist.all_reduce(data)
-    require(data.tolist() == list(range(COUNT)), "PyTorch's all-reduce is wrong")
+    require(data.tolist() == TOTAL, "PyTorch's all-reduce is wrong")
     dist.destroy_process_group()
 
 
-def run_order(path: str, order: str) -> dict[str, object]:
+def run_order(path: str, order: str, store: str) -> dict[str, object]:
+    os.environ["NCCL_HOSTID"] = f"host{RANK}"
     gpucoll = Gpucoll(path) if order == "gpucoll first" else None
     if gpucoll and gpucoll.has_gpu():
         gpucoll.all_reduce()
@@ -101,41 +109,46 @@ def run_order(path: str, order: str) -> dict[str, object]:
     gpucoll = gpucoll or Gpucoll(path)
     ran = gpucoll.has_gpu()
     if ran:
-        torch_all_reduce(torch)
+        torch_all_reduce(torch, store)
         gpucoll.all_reduce()
     gpucoll.close()
     return {"torch": torch_nccl(torch), "gpucoll": gpucoll.nccl, "collectives ran": ran}
 
 
-def spawn(path: str, order: str) -> Any:
-    child = subprocess.run(
-        [sys.executable, __file__, path, order],
-        env={**os.environ, "GPUCOLL_BACKENDS": "nccl"},
-        stdout=subprocess.PIPE,
-        text=True,
-        timeout=300,
-        check=False,
-    )
-    require(child.returncode == 0, f"{order}: exit status {child.returncode}")
-    # NCCL may log to standard output too.
-    lines = [line for line in child.stdout.splitlines() if line.startswith('{"torch"')]
-    seen = json.loads(lines[0])
-    print(order)
+def spawn(launcher: list[str], path: str, order: str) -> Any:
+    """Run one order, and return what rank 0 saw."""
+    settings = {
+        "GPUCOLL_BACKENDS": "nccl",
+        "GPUCOLL_TIMEOUT": "60",
+        "NCCL_SOCKET_IFNAME": "lo",
+        "NCCL_IB_DISABLE": "1",
+    }
+    print(order, flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*launcher, sys.executable, __file__, "--rank", path, order, folder]
+        status = subprocess.call(command, env=os.environ | settings, timeout=120)
+        require(status == 0, f"{order}: exit status {status}")
+        with open(f"{folder}/0.json") as file:
+            seen = json.load(file)
     for key, value in seen.items():
         print(f"  {key}: {value}", flush=True)
     return seen
 
 
 def main(arguments: list[str]) -> int:
-    if len(arguments) == 2:
-        print(json.dumps(run_order(*arguments)))
+    if arguments[:1] == ["--rank"]:
+        _, path, order, folder = arguments
+        seen = run_order(path, order, f"{folder}/store")
+        with open(f"{folder}/{RANK}.json", "w") as file:
+            json.dump(seen, file)
         return 0
-    if len(arguments) != 1:
+    if not arguments or not os.path.isfile(arguments[0]):
         print(__doc__, file=sys.stderr)
         return 2
-    path = os.path.abspath(arguments[0])
-    own = spawn(path, "torch alone")["torch"]
-    before, after = spawn(path, "torch first"), spawn(path, "gpucoll first")
+    path, launcher = os.path.abspath(arguments[0]), arguments[1:]
+    own = spawn([], path, "torch alone")["torch"]
+    before = spawn(launcher, path, "torch first")
+    after = spawn(launcher, path, "gpucoll first")
     require(before["torch"] == after["torch"] == own, "PyTorch lost its own NCCL")
     if not os.environ.get("GPUCOLL_NCCL_LIBRARY"):
         require(before["gpucoll"] == own, "gpucoll did not take PyTorch's NCCL")
