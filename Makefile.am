@@ -16,7 +16,7 @@ check_LTLIBRARIES =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE gpucoll.pc.in
+EXTRA_DIST = LICENSE gpucoll.pc.in scripts/demo scripts/setup.sh scripts/test
 AM_DISTCHECK_CONFIGURE_FLAGS = MPICC='$(MPICC)'
 
 include runtime/local.mk
@@ -41,6 +41,15 @@ gpucoll.pc: gpucoll.pc.in Makefile
 	$(SED) -e 's|%prefix%|$(prefix)|' -e 's|%version%|$(VERSION)|' -e "s|%rpath%|$$rpath|" \
 		-e 's|%libdir%|$(libdir)|; s|%includedir%|$(includedir)|; s|dir=$(prefix)/|dir=$${prefix}/|' \
 		-e 's|%cflags%|$(MPI_CFLAGS)|' -e 's|%libs%|$(MPI_LIBS) $(SANITIZER_FLAGS)|' $(srcdir)/gpucoll.pc.in >$@
+
+# The loader finds /usr/local/lib through its cache alone, and Libtool leaves the cache as it was.
+install-exec-hook:
+	@if test -z '$(DESTDIR)' && test "$$(id -u)" = 0; then PATH="$$PATH:/sbin" ldconfig || :; fi
+
+# For the scripts: make print NAME=VARIABLE
+.PHONY: print
+print:
+	@echo $($(NAME))
 
 if !HAVE_CMOCKA
 # Through a variable, this adds to Automake's rule instead of replacing it.

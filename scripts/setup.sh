@@ -1,0 +1,171 @@
+# shellcheck shell=bash
+# What the scripts here share: finding what is missing, installing it, and building.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build_dir=$(realpath -m "${BUILD_DIR:-$root/build}")
+jobs=${JOBS:-$(env -u OMP_NUM_THREADS nproc)}
+missing_debs=()
+missing_rpms=()
+
+say() {
+    echo "==> $*"
+}
+
+die() {
+    printf '%s\n' "${0##*/}: $1" "${@:2}" >&2
+    exit 1
+}
+
+# help_if_asked ARGUMENT...: the comment at the top of the script is its help.
+help_if_asked() {
+    [[ ${1:-} == -h || ${1:-} == --help ]] || return 0
+    sed -n '1d; /^#/!q; /^# shellcheck/d; s/^# \?//p' "$0"
+    exit 0
+}
+
+# has COMMAND...: is any of them there?
+has() {
+    local name
+    for name; do
+        command -v "$name" >/dev/null && return
+    done
+    return 1
+}
+
+# links COMPILER [FLAG...]: can it make a program?
+links() {
+    echo 'int main(void) { return 0; }' | "$@" -x c - -o /dev/null
+}
+
+# need DEBS RPMS CHECK...: note the packages unless CHECK succeeds.
+# It asks the machine and not the package database, so that modules and conda environments count.
+need() {
+    "${@:3}" >/dev/null 2>&1 && return
+    local names
+    read -ra names <<<"$1"
+    missing_debs+=("${names[@]}")
+    read -ra names <<<"$2"
+    missing_rpms+=("${names[@]}")
+}
+
+# need_for_build [CONFIGURE_ARGUMENT...]
+need_for_build() {
+    local argument mpicc=${MPICC:-} mpi_libs=${MPI_LIBS+named} cc=${CC:-} clang=${CLANG:-}
+    for argument; do
+        case $argument in
+        CC=*) cc=${argument#*=} ;;
+        CLANG=*) clang=${argument#*=} ;;
+        MPICC=*) mpicc=${argument#*=} ;;
+        MPI_LIBS=*) mpi_libs=named ;;
+        esac
+    done
+    # What the user names is for configure to judge.
+    [[ -n $cc ]] || need 'gcc libc6-dev' gcc links cc
+    [[ -n $mpicc$mpi_libs ]] || need 'libopenmpi-dev openmpi-bin' openmpi-devel has_mpi
+    [[ -n $clang || -d $root/collectives/kernels/shipped ]] || need clang clang has clang clang-{11..22}
+    if [[ ! -f $root/configure ]]; then
+        need autoconf autoconf has autoreconf
+        need automake automake has automake
+        need libtool libtool has libtoolize
+    fi
+    need make make has make
+    need pkg-config pkgconf-pkg-config has pkg-config
+    need libhwloc-dev hwloc-devel pkg-config --exists hwloc
+    need libuv1-dev libuv-devel pkg-config --exists libuv
+}
+
+# Debian's mpicc comes with the launcher, which can be there without the headers.
+has_mpi() {
+    local word
+    has mpirun mpiexec srun || return 1
+    for word in $(mpicc -show); do
+        word=${word//\"/}
+        [[ $word == -I* && -f ${word#-I}/mpi.h ]] && return
+    done
+    echo '#include <mpi.h>' | mpicc -E -x c -
+}
+
+need_for_tests() {
+    need libcmocka-dev libcmocka-devel pkg-config --exists cmocka
+    need g++ gcc-c++ has c++
+    need python3 python3 has python3
+    need procps procps-ng has ps
+    need iproute2 iproute has ip /usr/sbin/ip
+}
+
+install_missing() {
+    ((${#missing_debs[@]})) || return 0
+    has apt-get || die "some packages are missing. Install them, or load their modules, and run this again." \
+        "  Fedora, RHEL:    ${missing_rpms[*]}" \
+        "  Debian, Ubuntu:  ${missing_debs[*]}"
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3)
+    if (($(id -u) == 0)); then
+        say "Installing ${missing_debs[*]}"
+    elif has sudo; then
+        say "Installing with sudo: ${missing_debs[*]}"
+        apt=(sudo "${apt[@]}")
+    else
+        die "some packages are missing, and there is no sudo. As root, run:" "  apt-get install ${missing_debs[*]}"
+    fi
+    # One source that is down fails the update, though the others may have all that we need.
+    "${apt[@]}" update || say "Going on with the package lists that are here"
+    quietly "${apt[@]}" install -y --no-install-recommends "${missing_debs[@]}" ||
+        die "could not install the packages. As root, run:" "  apt-get install ${missing_debs[*]}"
+    missing_debs=()
+    missing_rpms=()
+}
+
+# quietly COMMAND...: its output shows only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) && return
+    printf '%s\n' "$output" >&2
+    return 1
+}
+
+generate_configure() {
+    [[ ! -f $root/configure ]] || return 0
+    say "Generating configure"
+    quietly autoreconf -i "$root" || {
+        rm -f "$root/configure"
+        die "autoreconf failed."
+    }
+}
+
+# configure_build [CONFIGURE_ARGUMENT...]: it runs each time, so that it sees what was installed since.
+configure_build() {
+    generate_configure
+    say "Configuring in $build_dir"
+    mkdir -p "$build_dir"
+    local before='' source
+    [[ ! -x $build_dir/config.status ]] || before="($("$build_dir/config.status" --config))"
+    # configure refuses a source path with a space in it, which a relative one seldom has.
+    source=$(realpath --relative-to="$build_dir" "$root")
+    (cd "$build_dir" && "$source/configure" "$@") | sed -n '/^gpucoll [0-9]/,$p' || die "configure failed."
+    # make does not notice new flags.
+    [[ -z $before || $before == "($("$build_dir/config.status" --config))" ]] || quietly run_make clean
+}
+
+run_make() {
+    make -C "$build_dir" --no-print-directory -s -j"$jobs" "$@"
+}
+
+make_variable() {
+    run_make print NAME="$1"
+}
+
+# build [CONFIGURE_ARGUMENT...]
+build() {
+    configure_build "$@"
+    say "Building"
+    run_make
+}
+
+# Print the log of each test that fails, and the reason for each skip.
+run_tests() {
+    say "Testing"
+    run_make check VERBOSE=1 ${TESTS:+"TESTS=$TESTS"}
+    awk '/^SKIP [^ ]+ \(exit status: 77\)$/ { print "Skipped " $2 ": " last } NF { last = $0; sub(/^SKIP: /, "", last) }' \
+        "$build_dir/test-suite.log"
+}
