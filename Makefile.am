@@ -46,11 +46,6 @@ gpucoll.pc: gpucoll.pc.in Makefile
 install-exec-hook:
 	@if test -z '$(DESTDIR)' && test "$$(id -u)" = 0; then PATH="$$PATH:/sbin" ldconfig || :; fi
 
-# For the scripts: make print NAME=VARIABLE
-.PHONY: print
-print:
-	@echo $($(NAME))
-
 if !HAVE_CMOCKA
 # Through a variable, this adds to Automake's rule instead of replacing it.
 first_step_of_check = check-am

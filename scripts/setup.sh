@@ -152,7 +152,7 @@ run_make() {
 }
 
 make_variable() {
-    run_make print NAME="$1"
+    run_make --eval "print: ; @echo \$($1)" print
 }
 
 # build [CONFIGURE_ARGUMENT...]
