@@ -16,7 +16,8 @@ check_LTLIBRARIES =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE gpucoll.pc.in scripts/demo scripts/setup.sh scripts/test
+EXTRA_DIST = LICENSE docs gpucoll.pc.in \
+	scripts/demo scripts/lint scripts/setup.sh scripts/test scripts/test-cross scripts/test-variants
 AM_DISTCHECK_CONFIGURE_FLAGS = MPICC='$(MPICC)'
 
 include runtime/local.mk

@@ -43,6 +43,7 @@ EXTRA_DIST += $(kernel_sources) scripts/embed-kernels
 # The tarball carries the images, for machines with neither compiler. distcheck poses as one.
 AM_DISTCHECK_CONFIGURE_FLAGS += CLANG=no NVCC=no
 dist-hook: $(kernel_images)
-	@test -n '$(kernel_images)' || { echo 'A release carries the GPU kernels. Install clang, and configure again.' >&2; exit 1; }
+	@set -- $(kernel_images); test $$# != 0 || \
+		{ echo 'A release carries the GPU kernels. Install clang, and configure again.' >&2; exit 1; }
 	$(MKDIR_P) $(distdir)/collectives/kernels/shipped
 	cp $(kernel_images) $(distdir)/collectives/kernels/shipped

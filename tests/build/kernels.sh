@@ -1,0 +1,32 @@
+#!/bin/bash
+# The PTX is old enough for every driver from CUDA 11.8, and configure says what a missing compiler costs.
+# shellcheck source=tests/build/common.sh
+. "${top_srcdir:?}/tests/build/common.sh"
+
+cd "$top_builddir"
+for image in $(make_variable kernel_images); do
+    [[ $image == *.ptx ]] || continue
+    run grep -E '^\.(version|target) ' "$image"
+    says_only '.version 7.0' '.target sm_70'
+done
+cd "$work"
+
+[[ ! -f $top_srcdir/config.status ]] || skip "the source folder is configured, so it cannot serve a second build"
+ln -s "$top_srcdir" source
+# `false` is a compiler that is there but cannot compile the kernels.
+run source/configure CLANG=false NVCC=false CC="${cc[*]}" MPI_CFLAGS="$(make_variable MPI_CFLAGS)" \
+    MPI_LIBS="$(make_variable MPI_LIBS)"
+if [[ -d source/collectives/kernels/shipped ]]; then
+    says 'from the release tarball'
+    never_says OFF
+else
+    says 'install clang or nvcc' 'the ipc back end is OFF'
+    run make collectives/kernels/image.c
+    run cat collectives/kernels/image.c
+    says 'gc_kernel_images[] = {0};'
+    refuse make dist-hook
+    says 'A release carries the GPU kernels'
+fi
+
+refuse source/configure MPICC=no-such-mpicc
+says 'no-such-mpicc was not found' 'set MPICC'

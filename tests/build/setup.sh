@@ -1,0 +1,66 @@
+#!/bin/bash
+# The scripts install only what is missing, use sudo only when they must, and name the packages where they cannot.
+# shellcheck source=tests/build/common.sh
+. "${top_srcdir:?}/tests/build/common.sh"
+
+# The scripts see no commands but those in bin/, so they never reach the real apt-get or sudo.
+mkdir bin
+for name in bash dirname env nproc realpath sed; do
+    ln -s "$(command -v "$name")" bin
+done
+
+# fake NAME CODE
+fake() {
+    printf '#!/bin/sh\n%s\n' "$2" >"bin/$1"
+    chmod +x "bin/$1"
+}
+
+for name in cc make mpicc mpirun clang autoreconf automake libtoolize pkg-config; do
+    fake "$name" 'while read -r line; do :; done'
+done
+fake id 'echo 1000'
+cat >prepare <<END
+. "$top_srcdir/scripts/setup.sh"
+need_for_build "\$@"
+install_missing
+END
+prepare=(-i PATH="$work/bin" bash prepare)
+exec </dev/null
+
+run "${prepare[@]}"
+says_only ''
+
+rm bin/make bin/mpicc
+refuse "${prepare[@]}"
+says 'Fedora, RHEL:    openmpi-devel make' 'Debian, Ubuntu:  libopenmpi-dev openmpi-bin make'
+
+refuse "${prepare[@]}" MPICC=/opt/mpi/bin/mpicc
+never_says openmpi
+
+fake apt-get "echo \"apt-get \$*\" >>'$work/calls'"
+refuse "${prepare[@]}"
+says 'there is no sudo' 'apt-get install libopenmpi-dev openmpi-bin make'
+[[ ! -e calls ]] || fail "apt-get ran without the right to"
+
+fake sudo "echo sudo >>'$work/calls'; exec \"\$@\""
+run "${prepare[@]}"
+says_only '==> Installing with sudo: libopenmpi-dev openmpi-bin make'
+output=$(<calls)
+says sudo ' update' ' install -y --no-install-recommends libopenmpi-dev openmpi-bin make'
+
+rm calls
+fake id 'echo 0'
+run "${prepare[@]}"
+says_only '==> Installing libopenmpi-dev openmpi-bin make'
+output=$(<calls)
+says ' install '
+never_says sudo
+
+fake apt-get 'echo "E: no room" >&2; exit 100'
+refuse "${prepare[@]}"
+says 'E: no room' 'could not install'
+
+for script in demo test; do
+    run -i PATH="$work/bin" "$top_srcdir/scripts/$script" --help
+    says "Usage: scripts/$script"
+done
