@@ -1,0 +1,10 @@
+/* --dry-run: what each rank would get, and the command that would run. */
+#ifndef GC_DRY_RUN_H
+#define GC_DRY_RUN_H
+
+#include "launcher/node.h"
+
+/* Every host is taken to be like `node`. */
+void gc_print_dry_run(const struct gc_options *options, const struct gc_node *node, const struct gc_words *command);
+
+#endif

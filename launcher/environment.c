@@ -1,0 +1,117 @@
+#include "launcher/environment.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "launcher/hosts.h"
+
+#define EVERYWHERE "GPURUN_SET_"
+#define AT_HOME "GPURUN_HOME_"
+#define HOME_NAME "GPURUN_HOST"
+
+static const char *const per_host[] = {"CUDA_VISIBLE_DEVICES", "CUDA_MPS_PIPE_DIRECTORY", "CUDA_MPS_LOG_DIRECTORY",
+                                       "NCCL_HOSTID"};
+
+enum { PER_HOST_COUNT = sizeof per_host / sizeof *per_host };
+
+static bool is_named(const char *variable, const char *name)
+{
+    return gc_starts_with(variable, name) && variable[strlen(name)] == '=';
+}
+
+static bool is_for_every_host(const char *variable)
+{
+    static const char *const starts[] = {"GPUCOLL_", "NCCL_", "CUDA_", "OMP_", "PATH=", "LD_LIBRARY_PATH="};
+
+    for (int i = 0; i < PER_HOST_COUNT; i++)
+        if (is_named(variable, per_host[i]))
+            return false;
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+        if (gc_starts_with(variable, starts[i]))
+            return strchr(variable, '=') != NULL;
+    return false;
+}
+
+/* A copy, since setenv() moves the original. */
+static struct gc_words list_variables(void)
+{
+    struct gc_words variables = {0};
+
+    for (char **variable = environ; *variable; variable++)
+        gc_words_add(&variables, "%s", *variable);
+    return variables;
+}
+
+static void pack(struct gc_words *exports, const char *variable)
+{
+    /* The loader must see this one before gpurun starts on the other host. */
+    const bool bare = is_named(variable, "LD_LIBRARY_PATH");
+    const int length = (int)strcspn(variable, "=");
+    char *name = gc_format("%s%.*s", bare ? "" : EVERYWHERE, length, variable);
+    char *value = gc_armour(variable + length + 1);
+    bool listed = false;
+
+    setenv(name, bare ? variable + length + 1 : value, 1);
+    for (int i = 0; i < exports->count; i++)
+        listed |= strcmp(exports->items[i], name) == 0;
+    if (!listed)
+        gc_words_add(exports, "%s", name);
+    free(value);
+    free(name);
+}
+
+void gc_environment_pack(struct gc_words *exports, const struct gc_words *given)
+{
+    struct gc_words variables = list_variables();
+
+    for (int i = 0; i < variables.count; i++)
+        if (is_for_every_host(variables.items[i]))
+            pack(exports, variables.items[i]);
+    for (int i = 0; i < given->count; i++)
+        pack(exports, given->items[i]);
+    gc_words_free(&variables);
+}
+
+void gc_environment_keep_home(void)
+{
+    setenv(HOME_NAME, gc_hosts_own_name(&(struct gc_hosts){0}), 1);
+    for (int i = 0; i < PER_HOST_COUNT; i++) {
+        const char *value = getenv(per_host[i]);
+        char *name = gc_format(AT_HOME "%s", per_host[i]);
+        char *armoured = value ? gc_armour(value) : NULL;
+
+        if (armoured)
+            setenv(name, armoured, 1);
+        unsetenv(per_host[i]);
+        free(armoured);
+        free(name);
+    }
+}
+
+static void unpack(const char *prefix, bool wanted)
+{
+    struct gc_words variables = list_variables();
+
+    for (int i = 0; i < variables.count; i++) {
+        char *name = variables.items[i];
+        char *equals = strchr(name, '=');
+
+        if (!equals || !gc_starts_with(name, prefix))
+            continue;
+        *equals = '\0';
+        unsetenv(name);
+        if (wanted)
+            setenv(name + strlen(prefix), gc_unarmour(equals + 1), 1);
+    }
+    gc_words_free(&variables);
+}
+
+void gc_environment_unpack(void)
+{
+    const char *home = getenv(HOME_NAME);
+
+    unpack(AT_HOME, home && strcmp(home, gc_hosts_own_name(&(struct gc_hosts){0})) == 0);
+    unpack(EVERYWHERE, true);
+    unsetenv(HOME_NAME);
+}

@@ -1,0 +1,46 @@
+#include "launcher/guard.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "launcher/outcome.h"
+#include "launcher/process.h"
+#include "launcher/scratch.h"
+#include "launcher/words.h"
+
+static void pass_on(const struct gc_child *launcher, const siginfo_t *info)
+{
+    /* A second request makes mpirun leave at once, without cleaning up. */
+    if (!gc_signal_ends(info->si_signo))
+        kill(launcher->pid, info->si_signo);
+    else if (!launcher->stopped)
+        kill(launcher->pid, SIGTERM);
+}
+
+int gc_guard_main(char **words)
+{
+    struct gc_outcome outcome = {.code = GC_EXIT_BROKEN};
+    struct gc_child launcher = {0};
+    int parent = 0;
+    int error = 0;
+
+    if (!gc_parse_count(words[0], &parent) || !words[1] || !words[2] || !strstr(words[1], "/gpurun.")) {
+        gc_complain(GC_GUARD_FLAG " is for gpurun's own use.");
+        return GC_EXIT_USAGE;
+    }
+    gc_become_keeper();
+    if (getppid() == parent)
+        error = gc_child_start(&launcher, words + 2, (int[]){-1, -1, -1});
+    if (error) {
+        fprintf(stderr, "gpurun: cannot run %s: %s.\n", words[2], strerror(error));
+    } else if (launcher.pid) {
+        gc_child_wait(&launcher, GC_GUARD_GRACE_MS, pass_on);
+        gc_outcome_from_status(&outcome, launcher.status);
+    }
+    /* Another session may be a shared ssh connection, which is not ours to end. Ranks follow their parents. */
+    if (launcher.stopped || outcome.code != 0)
+        gc_sweep(500, true);
+    gc_scratch_remove(words[1]);
+    return outcome.code;
+}

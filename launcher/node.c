@@ -1,0 +1,46 @@
+#include "launcher/node.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "launcher/placement.h"
+
+/* What a rank will find in the variable `name`. */
+static const char *rank_variable(const struct gc_options *options, const char *name)
+{
+    const size_t length = strlen(name);
+
+    for (int i = options->variables.count - 1; i >= 0; i--)
+        if (gc_starts_with(options->variables.items[i], name) && options->variables.items[i][length] == '=')
+            return options->variables.items[i] + length + 1;
+    return getenv(name);
+}
+
+gpucoll_status_t gc_node_load(struct gc_node *node, const struct gc_options *options)
+{
+    const struct gc_device_wishes wishes = {
+        .visible = rank_variable(options, "CUDA_VISIBLE_DEVICES"),
+        .order = rank_variable(options, "CUDA_DEVICE_ORDER"),
+        .list = options->gpus,
+        .uuids = options->mps, /* MPS numbers the GPUs anew */
+    };
+    gpucoll_status_t status = gc_topology_load(&node->topology, options->topology, options->dry_run);
+
+    if (status != GPUCOLL_OK)
+        return status;
+    status = gc_devices_select(&node->devices, &node->topology, &wishes);
+    if (status != GPUCOLL_OK)
+        gc_topology_free(&node->topology);
+    return status;
+}
+
+int gc_node_slots(const struct gc_node *node)
+{
+    return node->devices.count > 0 ? node->devices.count : gc_count_cores(&node->topology);
+}
+
+void gc_node_free(struct gc_node *node)
+{
+    free(node->devices.items);
+    gc_topology_free(&node->topology);
+}

@@ -1,0 +1,278 @@
+#include "launcher/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "launcher/outcome.h"
+#include "launcher/words.h"
+
+enum { SWEEP_LIMIT_MS = 500, CAPTURE_BYTES = 4096 };
+
+static pid_t first_parent;
+
+long gc_now_ms(void)
+{
+    return (long)(uv_hrtime() / 1000000);
+}
+
+bool gc_signal_ends(int signal)
+{
+    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
+}
+
+static sigset_t kept_signals(void)
+{
+    static const int signals[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
+        sigaddset(&set, signals[i]);
+    return set;
+}
+
+void gc_become_keeper(void)
+{
+    const sigset_t set = kept_signals();
+
+    first_parent = getppid();
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (getppid() != first_parent)
+        raise(SIGTERM);
+}
+
+static void become(char *const argv[], const int streams[3], pid_t parent)
+{
+    sigset_t none;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(GC_EXIT_BROKEN);
+    for (int fd = 0; fd < 3; fd++)
+        if (streams[fd] >= 0)
+            dup2(streams[fd], fd);
+    signal(SIGPIPE, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    execvp(argv[0], argv);
+}
+
+int gc_child_start(struct gc_child *child, char *const argv[], const int streams[3])
+{
+    const pid_t self = getpid();
+    int verdict[2];
+    int error = 0;
+
+    if (pipe2(verdict, O_CLOEXEC) != 0)
+        return errno;
+    *child = (struct gc_child){.pid = fork(), .parent = first_parent};
+    if (child->pid == 0) {
+        become(argv, streams, self);
+        error = errno;
+        gc_write_all(verdict[1], &error, sizeof error);
+        _exit(GC_EXIT_NOT_FOUND);
+    }
+    if (child->pid < 0)
+        error = errno;
+    close(verdict[1]);
+    if (child->pid > 0 && read(verdict[0], &error, sizeof error) > 0)
+        waitpid(child->pid, NULL, 0);
+    close(verdict[0]);
+    return error;
+}
+
+/* The next signal, or 0 once `deadline` has come. A deadline of 0 never does. */
+static int next_signal(siginfo_t *info, long deadline)
+{
+    const sigset_t set = kept_signals();
+
+    for (;;) {
+        const long left = deadline - gc_now_ms();
+        const struct timespec span = {.tv_sec = left / 1000, .tv_nsec = left % 1000 * 1000000};
+
+        if (deadline && left <= 0)
+            return 0;
+        if (sigtimedwait(&set, info, deadline ? &span : NULL) > 0)
+            return info->si_signo;
+    }
+}
+
+static bool reap(struct gc_child *child)
+{
+    pid_t ended;
+
+    while ((ended = waitpid(-1, &child->status, WNOHANG)) > 0)
+        if (ended == child->pid)
+            return true;
+    return false;
+}
+
+void gc_child_wait(struct gc_child *child, int grace_ms, void (*pass_on)(const struct gc_child *, const siginfo_t *))
+{
+    long deadline = 0;
+
+    for (;;) {
+        siginfo_t info;
+        /* Lower numbers come first, so a request to end is seen before the SIGCHLD that it caused. */
+        const int signal = next_signal(&info, deadline);
+
+        if (signal == 0) {
+            kill(child->pid, SIGKILL);
+            deadline = 0;
+        } else if (signal != SIGCHLD) {
+            child->orphaned = getppid() != child->parent;
+            pass_on(child, &info);
+            if (gc_signal_ends(signal) && !child->stopped)
+                deadline = gc_now_ms() + grace_ms;
+            child->stopped |= gc_signal_ends(signal);
+        } else if (reap(child)) {
+            return;
+        }
+    }
+}
+
+void gc_linger(int ms)
+{
+    const long deadline = gc_now_ms() + ms;
+    siginfo_t info;
+
+    while (next_signal(&info, deadline) && !gc_signal_ends(info.si_signo))
+        continue;
+}
+
+static pid_t parent_of(int pid)
+{
+    char text[512];
+    const char *after_name = NULL;
+    FILE *file;
+
+    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    file = fopen(text, "re");
+    if (!file)
+        return 0;
+    if (fgets(text, sizeof text, file))
+        after_name = strrchr(text, ')');
+    fclose(file);
+    return after_name ? (pid_t)strtol(after_name + strlen(") S "), NULL, 10) : 0;
+}
+
+/* Send `signal` to our children, and return how many there are. */
+static int signal_children(int signal, bool own_session_only)
+{
+    DIR *processes = opendir("/proc");
+    int count = 0;
+    int pid = 0;
+
+    if (!processes)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(processes));)
+        if (gc_parse_count(entry->d_name, &pid) && parent_of(pid) == getpid() &&
+            (!own_session_only || getsid(pid) == getsid(0)))
+            count += kill(pid, signal) == 0;
+    closedir(processes);
+    return count;
+}
+
+void gc_sweep(int grace_ms, bool own_session_only)
+{
+    const long deadline = gc_now_ms() + grace_ms;
+
+    /* Each child that dies leaves its own children to us. */
+    for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG)) >= 0;) {
+        const long late = gc_now_ms() - deadline;
+
+        if (ended > 0)
+            continue;
+        if (late > SWEEP_LIMIT_MS || signal_children(late >= 0 ? SIGKILL : 0, own_session_only) == 0)
+            return;
+        poll(NULL, 0, 10);
+    }
+}
+
+/* Not a pipe: a daemon that the program leaves behind would hold that open. */
+static int memory_file(const char *text)
+{
+    const int fd = memfd_create("gpurun", MFD_CLOEXEC);
+
+    gc_write_all(fd, text, strlen(text));
+    lseek(fd, 0, SEEK_SET);
+    return fd;
+}
+
+char *gc_capture(char *const argv[], const char *input, int limit_ms, int *status)
+{
+    const long deadline = gc_now_ms() + limit_ms;
+    const int in = memory_file(input);
+    const int out = memory_file("");
+    struct gc_child child = {0};
+    char *text = NULL;
+
+    if (in >= 0 && out >= 0 && gc_child_start(&child, argv, (int[]){in, out, out}) == 0) {
+        while (waitpid(child.pid, status, WNOHANG) == 0) {
+            if (gc_now_ms() > deadline)
+                kill(child.pid, SIGKILL);
+            poll(NULL, 0, 1);
+        }
+        text = gc_must(calloc(CAPTURE_BYTES + 1, 1));
+        if (pread(out, text, CAPTURE_BYTES, 0) < 0)
+            text[0] = '\0';
+    }
+    close(in);
+    close(out);
+    return text;
+}
+
+static bool is_program(const char *path)
+{
+    struct stat file;
+
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
+}
+
+char *gc_find_program(const char *name)
+{
+    const char *folder = getenv("PATH");
+
+    if (strchr(name, '/'))
+        return is_program(name) ? gc_format("%s", name) : NULL;
+    while (folder && *folder) {
+        const int length = (int)strcspn(folder, ":");
+        char *path = gc_format("%.*s/%s", length, folder, name);
+
+        if (length > 0 && is_program(path))
+            return path;
+        free(path);
+        folder += length + (folder[length] == ':');
+    }
+    return NULL;
+}
+
+bool gc_write_all(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t written = write(fd, (const char *)bytes + done, size - done);
+
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,49 @@
+/* Children that cannot outlive their parent, for the helper processes that stand between gpurun and a rank. */
+#ifndef GC_PROCESS_H
+#define GC_PROCESS_H
+
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct gc_child {
+    pid_t pid;
+    pid_t parent;  /* ours, when the child was started */
+    int status;    /* from waitpid() */
+    bool stopped;  /* we were asked to end it */
+    bool orphaned; /* our parent is gone */
+};
+
+/* From now on, signals wait for gc_child_wait(), orphaned descendants become our children, and our parent's death is
+ * a SIGTERM. Call it before any thread starts. */
+void gc_become_keeper(void);
+
+/* Run `argv` with `streams` as its descriptors 0 to 2, where -1 keeps ours. Returns 0, or why exec failed. */
+int gc_child_start(struct gc_child *child, char *const argv[], const int streams[3]);
+
+/*
+ * Wait until the child has ended. `pass_on` is told of each signal that comes meanwhile. After one that asks us to
+ * end, the child has `grace_ms` before it is killed.
+ */
+void gc_child_wait(struct gc_child *child, int grace_ms, void (*pass_on)(const struct gc_child *, const siginfo_t *));
+
+/* Sleep for `ms`, or until a signal asks us to end. */
+void gc_linger(int ms);
+
+bool gc_signal_ends(int signal);
+
+/* Give a keeper's descendants `grace_ms` to end, then kill them: all, or only those that stayed in our session. */
+void gc_sweep(int grace_ms, bool own_session_only);
+
+/* Run `argv` with `input`, and return the start of what it wrote on either stream, or NULL if it could not run. */
+char *gc_capture(char *const argv[], const char *input, int limit_ms, int *status);
+
+/* Where PATH has `name`, which may be a path itself, or NULL. The caller frees it. */
+char *gc_find_program(const char *name);
+
+/* Write all of it, even to a non-blocking descriptor. False leaves the reason in errno. */
+bool gc_write_all(int fd, const void *bytes, size_t size);
+
+long gc_now_ms(void);
+
+#endif

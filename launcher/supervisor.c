@@ -1,0 +1,236 @@
+#include "launcher/supervisor.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "launcher/guard.h"
+#include "launcher/process.h"
+#include "launcher/relay.h"
+#include "launcher/scratch.h"
+
+/* Ranks often fail together, and the one that explains why may not be the first. */
+enum { LAST_WORDS_MS = 200, ABANDON_MS = GC_GUARD_GRACE_MS + 1200 };
+
+static const int watched_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
+
+enum { SIGNAL_COUNT = sizeof watched_signals / sizeof *watched_signals };
+
+struct supervisor {
+    const struct gc_run *run;
+    uv_loop_t loop;
+    uv_process_t guard;
+    uv_signal_t signals[SIGNAL_COUNT];
+    uv_timer_t limit, last_words, abandon;
+    uv_async_t news;
+    struct gc_relay relay;
+    bool running;
+    int launcher_code;
+    struct gc_outcome outcome; /* the first cause stays */
+    struct gc_outcome failure; /* the relay writes it once, then sets `failed` */
+    atomic_bool failed;
+};
+
+static void tell_guard(struct supervisor *self, int signal)
+{
+    if (self->running)
+        uv_process_kill(&self->guard, signal);
+}
+
+static void on_abandon(uv_timer_t *timer)
+{
+    uv_stop(timer->loop);
+}
+
+/* End the job now, and do not wait for ever on whoever reads its output. */
+static void cut_short(struct supervisor *self)
+{
+    tell_guard(self, SIGTERM);
+    if (!uv_is_active((uv_handle_t *)&self->abandon))
+        uv_timer_start(&self->abandon, on_abandon, ABANDON_MS, 0);
+}
+
+static void on_signal(uv_signal_t *handle, int signal)
+{
+    struct supervisor *self = handle->loop->data;
+
+    if (!gc_signal_ends(signal)) {
+        tell_guard(self, signal);
+        if (signal == SIGTSTP)
+            raise(SIGSTOP);
+        return;
+    }
+    if (self->outcome.code == 0)
+        gc_outcome_set(&self->outcome, GC_EXIT_SIGNAL + signal, "ended the job on signal %d (%s).", signal,
+                       strsignal(signal));
+    cut_short(self);
+}
+
+static void on_limit(uv_timer_t *timer)
+{
+    struct supervisor *self = timer->loop->data;
+
+    if (self->outcome.code == 0)
+        gc_outcome_set(&self->outcome, GC_EXIT_TIMEOUT, "ended the job at its --timeout of %g s.", self->run->timeout);
+    cut_short(self);
+}
+
+static void on_last_words(uv_timer_t *timer)
+{
+    tell_guard(timer->loop->data, SIGTERM);
+}
+
+static void on_news(uv_async_t *handle)
+{
+    struct supervisor *self = handle->loop->data;
+    const bool over = !self->running && self->relay.open_streams == 0; /* first: then no news can follow */
+    const int error = self->relay.write_error;
+
+    if (self->outcome.code == 0 && self->failed) {
+        self->outcome = self->failure;
+        uv_timer_start(&self->last_words, on_last_words, LAST_WORDS_MS, 0);
+    } else if (self->outcome.code == 0 && error) {
+        if (error == EPIPE)
+            self->outcome.code = GC_EXIT_SIGNAL + SIGPIPE; /* in silence, like any filter */
+        else
+            gc_outcome_set(&self->outcome, GC_EXIT_BROKEN, "cannot write the job's output: %s.", strerror(error));
+        cut_short(self);
+    }
+    if (over)
+        uv_stop(&self->loop);
+}
+
+static void on_guard_exit(uv_process_t *guard, int64_t code, int signal)
+{
+    struct supervisor *self = guard->loop->data;
+
+    self->running = false;
+    self->launcher_code = signal ? GC_EXIT_SIGNAL + signal : (int)code;
+    uv_timer_stop(&self->limit);
+    gc_relay_finish(&self->relay);
+    on_news(&self->news);
+}
+
+static void on_change(void *owner)
+{
+    uv_async_send(&((struct supervisor *)owner)->news);
+}
+
+static void on_note(void *owner, const struct gc_note *note)
+{
+    struct supervisor *self = owner;
+    char *rest = NULL;
+    const int number = (int)strtol(note->text, &rest, 10);
+
+    if (note->kind == GC_NOTE_SLOTS && self->run->slots)
+        self->run->slots[note->rank] = number;
+    if (note->kind != GC_NOTE_FAILED || self->failed)
+        return;
+    if (self->run->slots)
+        gc_outcome_set(&self->failure, number, "the ranks on%s", rest);
+    else
+        gc_outcome_set(&self->failure, number, "rank %d on%s", note->rank, rest);
+    self->failed = true;
+    on_change(self);
+}
+
+static void watch(struct supervisor *self)
+{
+    const long left = (long)(self->run->timeout * 1000) - (gc_now_ms() - self->run->started_ms);
+
+    self->loop.data = self;
+    uv_async_init(&self->loop, &self->news, on_news);
+    uv_timer_init(&self->loop, &self->limit);
+    uv_timer_init(&self->loop, &self->last_words);
+    uv_timer_init(&self->loop, &self->abandon);
+    if (self->run->timeout > 0)
+        uv_timer_start(&self->limit, on_limit, left > 0 ? (uint64_t)left : 0, 0);
+    for (int i = 0; i < SIGNAL_COUNT; i++) {
+        struct sigaction action;
+
+        sigaction(watched_signals[i], NULL, &action);
+        if (watched_signals[i] == SIGHUP && action.sa_handler == SIG_IGN) /* nohup */
+            continue;
+        uv_signal_init(&self->loop, &self->signals[i]);
+        uv_signal_start(&self->signals[i], on_signal, watched_signals[i]);
+    }
+}
+
+/* Returns 0 or a libuv error. */
+static int start(struct supervisor *self)
+{
+    uv_stdio_container_t containers[3];
+    const uv_process_options_t options = {
+        .file = self->run->command[0],
+        .args = self->run->command,
+        .exit_cb = on_guard_exit,
+        .flags = UV_PROCESS_DETACHED,
+        .stdio = containers,
+        .stdio_count = 3,
+    };
+    int streams[3];
+    int error = uv_loop_init(&self->loop);
+
+    if (error)
+        return error;
+    watch(self);
+    error = gc_relay_start(&self->relay, streams, !self->run->slots);
+    if (error)
+        return uv_translate_sys_error(error);
+    for (int fd = 0; fd < 3; fd++)
+        containers[fd] = (uv_stdio_container_t){.flags = UV_INHERIT_FD, .data.fd = streams[fd]};
+    error = uv_spawn(&self->loop, &self->guard, &options);
+    for (int fd = 0; fd < 3; fd++)
+        close(streams[fd]);
+    self->running = !error;
+    return error;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    uv_close(handle, NULL);
+}
+
+/* Leave while the relay's threads still run, and without blocking as they have. */
+static _Noreturn void abandon(const struct supervisor *self)
+{
+    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0)
+        gc_complain(self->outcome.cause);
+    _exit(self->outcome.code);
+}
+
+int gc_supervise(const struct gc_run *run)
+{
+    struct supervisor self = {
+        .run = run,
+        .relay = {.job = run->job, .ranks = run->ranks, .owner = &self, .on_note = on_note, .on_change = on_change},
+    };
+    int error;
+
+    signal(SIGPIPE, SIG_IGN);
+    error = start(&self);
+    if (error) {
+        gc_outcome_set(&self.outcome, GC_EXIT_BROKEN, "cannot start %s: %s.", run->launcher, uv_strerror(error));
+        gc_scratch_remove(run->scratch);
+        abandon(&self);
+    }
+    uv_run(&self.loop, UV_RUN_DEFAULT);
+    if (self.running || self.relay.open_streams > 0)
+        abandon(&self);
+    gc_relay_free(&self.relay);
+    uv_walk(&self.loop, close_handle, NULL);
+    uv_run(&self.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&self.loop);
+    if (self.outcome.code == 0 && self.launcher_code != 0)
+        gc_outcome_set(&self.outcome, self.launcher_code, "%s ended the job with code %d.", run->launcher,
+                       self.launcher_code);
+    if (self.outcome.cause[0] && self.relay.mid_line)
+        fputc('\n', stderr);
+    gc_complain(self.outcome.cause);
+    return self.outcome.code;
+}

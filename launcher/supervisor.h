@@ -1,0 +1,21 @@
+/* Running the launcher to its end: signals, the time limit, and the first failure. */
+#ifndef GC_SUPERVISOR_H
+#define GC_SUPERVISOR_H
+
+#include "launcher/outcome.h"
+
+struct gc_run {
+    char **command;       /* the guard's */
+    const char *launcher; /* for messages */
+    const char *scratch;  /* the guard removes it, if it starts */
+    const char *job;
+    int ranks;
+    double timeout; /* seconds, counted from `started_ms`; 0: none */
+    long started_ms;
+    int *slots; /* NULL, or gets the slots that each rank reports; then the ranks get no input */
+};
+
+/* Returns gpurun's exit code, having said why if that is not 0. */
+int gc_supervise(const struct gc_run *run);
+
+#endif
