@@ -3,6 +3,7 @@
 #define STANDIN_CUDA_DRIVER_H
 
 #include "tests/standin/cuda_exports.h"
+#include "tests/standin/ledger.h"
 #include "tests/standin/services.h"
 
 /* clang-format off */
@@ -31,6 +32,7 @@ int enter_context(const char *function);    /* and a current context */
 int enter_uncaptured(const char *function); /* and that a capture forbids */
 
 /* cuda_memory.c */
+EXPORT extern struct ledger standin_ledger;
 enum memory_kind { PAGEABLE, PINNED, MANAGED, DEVICE };
 
 /* Where the bytes really are, if a kernel on `gpu` may use all of them; else NULL. */

@@ -107,6 +107,7 @@ int cuModuleLoadData(gc_CUmodule *result, const void *image)
         if (is_binary || has_entry(image, kernels[i].name))
             module->functions[i] = (struct CUfunc_st){&kernels[i], current_gpu()};
     module->next = __atomic_exchange_n(&modules, module, __ATOMIC_RELAXED);
+    standin_ledger.acquisitions++;
     *result = module;
     return 0;
 }

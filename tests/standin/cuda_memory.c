@@ -40,6 +40,7 @@ struct ipc_handle {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct block *blocks;
+struct ledger standin_ledger;
 
 static bool within(uint64_t address, uint64_t start, size_t size)
 {
@@ -126,6 +127,8 @@ static uint64_t add(struct block block)
     block.gpu = current_gpu();
     block.address = (uintptr_t)(has_own_address(&block) ? map(block.size + GAP, PROT_NONE, -1) : block.bytes);
     *kept = block;
+    standin_ledger.acquisitions++;
+    standin_ledger.bytes += block.origin == IMPORTED ? 0 : (long)block.size;
     pthread_mutex_lock(&lock);
     kept->next = blocks;
     blocks = kept;
@@ -179,6 +182,7 @@ static int release(const char *function, enum origin origin, uint64_t address)
     if (!block)
         return misuse(origin == REGISTERED ? HOST_MEMORY_NOT_REGISTERED : INVALID_VALUE,
                       "%s of %#llx, which starts no block of that kind", function, (unsigned long long)address);
+    standin_ledger.bytes -= origin == IMPORTED ? 0 : (long)block->size;
     if (has_own_address(block))
         munmap((void *)(uintptr_t)block->address, block->size + GAP);
     if (origin != REGISTERED)

@@ -250,6 +250,7 @@ static int create_stream(const char *function, gc_CUstream *stream, unsigned fla
         flags > GC_CU_STREAM_NON_BLOCKING ? misuse(INVALID_VALUE, "%s: bad flags", function) : enter_context(function);
 
     pthread_mutex_lock(&streams_lock);
+    standin_ledger.acquisitions++;
     if (!error)
         *stream = new_stream(flags == 0);
     return unlock(error);
@@ -350,6 +351,7 @@ int cuEventCreate(gc_CUevent *event, unsigned flags)
 
     if (error)
         return error;
+    standin_ledger.acquisitions++;
     *event = zeroed(sizeof **event);
     pthread_mutex_lock(&streams_lock);
     **event = (struct CUevent_st){

@@ -14,6 +14,7 @@ tests_standin_libcuda_la_SOURCES = \
 	tests/standin/cuda_kernel.c \
 	tests/standin/cuda_memory.c \
 	tests/standin/cuda_stream.c tests/standin/cuda_stream.h \
+	tests/standin/ledger.h \
 	tests/standin/services.h
 tests_standin_libcuda_la_LIBADD = tests/standin/libmachine.la -lm
 tests_standin_libcuda_la_LDFLAGS = $(standin_ldflags) -version-info 1

@@ -50,7 +50,7 @@ unsigned gpu_bus(int gpu)
     return 0x1aU + 2U * (unsigned)gpu;
 }
 
-static long world_rank(void)
+long world_rank(void)
 {
     return number_from("OMPI_COMM_WORLD_RANK", number_from("PMI_RANK", number_from("SLURM_PROCID", 0)));
 }

@@ -19,6 +19,7 @@ void gpu_uuid_text(int gpu, char text[UUID_TEXT]);
 unsigned gpu_bus(int gpu);
 
 long number_from(const char *variable, long otherwise);
+long world_rank(void);
 
 /* Whether STANDIN_FAIL asks this call to fail on this rank. */
 bool told_to_fail(const char *function);

@@ -217,6 +217,9 @@ int ncclCommInitRankConfig(gc_ncclComm_t *result, int size, gc_ncclUniqueId id, 
     snprintf(comm->team.name, sizeof comm->team.name, "%.63s", id.internal);
     comm->blocking = number_from("NCCL_COMM_BLOCKING", !config || config->blocking != 0);
     comm->born = now_ns();
+    if (number_from("STANDIN_TRACE", 0))
+        fprintf(stderr, "stand-in: rank %ld is NCCL rank %d of %d on GPU %d with id %s\n", world_rank(), rank, size,
+                comm->team.gpu, comm->team.name);
     comm->error = team_join(&comm->team);
     *result = comm;
     return begin(comm, JOINING);
