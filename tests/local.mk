@@ -2,6 +2,10 @@
 TEST_EXTENSIONS = .sh
 AM_TESTS_ENVIRONMENT = \
 	top_srcdir='$(abs_top_srcdir)'; top_builddir='$(abs_top_builddir)'; export top_srcdir top_builddir;
+# MPI has no frame pointers, so only the slow unwinder can tell its leaks from ours.
+AM_TESTS_ENVIRONMENT += \
+	export LSAN_OPTIONS='suppressions=$(abs_top_srcdir)/tests/lsan.supp:print_suppressions=0:fast_unwind_on_malloc=0';
+EXTRA_DIST += tests/lsan.supp
 
 include tests/standin/local.mk
 include tests/unit/local.mk

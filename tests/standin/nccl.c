@@ -93,7 +93,7 @@ static int current_gpu(void)
 
 static void *reach_or_crash(gc_ncclComm_t comm, const void *buffer, size_t bytes)
 {
-    void *memory = buffer ? driver->reach(comm->team.gpu, (uintptr_t)buffer, bytes) : NULL;
+    void *memory = buffer && driver ? driver->reach(comm->team.gpu, (uintptr_t)buffer, bytes) : NULL;
 
     if (buffer && !memory)
         crash("NCCL is given %zu bytes at %p, which its GPU cannot reach", bytes, buffer);
