@@ -1,0 +1,161 @@
+#include "runtime/gpu.h"
+
+#include "runtime/process.h"
+
+static int attribute(int device, int which)
+{
+    int value = 0;
+
+    /* A driver that does not know the attribute does not have the feature. */
+    return gc_cuda.cuDeviceGetAttribute(&value, which, device) == GC_CUDA_SUCCESS ? value : 0;
+}
+
+/* A primary context is retained and never released: the program may go on using the one that we made current. */
+static gpucoll_status_t adopt(struct gc_gpu *gpu, int ordinal, gc_CUcontext context)
+{
+    int device = 0;
+    gpucoll_status_t status = GC_CU(cuDeviceGet, &device, ordinal);
+
+    if (!status && !context)
+        status = GC_CU(cuDevicePrimaryCtxRetain, &context, device);
+    if (!status)
+        status = GC_CU(cuCtxSetCurrent, context);
+    if (!status)
+        status = GC_CU(cuDeviceGetUuid, &gpu->uuid, device);
+    if (!status)
+        status = GC_CU(cuDeviceGetPCIBusId, gpu->bus_id, sizeof gpu->bus_id, device);
+    if (status)
+        return status;
+    gpu->ordinal = ordinal;
+    gpu->context = context;
+    gpu->multiprocessors = attribute(device, GC_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    gpu->has_mps = attribute(device, GC_CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+    gpu->has_memops = attribute(device, GC_CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS);
+    return GPUCOLL_OK;
+}
+
+gpucoll_status_t gc_gpu_choose(struct gc_gpu *gpu, int device, int local_rank)
+{
+    gc_CUcontext context = NULL;
+    int current = -1;
+
+    *gpu = (struct gc_gpu){.ordinal = -1};
+    if (device == GPUCOLL_DEVICE_NONE)
+        return GPUCOLL_OK;
+    if (gc_cuda_load()) {
+        if (device >= 0)
+            return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "cannot use device %d: %s", device, gpucoll_last_error());
+        if (gc_cuda.broken && local_rank == 0)
+            gc_log(GC_LOG_WARN, "running without the GPUs of %s: %s", gc_host_name(), gpucoll_last_error());
+        return GPUCOLL_OK;
+    }
+    if (device >= gc_cuda.device_count)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                       "device %d does not exist: this process sees %d.\n"
+                       "Set GPUCOLL_DEVICE, or the config's device, to a number from 0 to %d.",
+                       device, gc_cuda.device_count, gc_cuda.device_count - 1);
+    if (gc_cuda.cuCtxGetCurrent(&context) != GC_CUDA_SUCCESS || !context ||
+        gc_cuda.cuCtxGetDevice(&current) != GC_CUDA_SUCCESS)
+        current = -1;
+    if (device < 0)
+        device = current >= 0 ? current : local_rank % gc_cuda.device_count;
+    return adopt(gpu, device, device == current ? context : NULL);
+}
+
+gpucoll_status_t gc_gpu_check_memops(const struct gc_gpu *gpu)
+{
+    if (gpu->has_memops)
+        return GPUCOLL_OK;
+    return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                   "the streams of GPU %s cannot wait on memory.\nUse NCCL, with one rank on each GPU.", gpu->bus_id);
+}
+
+gpucoll_status_t gc_gpu_enter(const struct gc_gpu *gpu, bool *pushed)
+{
+    gc_CUcontext current = NULL;
+    gpucoll_status_t status = GC_CU(cuCtxGetCurrent, &current);
+
+    *pushed = false;
+    if (status || current == gpu->context)
+        return status;
+    status = GC_CU(cuCtxPushCurrent, gpu->context);
+    *pushed = !status;
+    return status;
+}
+
+void gc_gpu_leave(bool pushed)
+{
+    gc_CUcontext ours;
+
+    if (pushed)
+        gc_cuda.cuCtxPopCurrent(&ours);
+}
+
+gpucoll_status_t gc_gpu_locate(const void *pointer, struct gc_residence *residence)
+{
+    int attributes[] = {GC_CU_POINTER_ATTRIBUTE_MEMORY_TYPE, GC_CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                        GC_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    int type = 0, managed = 0, ordinal = -1;
+    void *values[] = {&type, &managed, &ordinal};
+    gpucoll_status_t status = GC_CU(cuPointerGetAttributes, 3, attributes, values, gc_address(pointer));
+
+    *residence = (struct gc_residence){type == GC_CU_MEMORYTYPE_DEVICE ? GC_DEVICE : GC_HOST, managed != 0, ordinal};
+    return status;
+}
+
+gpucoll_status_t gc_gpu_capture(gc_CUstream stream, const char *function, bool *captured, uint64_t *id)
+{
+    int state = GC_CU_STREAM_CAPTURE_STATUS_NONE;
+    const gpucoll_status_t status = GC_CU(cuStreamGetCaptureInfo, stream, &state, id);
+
+    *captured = !status && state != GC_CU_STREAM_CAPTURE_STATUS_NONE;
+    return status ? gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: stream cannot be used: %s", function, gpucoll_last_error())
+                  : GPUCOLL_OK;
+}
+
+gpucoll_status_t gc_gpu_stream(gc_CUstream *stream)
+{
+    int least, greatest;
+    gpucoll_status_t status = GC_CU(cuCtxGetStreamPriorityRange, &least, &greatest);
+
+    return status ? status : GC_CU(cuStreamCreateWithPriority, stream, GC_CU_STREAM_NON_BLOCKING, greatest);
+}
+
+/* On a stream of its own, so as not to wait for the program's work. */
+gpucoll_status_t gc_gpu_write(gc_CUdeviceptr address, const void *from, size_t bytes)
+{
+    gc_CUstream stream;
+    gpucoll_status_t status = gc_gpu_stream(&stream);
+
+    if (status)
+        return status;
+    status = from ? GC_CU(cuMemcpyAsync, address, gc_address(from), bytes, stream)
+                  : GC_CU(cuMemsetD8Async, address, 0, bytes, stream);
+    if (!status)
+        status = GC_CU(cuStreamSynchronize, stream);
+    gc_cuda.cuStreamDestroy(stream);
+    return status;
+}
+
+gpucoll_status_t gc_gpu_alloc(gc_CUdeviceptr *address, size_t bytes, size_t zeroed)
+{
+    gpucoll_status_t status = GC_CU(cuMemAlloc, address, bytes);
+
+    if (!status && zeroed && (status = gc_gpu_write(*address, NULL, zeroed)) != GPUCOLL_OK)
+        gc_cuda.cuMemFree(*address);
+    if (status)
+        *address = 0;
+    return status;
+}
+
+gpucoll_status_t gc_gpu_pin(void *memory, size_t bytes, gc_CUdeviceptr *address)
+{
+    gpucoll_status_t status =
+        GC_CU(cuMemHostRegister, memory, bytes, GC_CU_MEMHOSTREGISTER_PORTABLE | GC_CU_MEMHOSTREGISTER_DEVICEMAP);
+
+    if (!status && (status = GC_CU(cuMemHostGetDevicePointer, address, memory, 0)) != GPUCOLL_OK)
+        gc_cuda.cuMemHostUnregister(memory);
+    if (status)
+        *address = 0;
+    return status;
+}

@@ -1,0 +1,58 @@
+/*
+ * How a thread waits: it spins while that is likely to pay, then yields, then sleeps for ever longer. From the first
+ * yield on it also keeps the program's MPI messages moving, and watches for a fault and for the time limits.
+ */
+#ifndef GC_WAIT_H
+#define GC_WAIT_H
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "runtime/health.h"
+
+/* Zero all but the first five fields to begin a wait. */
+struct gc_wait {
+    struct gc_health *health;
+    /* What to sleep on, or NULL. Whoever changes the word then calls gc_wake(). */
+    const _Atomic uint32_t *word;
+    _Atomic uint32_t *sleepers;
+    const int *absent; /* the rank that is awaited, or NULL if it is not a rank; only ranks have time limits */
+    bool for_sibling;  /* a thread of this process is awaited, and may need this CPU */
+
+    uint32_t spins;
+    bool warned;
+    int64_t started;
+};
+
+/* Let a moment pass while the word holds `seen`. Returns a fault, once there is one. */
+gpucoll_status_t gc_pause(struct gc_wait *wait, uint32_t seen);
+
+void gc_futex_wake(const _Atomic uint32_t *word);
+
+/* Sleep while the word holds `seen`, for at most `nanoseconds`, or with no limit if that is 0. */
+void gc_futex_wait(const _Atomic uint32_t *word, uint32_t seen, int64_t nanoseconds);
+
+/* There is no fence before the load, so a sleeper may be missed. That is why gc_pause() only ever naps. */
+static inline void gc_wake(const _Atomic uint32_t *word, const _Atomic uint32_t *sleepers)
+{
+    if (atomic_load_explicit(sleepers, memory_order_relaxed))
+        gc_futex_wake(word);
+}
+
+/* From now on no wait in this process spins: ranks outnumber the CPUs. */
+void gc_wait_set_crowded(void);
+bool gc_wait_is_crowded(void);
+
+/* Mark this thread as one of ours, which runs beside the program's. */
+void gc_wait_mark_helper(void);
+
+/* Whether a thread of ours would find a CPU beside the calling one. */
+bool gc_wait_has_spare_cpu(void);
+
+/* False on a thread of ours that must share its CPU with the program. */
+bool gc_wait_has_own_cpu(void);
+
+/* Monotonic nanoseconds. */
+int64_t gc_now(void);
+
+#endif
