@@ -1,0 +1,54 @@
+# Everything in the library, in a form whose internal names the unit tests can reach.
+noinst_LTLIBRARIES += collectives/libcore.la
+collectives_libcore_la_LIBADD = runtime/libbase.la collectives/fold/libfold.la collectives/kernels/libimage.la \
+	$(MPI_LIBS)
+collectives_libcore_la_SOURCES = \
+	runtime/bootstrap.c runtime/bootstrap.h \
+	runtime/census.c runtime/census.h \
+	runtime/gpu.c runtime/gpu.h \
+	runtime/health.c runtime/health.h \
+	runtime/memops.h \
+	runtime/mpi_share.c runtime/mpi_share.h \
+	runtime/pointers.c runtime/pointers.h \
+	runtime/process.c runtime/process.h \
+	runtime/region.c runtime/region.h \
+	runtime/segment.c runtime/segment.h \
+	runtime/team.c runtime/team.h \
+	runtime/wait.c runtime/wait.h \
+	runtime/worker.c runtime/worker.h \
+	collectives/adapter.c \
+	collectives/assemble.c collectives/assemble.h \
+	collectives/call.c collectives/call.h \
+	collectives/comm.c collectives/comm.h \
+	collectives/completion.c \
+	collectives/device_order.c collectives/device_order.h \
+	collectives/engine.h \
+	collectives/entry.c \
+	collectives/flow.h \
+	collectives/hierarchy.c \
+	collectives/host_order.c collectives/host_order.h \
+	collectives/init.c \
+	collectives/memory.c \
+	collectives/plan.c collectives/plan.h \
+	collectives/questions.c \
+	collectives/request.c collectives/request.h \
+	collectives/route.c collectives/route.h \
+	collectives/solo.c \
+	collectives/staging.c \
+	collectives/workspace.c collectives/workspace.h \
+	collectives/ipc/ipc.c collectives/ipc/ipc.h \
+	collectives/ipc/lead.c \
+	collectives/ipc/spin.c \
+	collectives/kernels/launch.c collectives/kernels/launch.h \
+	collectives/mpi/mpi.c \
+	collectives/nccl/connect.c \
+	collectives/nccl/nccl.c collectives/nccl/nccl.h \
+	collectives/shm/direct.c \
+	collectives/shm/pipeline.c \
+	collectives/shm/shm.c collectives/shm/shm.h
+
+# Raise the first and last numbers of -version-info when the API grows; nothing is ever taken out of it.
+lib_LTLIBRARIES += libgpucoll.la
+libgpucoll_la_SOURCES =
+libgpucoll_la_LIBADD = collectives/libcore.la
+libgpucoll_la_LDFLAGS = -version-info 0:0:0 -export-symbols-regex '^gpucoll_'

@@ -1,0 +1,294 @@
+/* Making, setting up and destroying communicators. */
+#include "collectives/comm.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "gpucoll_mpi.h"
+#include "runtime/mpi_share.h"
+#include "runtime/process.h"
+
+/* Every communicator in service, newest first. That order is the same on all the ranks that share two of them. */
+static struct {
+    pthread_mutex_t lock;
+    gpucoll_comm_t newest;
+    bool hooked;
+} registry = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+gpucoll_status_t gc_comm_check(gpucoll_comm_t comm, const char *function)
+{
+    if (!comm)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: comm is NULL.\nPass a communicator, such as gpucoll_init() gives.",
+                       function);
+    if (comm->team.mpi == MPI_COMM_NULL)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: comm ended with MPI.\nCall MPI_Finalize after the last collective.",
+                       function);
+    return gc_health_check(&comm->health);
+}
+
+gpucoll_status_t gc_comm_drain(gpucoll_comm_t comm)
+{
+    gc_host_order_drain(&comm->host);
+    return comm->routes[GC_DEVICE].engine ? gc_device_order_drain(&comm->device) : gc_health_check(&comm->health);
+}
+
+/* `spaces` has a bit for each. A route that cannot be set up keeps the reason. */
+static gpucoll_status_t open_routes(gpucoll_comm_t comm, int spaces)
+{
+    gpucoll_status_t status = GPUCOLL_OK;
+    bool pushed;
+
+    /* The two sequences are independent, so the ranks may have come here from different ones. */
+    spaces = gc_team_reduce(&comm->team, spaces, MPI_BOR);
+    if (spaces & 1 << GC_HOST)
+        gc_route_open(&comm->routes[GC_HOST]);
+    if (spaces & 1 << GC_DEVICE && comm->team.gpu && !comm->routes[GC_DEVICE].engine) {
+        status = gc_comm_enter(comm, &pushed);
+        status = gc_team_agree(&comm->team, status ? status : gc_device_order_open(&comm->device));
+        if (!status)
+            gc_route_open(&comm->routes[GC_DEVICE]);
+        gc_gpu_leave(pushed);
+    }
+    return status;
+}
+
+gpucoll_status_t gc_comm_open_route(gpucoll_comm_t comm, enum gc_space space)
+{
+    gpucoll_status_t status = gc_route_check(&comm->routes[space]);
+
+    if (!status)
+        status = open_routes(comm, 1 << space);
+    return status ? status : gc_route_check(&comm->routes[space]);
+}
+
+gpucoll_status_t gpucoll_comm_prepare(gpucoll_comm_t comm)
+{
+    gpucoll_status_t status = gc_comm_check(comm, __func__);
+
+    if (!status)
+        status = open_routes(comm, 1 << GC_HOST | 1 << GC_DEVICE);
+    if (status || comm->routes[GC_HOST].engine)
+        return status;
+    return gc_route_check(&comm->routes[comm->team.gpu ? GC_DEVICE : GC_HOST]);
+}
+
+/* Undo all that needs MPI or the other ranks. Buffers and requests outlast this. */
+static void shut_down(gpucoll_comm_t comm)
+{
+    bool pushed;
+
+    gc_comm_enter(comm, &pushed);
+    if (gc_comm_drain(comm))
+        gc_engine_halt(comm->routes[GC_DEVICE].engine);
+    gc_host_order_close(&comm->host);
+    gc_route_close(&comm->routes[GC_DEVICE]);
+    gc_route_close(&comm->routes[GC_HOST]);
+    gc_device_order_close(&comm->device);
+    for (struct gc_region *region = comm->regions[GC_DEVICE]; region; region = region->next)
+        gc_region_detach(region, &comm->team);
+    gc_requests_close(&comm->requests, atomic_load(&comm->health.status));
+    gc_gpu_leave(pushed);
+    gc_team_free(&comm->team);
+    comm->health.mpi = MPI_COMM_NULL;
+}
+
+/* Take `comm` off the registry, or the newest if that is NULL. Returns what was taken. */
+static gpucoll_comm_t withdraw(gpucoll_comm_t comm)
+{
+    gpucoll_comm_t *link = &registry.newest;
+
+    pthread_mutex_lock(&registry.lock);
+    while (comm && *link && *link != comm)
+        link = &(*link)->next;
+    comm = *link;
+    if (comm)
+        *link = comm->next;
+    pthread_mutex_unlock(&registry.lock);
+    return comm;
+}
+
+/* MPI_Finalize runs this while collectives still work, which is the last moment to stop our threads. */
+static int on_finalize(MPI_Comm self, int key, void *value, void *context)
+{
+    (void)self, (void)key, (void)value, (void)context;
+    for (gpucoll_comm_t comm; (comm = withdraw(NULL)) != NULL;)
+        shut_down(comm);
+    return MPI_SUCCESS;
+}
+
+static void enrol(gpucoll_comm_t comm)
+{
+    int key;
+
+    pthread_mutex_lock(&registry.lock);
+    comm->next = registry.newest;
+    registry.newest = comm;
+    if (!registry.hooked) {
+        registry.hooked = true;
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL);
+        MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+        MPI_Comm_free_keyval(&key);
+    }
+    pthread_mutex_unlock(&registry.lock);
+}
+
+gpucoll_status_t gc_comm_free(gpucoll_comm_t comm)
+{
+    gpucoll_status_t status;
+    bool pushed;
+
+    if (withdraw(comm))
+        shut_down(comm);
+    gc_comm_enter(comm, &pushed);
+    for (int space = 0; space < GC_SPACE_COUNT; space++) {
+        for (struct gc_region *region; (region = comm->regions[space]) != NULL; free(region)) {
+            comm->regions[space] = region->next;
+            gc_region_release(region);
+        }
+    }
+    gc_gpu_leave(pushed);
+    status = gc_health_check(&comm->health);
+    free(comm);
+    return status;
+}
+
+gpucoll_status_t gpucoll_comm_destroy(gpucoll_comm_t comm)
+{
+    gpucoll_status_t status;
+    bool pushed;
+
+    if (!comm)
+        return gc_comm_check(comm, __func__);
+    if (!comm->is_world)
+        return gc_comm_free(comm);
+    /* Other callers of gpucoll_init() may hold it, so it lasts until gpucoll_finalize(). */
+    status = gc_comm_enter(comm, &pushed);
+    if (!status)
+        status = gc_comm_drain(comm);
+    gc_gpu_leave(pushed);
+    return status;
+}
+
+static void log_place(gpucoll_comm_t comm)
+{
+    if (comm->team.gpu)
+        gc_log(GC_LOG_INFO, "communicator \"%s\": rank %d of %d on %s, GPU %d at %s%s", comm->settings.name,
+               comm->team.rank, comm->team.size, gc_host_name(), comm->gpu.ordinal, comm->gpu.bus_id,
+               comm->gpu.has_mps ? " under MPS" : "");
+    else
+        gc_log(GC_LOG_INFO, "communicator \"%s\": rank %d of %d on %s, no GPU", comm->settings.name, comm->team.rank,
+               comm->team.size, gc_host_name());
+}
+
+/* Takes over `mpi`. `status` is this rank's verdict on its arguments, and `gpu` is NULL unless it is inherited. */
+static gpucoll_status_t found(MPI_Comm mpi, gpucoll_status_t status, const struct gc_settings *settings,
+                              const struct gc_gpu *gpu, gpucoll_comm_t *result)
+{
+    struct gc_health early = {.settings = settings, .mpi = mpi};
+    struct gc_team team = {.mpi = mpi, .health = &early};
+    gpucoll_comm_t comm = NULL;
+
+    MPI_Comm_set_errhandler(mpi, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_size(mpi, &team.size);
+    MPI_Comm_rank(mpi, &team.rank);
+    early.rank = team.rank;
+    status = gc_team_agree(&team, status);
+    if (!status && (comm = gc_team_calloc(&team, sizeof *comm)) == NULL)
+        status = GPUCOLL_ERR_MEMORY;
+    if (!status) {
+        comm->settings = *settings;
+        comm->health = (struct gc_health){.settings = &comm->settings, .mpi = mpi, .rank = team.rank};
+        comm->team = team;
+        comm->team.health = &comm->health;
+        if (gpu)
+            comm->gpu = *gpu;
+        status = gc_bootstrap(&comm->team, &comm->gpu, gpu != NULL, &comm->layout);
+    }
+    if (status) {
+        free(comm);
+        gc_team_free(&team);
+        return status;
+    }
+    log_place(comm);
+    for (int space = 0; space < GC_SPACE_COUNT; space++)
+        gc_route_plan(&comm->routes[space], space, &comm->team, &comm->layout);
+    gc_requests_open(&comm->requests);
+    gc_host_order_init(&comm->host, &comm->routes[GC_HOST], &comm->requests);
+    comm->device.route = &comm->routes[GC_DEVICE];
+    enrol(comm);
+    *result = comm;
+    return GPUCOLL_OK;
+}
+
+gpucoll_status_t gc_comm_create(MPI_Comm mpi, const gpucoll_config_t *config, const char *name, gpucoll_comm_t *comm)
+{
+    struct gc_settings settings;
+    gpucoll_status_t status = gc_bootstrap_check_launcher();
+    MPI_Comm ours;
+    int rank;
+
+    if (!status)
+        status = gc_mpi_check(MPI_Comm_dup(mpi, &ours), "MPI_Comm_dup");
+    if (status)
+        return status;
+    status = gc_settings_load(&settings, config);
+    if (!settings.name[0])
+        snprintf(settings.name, sizeof settings.name, "%s", name);
+    MPI_Comm_rank(ours, &rank);
+    if (rank == 0)
+        gc_settings_warn_unknown();
+    return found(ours, status, &settings, NULL, comm);
+}
+
+gpucoll_status_t gpucoll_comm_from_mpi(MPI_Comm mpi, const gpucoll_config_t *config, gpucoll_comm_t *comm)
+{
+    char name[MPI_MAX_OBJECT_NAME] = "";
+    int inter = 0, length = 0;
+
+    if (!comm)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: comm is NULL.\nPass the address of a gpucoll_comm_t.", __func__);
+    *comm = NULL;
+    if (!gc_mpi_is_running())
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: MPI is not running.\nCall it between MPI_Init and MPI_Finalize.",
+                       __func__);
+    if (mpi == MPI_COMM_NULL || MPI_Comm_test_inter(mpi, &inter) != MPI_SUCCESS || inter)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: mpi is %s.\nPass an intracommunicator that this rank belongs to.",
+                       __func__, inter ? "an intercommunicator" : "MPI_COMM_NULL");
+    MPI_Comm_get_name(mpi, name, &length);
+    return gc_comm_create(mpi, config, mpi == MPI_COMM_WORLD ? "world" : length ? name : "unnamed", comm);
+}
+
+static gpucoll_status_t check_split(int color, const gpucoll_comm_t *part)
+{
+    if (!part)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                       "gpucoll_comm_split: part is NULL.\nPass the address of a gpucoll_comm_t.");
+    if (color < 0)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "gpucoll_comm_split: color %d is negative.\nPass 0 or more.", color);
+    return GPUCOLL_OK;
+}
+
+gpucoll_status_t gpucoll_comm_split(gpucoll_comm_t comm, int color, int key, gpucoll_comm_t *part)
+{
+    gpucoll_status_t status = gc_comm_check(comm, __func__);
+    struct gc_settings settings;
+    gpucoll_comm_t made = NULL;
+    MPI_Comm mpi;
+
+    if (part)
+        *part = NULL;
+    if (!status)
+        status = gc_team_agree(&comm->team, check_split(color, part));
+    if (status)
+        return status;
+    settings = comm->settings;
+    snprintf(settings.name, sizeof settings.name, "%.*s/%d", GC_NAME_MAX - 16, comm->settings.name, color);
+    MPI_Comm_split(comm->team.mpi, color, key, &mpi);
+    status = comm->gpu.ordinal >= 0 ? GC_CU(cuCtxSetCurrent, comm->gpu.context) : GPUCOLL_OK;
+    status = gc_team_agree(&comm->team, found(mpi, status, &settings, &comm->gpu, &made));
+    if (!status)
+        *part = made;
+    else if (made)
+        gc_comm_free(made);
+    return status;
+}

@@ -1,0 +1,63 @@
+/* The communicator, which ties together its team, its two routes, and the two sequences of calls on them. */
+#ifndef GC_COMM_H
+#define GC_COMM_H
+
+#include "collectives/device_order.h"
+#include "collectives/host_order.h"
+#include "collectives/route.h"
+#include "runtime/pointers.h"
+#include "runtime/region.h"
+
+struct gpucoll_comm {
+    struct gc_team team; /* its MPI communicator is null once it has been shut down */
+    struct gc_region *regions[GC_SPACE_COUNT];
+    struct gc_gpu gpu; /* this rank's, even if another rank has none */
+    struct gc_host_order host;
+    struct gc_device_order device;
+    struct gc_requests requests;
+    struct gc_health health;
+    struct gc_route routes[GC_SPACE_COUNT];
+    struct gc_pointers pointers;
+    struct gc_layout layout;
+    struct gc_settings settings;
+    uint32_t regions_made;
+    bool is_world;             /* it belongs to gpucoll_init() */
+    struct gpucoll_comm *next; /* older, in this process */
+};
+
+/* Collective. `name` serves unless the config has one. */
+gpucoll_status_t gc_comm_create(MPI_Comm mpi, const gpucoll_config_t *config, const char *name, gpucoll_comm_t *comm);
+
+/* Collective. Free everything, and return the fault if there was one. */
+gpucoll_status_t gc_comm_free(gpucoll_comm_t comm);
+
+/* What every public `function` asks first: that `comm` is there, in service, and free of faults. */
+gpucoll_status_t gc_comm_check(gpucoll_comm_t comm, const char *function);
+
+/* Collective. Set up the route of `space`, and any that another rank is asking for. */
+gpucoll_status_t gc_comm_open_route(gpucoll_comm_t comm, enum gc_space space);
+
+/* Wait for every call in flight. */
+gpucoll_status_t gc_comm_drain(gpucoll_comm_t comm);
+
+/* Make the context current, if the communicator has a GPU. gc_gpu_leave() undoes it. */
+static inline gpucoll_status_t gc_comm_enter(gpucoll_comm_t comm, bool *pushed)
+{
+    *pushed = false;
+    return comm->gpu.ordinal >= 0 ? gc_gpu_enter(&comm->gpu, pushed) : GPUCOLL_OK;
+}
+
+/* The kind of memory that goes with `stream`. */
+static inline gpucoll_status_t gc_comm_space(gpucoll_comm_t comm, gpucoll_stream_t stream, const char *function,
+                                             enum gc_space *space)
+{
+    *space = stream == GPUCOLL_HOST || !comm->team.gpu ? GC_HOST : GC_DEVICE;
+    if (comm->team.gpu || stream == GPUCOLL_HOST || !stream)
+        return GPUCOLL_OK;
+    return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                   "%s: stream is a CUDA stream, and communicator \"%s\" has no GPU.\n"
+                   "Pass GPUCOLL_HOST with host buffers. gpucoll-info says which GPUs can be used.",
+                   function, comm->settings.name);
+}
+
+#endif

@@ -1,0 +1,160 @@
+/* The collectives. Each describes its call; checking, ordering and routing stand once, in submit(). */
+#include "collectives/comm.h"
+
+static inline gpucoll_status_t check_memory(gpucoll_comm_t comm, const struct gc_call *call, enum gc_space space)
+{
+    const struct gc_shape shape = gc_call_shape(call, comm->team.rank, comm->team.size);
+    const char *name = gc_kinds[call->kind].name;
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    if (shape.block && shape.sends)
+        status = gc_pointers_check(&comm->pointers, &comm->gpu, space, call->send, name, "send");
+    if (shape.block && shape.receives && !status)
+        status = gc_pointers_check(&comm->pointers, &comm->gpu, space, call->recv, name, "recv");
+    return status;
+}
+
+/* Anything but a refusal leaves the ranks out of step. */
+static inline gpucoll_status_t judge(gpucoll_comm_t comm, gpucoll_status_t status)
+{
+    if (!status || status == GPUCOLL_ERR_ARGUMENT || status == GPUCOLL_ERR_UNAVAILABLE)
+        return status;
+    return gc_health_raise(&comm->health, status);
+}
+
+static gpucoll_status_t start(gpucoll_comm_t comm, enum gc_space space, struct gc_call *call, uint64_t capture,
+                              gpucoll_request_t *result)
+{
+    gpucoll_request_t request = NULL;
+    gpucoll_status_t status = gc_request_take(&comm->requests, space, &request);
+
+    if (status)
+        return status;
+    request->comm = comm;
+    request->call = *call;
+    status = space == GC_HOST ? gc_host_order_start(&comm->host, request)
+                              : gc_device_order_run(&comm->device, call, capture, request);
+    if (status)
+        gc_request_drop(&comm->requests, request);
+    else
+        *result = request;
+    return status;
+}
+
+static inline gpucoll_status_t submit_to_host(gpucoll_comm_t comm, struct gc_call *call, gpucoll_request_t *request)
+{
+    const gpucoll_status_t status = comm->routes[GC_HOST].engine ? GPUCOLL_OK : gc_comm_open_route(comm, GC_HOST);
+
+    if (status)
+        return status;
+    return judge(comm, request ? start(comm, GC_HOST, call, 0, request) : gc_host_order_run(&comm->host, call));
+}
+
+static gpucoll_status_t check_capture(const struct gc_route *route, const struct gc_call *call)
+{
+    const char *name = gc_kinds[call->kind].name;
+
+    if (!route->threaded)
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                       "%s: a graph cannot capture the route %s, whose thread may not call MPI.\n"
+                       "Start MPI with MPI_THREAD_MULTIPLE, or let gpucoll_init start it.",
+                       name, route->name);
+    if (!route->engine)
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                       "%s: a route cannot be set up while its stream is being captured.\n"
+                       "Call gpucoll_comm_prepare before the capture.",
+                       name);
+    return GPUCOLL_OK;
+}
+
+static gpucoll_status_t submit_in_context(gpucoll_comm_t comm, struct gc_call *call, gpucoll_request_t *request)
+{
+    const struct gc_route *route = &comm->routes[GC_DEVICE];
+    uint64_t capture = 0;
+    gpucoll_status_t status = gc_gpu_capture(call->stream, gc_kinds[call->kind].name, &call->captured, &capture);
+
+    if (!status && call->captured)
+        status = check_capture(route, call);
+    if (!status)
+        status = route->engine ? gc_device_order_check(&comm->device) : gc_comm_open_route(comm, GC_DEVICE);
+    if (status)
+        return status;
+    return judge(comm, request ? start(comm, GC_DEVICE, call, capture, request)
+                               : gc_device_order_run(&comm->device, call, capture, NULL));
+}
+
+static gpucoll_status_t submit_to_device(gpucoll_comm_t comm, struct gc_call *call, gpucoll_request_t *request)
+{
+    bool pushed;
+    gpucoll_status_t status = gc_gpu_enter(&comm->gpu, &pushed);
+
+    if (!status)
+        status = submit_in_context(comm, call, request);
+    gc_gpu_leave(pushed);
+    return status;
+}
+
+static gpucoll_status_t submit(gpucoll_comm_t comm, struct gc_call *call, gpucoll_stream_t stream,
+                               gpucoll_request_t *request)
+{
+    const char *name = gc_kinds[call->kind].name;
+    gpucoll_status_t status = gc_comm_check(comm, name);
+    enum gc_space space = GC_HOST;
+
+    if (request)
+        *request = NULL;
+    if (!status)
+        status = gc_comm_space(comm, stream, name, &space);
+    if (!status)
+        status = gc_call_check(call, comm->team.rank, comm->team.size);
+    if (!status && comm->gpu.ordinal >= 0)
+        status = check_memory(comm, call, space);
+    if (status)
+        return status;
+    call->signature = gc_call_sign(call);
+    call->regions = comm->regions[space];
+    call->stream = stream;
+    return space == GC_HOST ? submit_to_host(comm, call, request) : submit_to_device(comm, call, request);
+}
+
+gpucoll_status_t gpucoll_allreduce(const void *send, void *recv, size_t count, gpucoll_type_t type, gpucoll_op_t op,
+                                   gpucoll_comm_t comm, gpucoll_stream_t stream, gpucoll_request_t *request)
+{
+    struct gc_call call = {.kind = GC_ALLREDUCE, .send = send, .recv = recv, .count = count, .type = type, .op = op};
+
+    return submit(comm, &call, stream, request);
+}
+
+gpucoll_status_t gpucoll_reduce_scatter(const void *send, void *recv, size_t recv_count, gpucoll_type_t type,
+                                        gpucoll_op_t op, gpucoll_comm_t comm, gpucoll_stream_t stream,
+                                        gpucoll_request_t *request)
+{
+    struct gc_call call = {
+        .kind = GC_REDUCE_SCATTER, .send = send, .recv = recv, .count = recv_count, .type = type, .op = op};
+
+    return submit(comm, &call, stream, request);
+}
+
+gpucoll_status_t gpucoll_allgather(const void *send, void *recv, size_t send_count, gpucoll_type_t type,
+                                   gpucoll_comm_t comm, gpucoll_stream_t stream, gpucoll_request_t *request)
+{
+    struct gc_call call = {.kind = GC_ALLGATHER, .send = send, .recv = recv, .count = send_count, .type = type};
+
+    return submit(comm, &call, stream, request);
+}
+
+gpucoll_status_t gpucoll_broadcast(const void *send, void *recv, size_t count, gpucoll_type_t type, int root,
+                                   gpucoll_comm_t comm, gpucoll_stream_t stream, gpucoll_request_t *request)
+{
+    struct gc_call call = {
+        .kind = GC_BROADCAST, .send = send, .recv = recv, .count = count, .type = type, .root = root};
+
+    return submit(comm, &call, stream, request);
+}
+
+gpucoll_status_t gpucoll_barrier(gpucoll_comm_t comm, gpucoll_stream_t stream, gpucoll_request_t *request)
+{
+    struct gc_call call = {.kind = GC_BARRIER};
+
+    return submit(comm, &call, stream, request);
+}

@@ -1,0 +1,153 @@
+#include "collectives/kernels/launch.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "collectives/call.h"
+#include "collectives/kernels/image.h"
+
+enum { BLOCKS_PER_MULTIPROCESSOR = 12, ROWS_MAX = 1024, BYTES_PER_BLOCK = 16 * GC_KERNEL_THREADS };
+
+struct gc_kernels {
+    struct gc_kernels *next;
+    int holders;
+    gc_CUcontext context;
+    gc_CUmodule module;
+    unsigned blocks; /* enough to fill the GPU */
+    gc_CUfunction rows, convert, lead[GC_JUST_BYTES + 1], spin[GC_JUST_BYTES + 1];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct gc_kernels *loaded;
+
+gpucoll_status_t gc_kernels_probe(void)
+{
+    if (gc_kernel_images[0])
+        return GPUCOLL_OK;
+    return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "this gpucoll was built without its GPU kernels.\n"
+                                            "Build it with clang or nvcc on PATH, or from a release tarball.");
+}
+
+/* Asking for a function loads it. Left to its first launch, that would wait for every stream in the context. */
+static gpucoll_status_t find_functions(struct gc_kernels *kernels)
+{
+    const struct {
+        gc_CUfunction *function;
+        const char *name;
+    } wanted[] = {
+#define TYPED(type, name) {&kernels->lead[type], "gc_lead_" #name}, {&kernels->spin[type], "gc_spin_" #name},
+#define X(ID, name, bytes, family) TYPED(GPUCOLL_##ID, name)
+        {&kernels->rows, "gc_copy_rows"},
+        {&kernels->convert, "gc_convert_elements"},
+        TYPED(GC_JUST_BYTES, bytes) GC_TYPES(X)
+#undef X
+#undef TYPED
+    };
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (size_t i = 0; !status && i < sizeof wanted / sizeof *wanted; i++)
+        status = GC_CU(cuModuleGetFunction, wanted[i].function, kernels->module, wanted[i].name);
+    return status;
+}
+
+static gpucoll_status_t load(const struct gc_gpu *gpu, struct gc_kernels *kernels)
+{
+    gpucoll_status_t status = gc_kernels_probe();
+
+    kernels->context = gpu->context;
+    kernels->blocks = BLOCKS_PER_MULTIPROCESSOR * (unsigned)gpu->multiprocessors;
+    for (const void *const *image = gc_kernel_images; *image; image++) {
+        status = GC_CU(cuModuleLoadData, &kernels->module, *image);
+        if (!status && (status = find_functions(kernels)) != GPUCOLL_OK)
+            gc_cuda.cuModuleUnload(kernels->module);
+        if (!status)
+            break;
+        gc_log(GC_LOG_DEBUG, "passing over an image of the kernels: %s", gpucoll_last_error());
+    }
+    return status;
+}
+
+gpucoll_status_t gc_kernels_acquire(const struct gc_gpu *gpu, struct gc_kernels **kernels)
+{
+    gpucoll_status_t status = GPUCOLL_OK;
+    struct gc_kernels *found;
+
+    pthread_mutex_lock(&lock);
+    for (found = loaded; found && found->context != gpu->context;)
+        found = found->next;
+    if (!found) {
+        found = calloc(1, sizeof *found);
+        status = found ? load(gpu, found) : gc_fail_errno(ENOMEM, "load the GPU kernels");
+    }
+    if (status || !found) {
+        free(found);
+        found = NULL;
+    } else if (found->holders++ == 0) {
+        found->next = loaded;
+        loaded = found;
+    }
+    pthread_mutex_unlock(&lock);
+    *kernels = found;
+    return status;
+}
+
+void gc_kernels_release(struct gc_kernels *kernels)
+{
+    struct gc_kernels **link = &loaded;
+    bool last;
+
+    if (!kernels)
+        return;
+    pthread_mutex_lock(&lock);
+    last = --kernels->holders == 0;
+    while (*link != kernels)
+        link = &(*link)->next;
+    if (last)
+        *link = kernels->next;
+    pthread_mutex_unlock(&lock);
+    if (last) {
+        gc_cuda.cuModuleUnload(kernels->module);
+        free(kernels);
+    }
+}
+
+static gpucoll_status_t launch(gc_CUfunction function, size_t columns, size_t rows, void *job, gc_CUstream stream)
+{
+    return GC_CU(cuLaunchKernel, function, (unsigned)columns, (unsigned)rows, 1, GC_KERNEL_THREADS, 1, 1, 0, stream,
+                 &job, NULL);
+}
+
+/* A thread for each vector, until the GPU is full. */
+static gpucoll_status_t launch_over(const struct gc_kernels *kernels, gc_CUfunction function, size_t bytes, size_t rows,
+                                    void *job, gc_CUstream stream)
+{
+    size_t columns;
+
+    rows = bytes ? gc_min(rows, ROWS_MAX) : 1;
+    columns = gc_min((bytes + BYTES_PER_BLOCK - 1) / BYTES_PER_BLOCK, kernels->blocks / rows);
+    return launch(function, columns ? columns : 1, rows, job, stream);
+}
+
+gpucoll_status_t gc_launch_rows(const struct gc_kernels *kernels, struct gc_rows_job *job, gc_CUstream stream)
+{
+    if (job->bytes == 0 || job->rows == 0)
+        return GPUCOLL_OK;
+    return launch_over(kernels, kernels->rows, job->bytes, (size_t)job->rows, job, stream);
+}
+
+gpucoll_status_t gc_launch_convert(const struct gc_kernels *kernels, struct gc_convert_job *job, gc_CUstream stream)
+{
+    return launch_over(kernels, kernels->convert, job->rows.bytes, (size_t)job->rows.rows, job, stream);
+}
+
+gpucoll_status_t gc_launch_lead(const struct gc_kernels *kernels, int type, struct gc_lead_job *job, int blocks,
+                                gc_CUstream stream)
+{
+    return launch_over(kernels, kernels->lead[type], job->bytes, (size_t)blocks, job, stream);
+}
+
+gpucoll_status_t gc_launch_spin(const struct gc_kernels *kernels, int type, struct gc_spin_job *job, gc_CUstream stream)
+{
+    return launch(kernels->spin[type], (size_t)job->lanes, 1, job, stream);
+}

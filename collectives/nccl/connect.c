@@ -1,0 +1,165 @@
+/*
+ * Making an NCCL communicator. When one rank fails inside NCCL, the others may wait there for ever. So a side thread
+ * makes the attempt, while the ranks compare their progress over MPI, and walk away from it together if one has failed.
+ */
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "collectives/nccl/nccl.h"
+#include "runtime/worker.h"
+
+enum { BUFFER_BYTES = 2 << 20, ROUND_NS = 20000000 };
+
+/* In the order in which they matter to the other ranks. */
+enum progress { CONNECTED, CONNECTING, FAILED, ABANDONED };
+
+/* Belongs to the side thread once it is ABANDONED. */
+struct attempt {
+    _Atomic uint32_t progress;
+    struct gc_nccl_link link;
+    gc_ncclUniqueId id;
+    gc_CUcontext context;
+    int rank, ranks;
+    char message[GC_MESSAGE_MAX];
+};
+
+gpucoll_status_t gc_nccl_settle(gc_ncclComm_t comm, int result, const char *what)
+{
+    const char *detail;
+
+    /* NCCL_COMM_BLOCKING=0 overrides our choice, and until the call has ended its kernel may not be in the stream. */
+    while (result == GC_ncclInProgress && gc_nccl.ncclCommGetAsyncError(comm, &result) == GC_ncclSuccess)
+        sched_yield();
+    if (result == GC_ncclSuccess)
+        return GPUCOLL_OK;
+    detail = gc_nccl.ncclGetLastError(comm);
+    return gc_fail(result == GC_ncclRemoteError ? GPUCOLL_ERR_PEER : GPUCOLL_ERR_SYSTEM,
+                   "%s failed in NCCL %s: %s%s%s\nRun with NCCL_DEBUG=WARN for NCCL's own account.", what,
+                   gc_nccl.version_text, gc_nccl.ncclGetErrorString(result), detail && *detail ? ": " : "",
+                   detail ? detail : "");
+}
+
+/* NCCL connects peers and loads kernels at their first use, which would block a later call or break a capture. */
+static gpucoll_status_t warm_up(const struct attempt *attempt, gc_CUstream stream)
+{
+    gc_ncclComm_t comm = attempt->link.comm;
+    float *all = gc_pointer(attempt->link.buffer), *own = all + attempt->rank;
+    const int type = GC_ncclFloat32, op = GC_ncclSum;
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (size_t count = 1; !status && count <= BUFFER_BYTES / sizeof *all; count *= BUFFER_BYTES / sizeof *all)
+        status = gc_nccl_settle(comm, gc_nccl.ncclAllReduce(all, all, count, type, op, comm, stream), "set-up");
+    if (!status)
+        status = gc_nccl_settle(comm, gc_nccl.ncclAllGather(own, all, 1, type, comm, stream), "set-up");
+    if (!status)
+        status = gc_nccl_settle(comm, gc_nccl.ncclReduceScatter(all, own, 1, type, op, comm, stream), "set-up");
+    if (!status)
+        status = gc_nccl_settle(comm, gc_nccl.ncclBroadcast(all, all, 1, type, 0, comm, stream), "set-up");
+    return status ? status : GC_CU(cuStreamSynchronize, stream);
+}
+
+static gpucoll_status_t try_to_connect(struct attempt *attempt)
+{
+    gc_ncclConfig_t config = GC_NCCL_CONFIG_INITIALIZER;
+    struct gc_nccl_link *link = &attempt->link;
+    gpucoll_status_t status = GC_CU(cuCtxSetCurrent, attempt->context);
+    gc_CUstream stream = NULL;
+
+    if (!status)
+        status = gc_gpu_alloc(&link->buffer, BUFFER_BYTES, BUFFER_BYTES);
+    if (!status) {
+        const int result =
+            gc_nccl.ncclCommInitRankConfig(&link->comm, attempt->ranks, attempt->id, attempt->rank, &config);
+
+        status = gc_nccl_settle(link->comm, result, "set-up");
+    }
+    if (!status)
+        status = gc_gpu_stream(&stream);
+    if (!status) {
+        status = warm_up(attempt, stream);
+        gc_cuda.cuStreamDestroy(stream);
+    }
+    return status;
+}
+
+void gc_nccl_disconnect(struct gc_nccl_link *link, bool abort)
+{
+    if (link->comm && abort)
+        gc_nccl.ncclCommAbort(link->comm);
+    else if (link->comm)
+        gc_nccl.ncclCommDestroy(link->comm);
+    if (link->buffer)
+        gc_cuda.cuMemFree(link->buffer);
+    *link = (struct gc_nccl_link){0};
+}
+
+static void *run_attempt(void *context)
+{
+    struct attempt *attempt = context;
+    const gpucoll_status_t status = try_to_connect(attempt);
+
+    if (status)
+        snprintf(attempt->message, sizeof attempt->message, "%s", gpucoll_last_error());
+    if (atomic_exchange(&attempt->progress, status ? FAILED : CONNECTED) != ABANDONED) {
+        gc_futex_wake(&attempt->progress);
+        return NULL;
+    }
+    gc_nccl_disconnect(&attempt->link, true);
+    free(attempt);
+    return NULL;
+}
+
+/* Returns once every rank has connected, or one has failed. */
+static gpucoll_status_t watch(const struct gc_team *team, struct attempt *attempt)
+{
+    enum progress own, worst;
+
+    do {
+        gc_futex_wait(&attempt->progress, CONNECTING, ROUND_NS);
+        own = atomic_load(&attempt->progress);
+        worst = gc_team_reduce(team, (int)own, MPI_MAX);
+    } while (worst == CONNECTING);
+    return gc_team_agree(team, own == FAILED ? gc_fail(GPUCOLL_ERR_SYSTEM, "%s", attempt->message) : GPUCOLL_OK);
+}
+
+static gpucoll_status_t share_id(const struct gc_team *team, gc_ncclUniqueId *id)
+{
+    const gpucoll_status_t status =
+        gc_team_agree(team, team->rank == 0 ? gc_nccl_settle(NULL, gc_nccl.ncclGetUniqueId(id), "set-up") : GPUCOLL_OK);
+
+    if (!status)
+        MPI_Bcast(id, sizeof *id, MPI_BYTE, 0, team->mpi);
+    return status;
+}
+
+gpucoll_status_t gc_nccl_connect(const struct gc_team *team, struct gc_nccl_link *link)
+{
+    struct attempt *attempt = gc_team_calloc(team, sizeof *attempt);
+    gpucoll_status_t status;
+    bool started = false;
+    pthread_t thread;
+
+    if (!attempt)
+        return GPUCOLL_ERR_MEMORY;
+    *attempt = (struct attempt){CONNECTING, .context = team->gpu->context, .rank = team->rank, .ranks = team->size};
+    status = share_id(team, &attempt->id);
+    if (!status) {
+        status = gc_thread_start(&thread, "gpucoll-nccl", run_attempt, attempt);
+        started = !status;
+        status = gc_team_agree(team, status);
+    }
+    if (!status)
+        status = watch(team, attempt);
+    if (started && atomic_exchange(&attempt->progress, ABANDONED) == CONNECTING) {
+        pthread_detach(thread);
+        return status;
+    }
+    if (started)
+        pthread_join(thread, NULL);
+    if (status)
+        gc_nccl_disconnect(&attempt->link, true);
+    *link = attempt->link;
+    free(attempt);
+    return status;
+}

@@ -1,0 +1,87 @@
+/* What a program can ask without making a call. */
+#include <string.h>
+
+#include "collectives/comm.h"
+#include "collectives/kernels/launch.h"
+
+#define TEXT(number) #number
+#define VERSION(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)
+
+const char *gpucoll_version(void)
+{
+    return VERSION(GPUCOLL_VERSION_MAJOR, GPUCOLL_VERSION_MINOR, GPUCOLL_VERSION_PATCH);
+}
+
+int gpucoll_rank(gpucoll_comm_t comm)
+{
+    return comm ? comm->team.rank : -1;
+}
+
+int gpucoll_size(gpucoll_comm_t comm)
+{
+    return comm ? comm->team.size : -1;
+}
+
+int gpucoll_local_rank(gpucoll_comm_t comm)
+{
+    return comm ? comm->layout.local_rank : -1;
+}
+
+int gpucoll_device(gpucoll_comm_t comm)
+{
+    return comm && comm->team.gpu ? comm->gpu.ordinal : -1;
+}
+
+gpucoll_status_t gpucoll_backend_available(const char *backend)
+{
+    struct gc_settings spelling = {0};
+    const struct gc_backend *found = NULL;
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    if (backend && gc_settings_parse(&spelling, GC_SETTING_BACKENDS, backend) == GPUCOLL_OK)
+        found = gc_backend_named(spelling.backends, strlen(spelling.backends));
+    if (!found)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: backend \"%.64s\" is unknown.\nPass one of ipc, nccl, shm and mpi.",
+                       __func__, backend ? backend : "(null)");
+    if (found->space == GC_DEVICE)
+        status = gc_cuda_load();
+    return status || !found->probe ? status : found->probe(NULL);
+}
+
+/* A device route that begins with another library lacks the calls that only our kernels can adapt to it. */
+static gpucoll_status_t check_kernels(gpucoll_comm_t comm, const struct gc_plan *plan, const struct gc_call *call)
+{
+    const struct gc_backend *first = plan->stages.items[0];
+
+    if (first->space == GC_DEVICE && first->terms &&
+        gc_adapter_intervenes(call, first->terms(call, comm->team.size), comm->settings.reproducible))
+        return gc_kernels_probe();
+    return GPUCOLL_OK;
+}
+
+gpucoll_status_t gpucoll_comm_route(gpucoll_comm_t comm, gpucoll_collective_t collective, gpucoll_type_t type,
+                                    gpucoll_op_t op, gpucoll_stream_t stream, const char **route)
+{
+    const struct gc_call call = {.kind = (enum gc_kind)collective, .type = type, .op = op};
+    gpucoll_status_t status = gc_comm_check(comm, __func__);
+    enum gc_space space = GC_HOST;
+
+    if (!route)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: route is NULL.\nPass the address of a pointer.", __func__);
+    *route = NULL;
+    if (!status && (unsigned)collective > GPUCOLL_BARRIER)
+        status = gc_fail(GPUCOLL_ERR_ARGUMENT,
+                         "%s: collective %d is unknown.\nPass a gpucoll_collective_t, such as GPUCOLL_ALLREDUCE.",
+                         __func__, (int)collective);
+    if (!status)
+        status = gc_call_check(&call, comm->team.rank, comm->team.size);
+    if (!status)
+        status = gc_comm_space(comm, stream, __func__, &space);
+    if (!status)
+        status = gc_route_check(&comm->routes[space]);
+    if (!status)
+        status = check_kernels(comm, &comm->routes[space].plan, &call);
+    if (!status)
+        *route = comm->routes[space].name;
+    return status;
+}

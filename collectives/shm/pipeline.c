@@ -1,0 +1,225 @@
+/*
+ * The algorithms for any buffer, which copy it through shared memory a piece at a time.
+ *
+ * share  Each sender shows its piece in its slot, and each receiver reads what it needs.
+ * deal   Each sender gives every rank the piece of that rank's block.
+ * split  A large reduction: ranks are dealt a part of each piece, combine it, and share the results.
+ */
+#include "collectives/shm/shm.h"
+
+enum {
+    PACKED_DEAL_MAX = 16 << 10,  /* a smaller deal lies in the sender's slot, where it takes fewer cache lines */
+    SHARED_READS_MAX = 32 << 10, /* what each rank may read, before splitting pays for its second step */
+};
+
+struct pipe {
+    const struct gc_shm *shm;
+    const struct gc_call *call;
+    struct gc_shape shape;
+    uint32_t first; /* step */
+    size_t piece;   /* bytes of a block in each step */
+    size_t pieces;
+    size_t lag; /* the steps that a rank posts before it takes the first */
+    bool packed, bypass;
+};
+
+struct span {
+    size_t offset, bytes;
+};
+
+typedef void step_fn(const struct pipe *pipe, size_t index);
+
+static inline void cut(struct pipe *pipe, size_t piece)
+{
+    pipe->piece = gc_min(piece, pipe->shape.block);
+    pipe->pieces = pipe->shape.block <= piece ? 1 : (pipe->shape.block + piece - 1) / piece;
+    pipe->lag = gc_min(pipe->pieces, 2);
+}
+
+static inline struct span piece_at(const struct pipe *pipe, size_t index)
+{
+    const size_t offset = index * pipe->piece;
+
+    return (struct span){offset, gc_min(pipe->piece, pipe->shape.block - offset)};
+}
+
+/* Where `rank` puts `bytes` for a step. */
+static inline char *slot_data(const struct pipe *pipe, int rank, size_t index, size_t bytes)
+{
+    struct gc_shm_slot *slot = gc_shm_slot(pipe->shm, rank, pipe->first + (uint32_t)index);
+
+    return bytes <= sizeof slot->near ? slot->near : slot->far;
+}
+
+/* Where `from` puts what it deals to `to`. */
+static inline char *cell(const struct pipe *pipe, int from, int to, size_t index)
+{
+    const struct gc_shm *shm = pipe->shm;
+    const size_t ranks = (size_t)shm->ranks, turn = (pipe->first + index) % GC_SHM_DEPTH;
+
+    if (pipe->packed)
+        return slot_data(pipe, from, index, (ranks - 1) * pipe->piece) + (size_t)(to - (to > from)) * pipe->piece;
+    return shm->peers[to].inbox + (turn * ranks + (size_t)from) * shm->cell_bytes;
+}
+
+/* Combine shm->sources. */
+static inline void combine(const struct pipe *pipe, void *to, size_t bytes, bool bypass)
+{
+    const struct gc_call *call = pipe->call;
+
+    gc_fold_for(call->type, call->op)(&(struct gc_fold){
+        .to = &to,
+        .from = pipe->shm->sources,
+        .count = bytes >> __builtin_ctzl(gc_types[call->type].size),
+        .targets = 1,
+        .sources = pipe->shm->ranks,
+        .bypass = bypass,
+    });
+}
+
+/* Deliver one piece from shm->sources, as the call's flow says. */
+static inline void deliver(const struct pipe *pipe, struct span span)
+{
+    const struct gc_shm *shm = pipe->shm;
+    char *recv = (char *)pipe->call->recv + span.offset;
+
+    if (pipe->shape.flow.from == GC_ALL)
+        combine(pipe, recv, span.bytes, pipe->bypass);
+    else if (pipe->shape.flow.from != GC_EACH)
+        gc_shm_copy(recv, shm->sources[pipe->shape.flow.from], span.bytes, pipe->bypass);
+    else
+        for (int rank = 0; rank < shm->ranks; rank++)
+            gc_shm_copy(recv + (size_t)rank * pipe->shape.block, shm->sources[rank], span.bytes, pipe->bypass);
+}
+
+static inline void fill_share(const struct pipe *pipe, size_t index)
+{
+    const struct span span = piece_at(pipe, index);
+
+    if (span.bytes && pipe->shape.sends && pipe->shape.flow.to != pipe->shm->rank)
+        memcpy(slot_data(pipe, pipe->shm->rank, index, span.bytes), (const char *)pipe->call->send + span.offset,
+               span.bytes);
+}
+
+static inline void take_share(const struct pipe *pipe, size_t index)
+{
+    const struct gc_shm *shm = pipe->shm;
+    const struct span span = piece_at(pipe, index);
+
+    if (!span.bytes || !pipe->shape.receives)
+        return;
+    for (int rank = 0; rank < shm->ranks; rank++)
+        shm->sources[rank] = slot_data(pipe, rank, index, span.bytes);
+    shm->sources[shm->rank] = gc_offset(pipe->call->send, span.offset);
+    deliver(pipe, span);
+}
+
+static inline void fill_deal(const struct pipe *pipe, size_t index)
+{
+    const struct gc_shm *shm = pipe->shm;
+    const struct span span = piece_at(pipe, index);
+
+    for (int to = 0; pipe->shape.sends && to < shm->ranks; to++)
+        if (to != shm->rank)
+            memcpy(cell(pipe, shm->rank, to, index),
+                   (const char *)pipe->call->send + (size_t)to * pipe->shape.block + span.offset, span.bytes);
+}
+
+static inline void find_dealt(const struct pipe *pipe, size_t index, size_t own_offset)
+{
+    const struct gc_shm *shm = pipe->shm;
+
+    for (int from = 0; from < shm->ranks; from++)
+        shm->sources[from] =
+            from == shm->rank ? gc_offset(pipe->call->send, own_offset) : cell(pipe, from, shm->rank, index);
+}
+
+static inline void take_deal(const struct pipe *pipe, size_t index)
+{
+    const struct span span = piece_at(pipe, index);
+
+    find_dealt(pipe, index, (size_t)pipe->shm->rank * pipe->shape.block + span.offset);
+    deliver(pipe, span);
+}
+
+/* The part of a piece that `rank` combines. It may be empty. */
+static struct span part_of(const struct pipe *pipe, size_t index, int rank)
+{
+    const struct span span = piece_at(pipe, index);
+    const size_t ranks = (size_t)pipe->shm->ranks, part = gc_round_up((span.bytes + ranks - 1) / ranks, GC_CACHE_LINE);
+    const size_t start = gc_min((size_t)rank * part, span.bytes);
+
+    return (struct span){span.offset + start, gc_min(part, span.bytes - start)};
+}
+
+static void fill_split(const struct pipe *pipe, size_t index)
+{
+    const struct gc_shm *shm = pipe->shm;
+
+    for (int to = 0; index < pipe->pieces && to < shm->ranks; to++) {
+        const struct span part = part_of(pipe, index, to);
+
+        if (to != shm->rank)
+            memcpy(cell(pipe, shm->rank, to, index), (const char *)pipe->call->send + part.offset, part.bytes);
+    }
+}
+
+/* A piece's result goes out with the next step that this rank posts. */
+static void take_split(const struct pipe *pipe, size_t index)
+{
+    const struct gc_shm *shm = pipe->shm;
+
+    if (index < pipe->pieces) {
+        const struct span part = part_of(pipe, index, shm->rank);
+
+        find_dealt(pipe, index, part.offset);
+        combine(pipe, slot_data(pipe, shm->rank, index + pipe->lag, part.bytes), part.bytes, false);
+    }
+    for (int from = 0; index >= pipe->lag && pipe->shape.receives && from < shm->ranks; from++) {
+        const struct span part = part_of(pipe, index - pipe->lag, from);
+
+        gc_shm_copy((char *)pipe->call->recv + part.offset, slot_data(pipe, from, index, part.bytes), part.bytes,
+                    pipe->bypass);
+    }
+}
+
+static inline __attribute__((always_inline)) gpucoll_status_t drive(struct gc_shm *self, const struct pipe *pipe,
+                                                                    size_t steps, step_fn *fill, step_fn *take)
+{
+    const uint64_t signature = pipe->call->signature;
+
+    self->next += (uint32_t)steps;
+    for (size_t posted = 0, taken = 0; taken < steps; taken++) {
+        gpucoll_status_t status;
+
+        for (; posted < steps && posted < taken + pipe->lag; posted++) {
+            fill(pipe, posted);
+            gc_shm_post(self, pipe->first + (uint32_t)posted, signature);
+        }
+        status = gc_shm_await(self, pipe->first + (uint32_t)taken, signature);
+        if (status)
+            return status;
+        take(pipe, taken);
+    }
+    return GPUCOLL_OK;
+}
+
+gpucoll_status_t gc_shm_pipeline(struct gc_shm *self, const struct gc_call *call)
+{
+    const size_t others = (size_t)self->ranks - 1;
+    struct pipe pipe = {self, call, gc_call_shape(call, self->rank, self->ranks), .first = self->next};
+    const size_t block = pipe.shape.block;
+
+    pipe.bypass = gc_shm_bypasses(self, call, &pipe.shape);
+    if (pipe.shape.flow.to == GC_EACH && block) {
+        pipe.packed = others == 1 || others * block <= PACKED_DEAL_MAX;
+        cut(&pipe, pipe.packed ? self->slot_bytes : self->cell_bytes);
+        return drive(self, &pipe, pipe.pieces, fill_deal, take_deal);
+    }
+    if (pipe.shape.flow.from == GC_ALL && others > 1 && block > SHARED_READS_MAX / others) {
+        cut(&pipe, (size_t)self->ranks * self->cell_bytes);
+        return drive(self, &pipe, pipe.pieces + pipe.lag, fill_split, take_split);
+    }
+    cut(&pipe, self->slot_bytes);
+    return drive(self, &pipe, pipe.pieces, fill_share, take_share);
+}

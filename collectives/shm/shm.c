@@ -1,0 +1,134 @@
+/* Setting up the shm back end, and waiting for a step. shm.h has the protocol. */
+#include "collectives/shm/shm.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    SLOT_BYTES = 32 << 10,   /* small enough that a reader finds it in the writer's cache */
+    INBOX_BYTES = 256 << 10, /* for one step */
+    LEAST_CELL_BYTES = 2 << 10,
+    CROWDED_SLOT_BYTES = 256 << 10, /* each step costs every rank a turn on a CPU, so steps are larger */
+    CROWDED_INBOX_BYTES = 1 << 20,
+    LEAST_DIRECT_BYTES = 16 << 10, /* below this, two copies cost less than two more steps */
+    USUAL_CACHE_BYTES = 32 << 20,
+    RANKS_PER_CACHE = 8,
+    SPACING = 2 * GC_CACHE_LINE, /* processors fetch lines in pairs */
+};
+
+static __attribute__((cold)) gpucoll_status_t report_mismatch(const struct gc_shm *self, uint32_t step)
+{
+    for (int rank = 0; rank < self->ranks; rank++)
+        self->signatures[rank] = gc_shm_slot(self, rank, step)->signature;
+    return gc_call_mismatch(self->signatures, self->names, self->ranks, self->health->settings->name);
+}
+
+gpucoll_status_t gc_shm_await(const struct gc_shm *self, uint32_t step, uint64_t signature)
+{
+    struct gc_wait wait = {.health = self->health};
+    bool differ = false;
+
+    for (int rank = 0; rank < self->ranks; rank++) {
+        const struct gc_shm_slot *slot = gc_shm_slot(self, rank, step);
+        uint32_t seen;
+
+        if (rank == self->rank)
+            continue;
+        while ((seen = atomic_load_explicit(&slot->step, memory_order_acquire)) != step) {
+            gpucoll_status_t status;
+
+            wait.word = &slot->step;
+            wait.sleepers = self->peers[rank].sleepers;
+            wait.absent = &self->names[rank];
+            status = gc_pause(&wait, seen);
+            if (status)
+                return status;
+        }
+        differ |= slot->signature != signature;
+    }
+    return differ ? report_mismatch(self, step) : GPUCOLL_OK;
+}
+
+static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
+{
+    struct gc_shm *self = (struct gc_shm *)engine;
+
+    return call->regions && gc_call_block(call) >= LEAST_DIRECT_BYTES ? gc_shm_direct(self, call)
+                                                                      : gc_shm_pipeline(self, call);
+}
+
+static void close_shm(struct gc_engine *engine)
+{
+    struct gc_shm *self = (struct gc_shm *)engine;
+
+    gc_segment_close(&self->segment);
+    free(self->names);
+    free(self->signatures);
+    free((void *)self->targets);
+    free((void *)self->sources);
+    free(self->peers);
+    free(self);
+}
+
+static void choose_sizes(struct gc_shm *self, bool crowded)
+{
+    const size_t ranks = (size_t)self->ranks;
+    const size_t cell = (crowded ? CROWDED_INBOX_BYTES : INBOX_BYTES) / ranks / SPACING * SPACING;
+    const long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
+
+    self->slot_bytes = crowded ? CROWDED_SLOT_BYTES : SLOT_BYTES;
+    if (ranks > 2)
+        self->cell_bytes = cell < LEAST_CELL_BYTES ? LEAST_CELL_BYTES : gc_min(cell, self->slot_bytes);
+    self->cache_bytes = (cache > 0 ? (size_t)cache : USUAL_CACHE_BYTES) / 2 / gc_min(ranks, RANKS_PER_CACHE);
+}
+
+/* A rank's part holds a count of sleepers, slots, and its inbox. A slot with one reader lies in that reader's part. */
+static gpucoll_status_t map_parts(struct gc_shm *self, const struct gc_team *team)
+{
+    const size_t pitch = SPACING + self->slot_bytes, inbox = SPACING + GC_SHM_DEPTH * pitch;
+    const gpucoll_status_t status =
+        gc_segment_open(&self->segment, team, inbox + GC_SHM_DEPTH * (size_t)self->ranks * self->cell_bytes);
+
+    for (int rank = 0; !status && rank < self->ranks; rank++) {
+        char *slots = self->segment.parts[self->ranks == 2 ? 1 - rank : rank] + SPACING;
+        struct gc_shm_peer *peer = &self->peers[rank];
+
+        for (size_t i = 0; i < GC_SHM_DEPTH; i++)
+            peer->slots[i] = (struct gc_shm_slot *)(slots + i * pitch);
+        peer->sleepers = (_Atomic uint32_t *)self->segment.parts[rank];
+        peer->inbox = self->segment.parts[rank] + inbox;
+    }
+    return status;
+}
+
+static gpucoll_status_t open_shm(const struct gc_team *team, struct gc_engine **engine)
+{
+    struct gc_shm *self = gc_team_calloc(team, sizeof *self);
+    const size_t ranks = (size_t)team->size;
+    gpucoll_status_t status = GPUCOLL_ERR_MEMORY;
+
+    if (!self)
+        return status;
+    *self = (struct gc_shm){
+        .engine = {.run = run, .close = close_shm},
+        .next = 1,
+        .rank = team->rank,
+        .ranks = team->size,
+        .health = team->health,
+    };
+    self->peers = gc_team_calloc(team, ranks * sizeof *self->peers);
+    self->sources = gc_team_calloc(team, ranks * sizeof *self->sources);
+    self->targets = gc_team_calloc(team, ranks * sizeof *self->targets);
+    self->signatures = gc_team_calloc(team, ranks * sizeof *self->signatures);
+    self->names = gc_team_gather(team, &team->health->rank, sizeof *self->names);
+    choose_sizes(self, gc_team_reduce(team, gc_wait_is_crowded(), MPI_LOR));
+    if (self->peers && self->sources && self->targets && self->signatures && self->names)
+        status = map_parts(self, team);
+    if (status)
+        close_shm(&self->engine);
+    else
+        *engine = &self->engine;
+    return status;
+}
+
+const struct gc_backend gc_shm_backend = {.name = "shm", .space = GC_HOST, .scope = GC_SAME_HOST, .open = open_shm};

@@ -1,0 +1,35 @@
+/* On one rank, every collective is a copy. */
+#include <string.h>
+
+#include "collectives/engine.h"
+
+static gpucoll_status_t run_on_host(struct gc_engine *engine, const struct gc_call *call)
+{
+    (void)engine;
+    if (call->count && call->recv != call->send)
+        memcpy(call->recv, call->send, gc_call_block(call));
+    return GPUCOLL_OK;
+}
+
+static gpucoll_status_t run_on_device(struct gc_engine *engine, const struct gc_call *call)
+{
+    (void)engine;
+    if (!call->count || call->recv == call->send)
+        return GPUCOLL_OK;
+    return GC_CU(cuMemcpyAsync, gc_address(call->recv), gc_address(call->send), gc_call_block(call), call->stream);
+}
+
+static void close_nothing(struct gc_engine *engine)
+{
+    (void)engine;
+}
+
+struct gc_engine *gc_solo(enum gc_space space)
+{
+    static struct gc_engine engines[] = {
+        [GC_HOST] = {.run = run_on_host, .close = close_nothing},
+        [GC_DEVICE] = {.run = run_on_device, .close = close_nothing},
+    };
+
+    return &engines[space];
+}

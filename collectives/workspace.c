@@ -1,0 +1,106 @@
+#include "collectives/workspace.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "collectives/fold/fold.h"
+#include "collectives/kernels/launch.h"
+
+enum {
+    HOST_BYTES = 1 << 20, /* stays in the cache */
+    DEVICE_BYTES = 8 << 20,
+    LEAST_BYTES_PER_ROW = 1024,
+    ALIGNMENT = 64,
+};
+
+gpucoll_status_t gc_workspace_open(struct gc_workspace *workspace, const struct gc_team *team, enum gc_space space,
+                                   size_t rows)
+{
+    const size_t usual = space == GC_HOST ? HOST_BYTES : DEVICE_BYTES, least = rows * LEAST_BYTES_PER_ROW;
+    gc_CUdeviceptr address = 0;
+    gpucoll_status_t status;
+
+    *workspace = (struct gc_workspace){.space = space, .bytes = usual > least ? usual : least};
+    if (space == GC_HOST) {
+        workspace->scratch = aligned_alloc(ALIGNMENT, workspace->bytes);
+        workspace->sources = calloc(rows, sizeof *workspace->sources);
+        return workspace->scratch && workspace->sources ? GPUCOLL_OK : gc_fail_errno(ENOMEM, "set up a route");
+    }
+    status = gc_kernels_acquire(team->gpu, &workspace->kernels);
+    if (!status)
+        status = gc_gpu_alloc(&address, workspace->bytes, 0);
+    workspace->scratch = gc_pointer(address);
+    return status;
+}
+
+void gc_workspace_close(struct gc_workspace *workspace)
+{
+    if (workspace->space == GC_HOST)
+        free(workspace->scratch);
+    else if (workspace->scratch)
+        gc_cuda.cuMemFree(gc_address(workspace->scratch));
+    gc_kernels_release(workspace->kernels);
+    free((void *)workspace->sources);
+    *workspace = (struct gc_workspace){0};
+}
+
+size_t gc_workspace_fit(const struct gc_workspace *workspace, size_t rows, gpucoll_type_t type)
+{
+    const size_t bytes = workspace->bytes / rows;
+
+    return (bytes < ALIGNMENT ? bytes : bytes / ALIGNMENT * ALIGNMENT) / gc_types[type].size;
+}
+
+gpucoll_status_t gc_workspace_move(const struct gc_workspace *workspace, struct gc_rows to, struct gc_rows from,
+                                   int rows, size_t count, int divisor, gpucoll_stream_t stream)
+{
+    const size_t bytes = count * gc_types[from.type].size;
+    const bool plain = to.type == from.type && divisor == 1;
+
+    if (rows == 0 || count == 0)
+        return GPUCOLL_OK;
+    if (workspace->space == GC_DEVICE) {
+        struct gc_convert_job job = {{gc_address(to.start), to.pitch, gc_address(from.start), from.pitch, bytes, rows},
+                                     to.type,
+                                     from.type,
+                                     divisor};
+
+        return plain ? gc_launch_rows(workspace->kernels, &job.rows, stream)
+                     : gc_launch_convert(workspace->kernels, &job, stream);
+    }
+    for (size_t row = 0; row < (size_t)rows; row++) {
+        char *target = (char *)to.start + row * to.pitch;
+        const char *source = (const char *)from.start + row * from.pitch;
+
+        if (plain)
+            memcpy(target, source, bytes);
+        else
+            gc_convert(target, to.type, source, from.type, count, divisor);
+    }
+    return GPUCOLL_OK;
+}
+
+gpucoll_status_t gc_workspace_fold(const struct gc_workspace *workspace, const struct gc_call *call, int rows)
+{
+    const size_t bytes = gc_call_block(call);
+
+    if (workspace->space == GC_DEVICE) {
+        struct gc_lead_job job = {
+            .call = {.send = gc_address(workspace->scratch),
+                     .recv = gc_address(call->recv),
+                     .flow = {GC_ALL, GC_ALL},
+                     .ranks = rows,
+                     .op = call->op},
+            .bytes = bytes,
+            .pitch = bytes,
+        };
+
+        return gc_launch_lead(workspace->kernels, call->type, &job, 1, call->stream);
+    }
+    for (size_t row = 0; row < (size_t)rows; row++)
+        workspace->sources[row] = workspace->scratch + row * bytes;
+    gc_fold_for(call->type, call->op)(&(struct gc_fold){
+        .to = &call->recv, .from = workspace->sources, .count = call->count, .targets = 1, .sources = rows});
+    return GPUCOLL_OK;
+}
