@@ -79,7 +79,7 @@ static void shut_down(gpucoll_comm_t comm)
 
     gc_comm_enter(comm, &pushed);
     if (gc_comm_drain(comm))
-        gc_engine_halt(comm->routes[GC_DEVICE].engine);
+        gc_device_order_halt(&comm->device);
     gc_host_order_close(&comm->host);
     gc_route_close(&comm->routes[GC_DEVICE]);
     gc_route_close(&comm->routes[GC_HOST]);

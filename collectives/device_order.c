@@ -113,3 +113,12 @@ gpucoll_status_t gc_device_order_drain(const struct gc_device_order *order)
 {
     return order->live.begun ? gc_device_order_wait(order, order->live.end, NULL) : gc_device_order_check(order);
 }
+
+void gc_device_order_halt(const struct gc_device_order *order)
+{
+    struct gc_wait wait = {.health = order->route->team->health, .for_sibling = true};
+
+    gc_engine_halt(order->route->engine);
+    while (order->live.begun && gc_cuda.cuEventQuery(order->live.end) == GC_CUDA_ERROR_NOT_READY)
+        gc_pause(&wait, 0);
+}

@@ -43,4 +43,7 @@ gpucoll_status_t gc_device_order_wait(const struct gc_device_order *order, gc_CU
 
 gpucoll_status_t gc_device_order_drain(const struct gc_device_order *order);
 
+/* After a fault: stop waiting for other ranks, and let what is in the streams run out. */
+void gc_device_order_halt(const struct gc_device_order *order);
+
 #endif

@@ -128,7 +128,8 @@ static void warn_of_staging(const struct gc_route *route)
     if (preferred == 0 || atomic_flag_test_and_set(&warned))
         return;
     remedy = explain(route, preferred, reasons);
-    gc_log(GC_LOG_WARN, "staging device buffers through host memory, which is slower. %s %s", reasons, remedy);
+    gc_log(GC_LOG_WARN, "staging device buffers through host memory, which is slower: %s%s%s", reasons,
+           *remedy ? " " : "", remedy);
 }
 
 static void announce(const struct gc_route *route)

@@ -93,7 +93,8 @@ void gc_region_detach(struct gc_region *region, const struct gc_team *team)
     region->imports = NULL;
     region->import_count = 0;
     /* Freeing a buffer that another process has open is undefined. */
-    gc_team_leave(team);
+    if (!gc_team_leave(team) && region->on_leader)
+        region->base = NULL;
 }
 
 void gc_region_release(struct gc_region *region)

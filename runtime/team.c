@@ -76,8 +76,7 @@ void *gc_team_gather(const struct gc_team *team, const void *mine, size_t bytes)
     return all;
 }
 
-void gc_team_leave(const struct gc_team *team)
+bool gc_team_leave(const struct gc_team *team)
 {
-    if (!atomic_load(&team->health->status))
-        MPI_Barrier(team->mpi);
+    return !atomic_load(&team->health->status) && MPI_Barrier(team->mpi) == MPI_SUCCESS;
 }

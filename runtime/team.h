@@ -46,7 +46,10 @@ void *gc_team_calloc(const struct gc_team *team, size_t bytes);
 /* Every rank's `mine`, in an array to free; or NULL on every rank, which stands for GPUCOLL_ERR_MEMORY. */
 void *gc_team_gather(const struct gc_team *team, const void *mine, size_t bytes);
 
-/* Wait for all ranks before undoing a set-up, unless a fault means that some may never come. */
-void gc_team_leave(const struct gc_team *team);
+/*
+ * Wait for all ranks before freeing what they use. After a fault some may never come, so this returns false at once,
+ * and such memory must be left to the end of the process.
+ */
+bool gc_team_leave(const struct gc_team *team);
 
 #endif

@@ -57,8 +57,7 @@ static void close_ipc(struct gc_engine *engine)
         if (rank != self->team.rank && self->boards[rank])
             gc_cuda.cuIpcCloseMemHandle(self->boards[rank]);
     /* Freeing a buffer that another process has open is undefined. */
-    gc_team_leave(&self->team);
-    if (self->boards[self->team.rank])
+    if (gc_team_leave(&self->team) && self->boards[self->team.rank])
         gc_cuda.cuMemFree(self->boards[self->team.rank]);
     if (self->flags)
         gc_cuda.cuMemHostUnregister(self->segment.base);

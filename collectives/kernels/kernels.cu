@@ -2,6 +2,7 @@
 #include "collectives/kernels/pass.h"
 
 #define OBJECT(type, address) AT(type, reach(address, sizeof(type)))
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define EACH_RANK(rank, ranks) for (int32_t rank = (int32_t)thread_index(); rank < (ranks); rank += thread_count())
 
 enum { POLLS_BETWEEN_ABORT_CHECKS = 1024 }; /* the abort flag is across the bus */
@@ -245,6 +246,7 @@ INLINE void spin_lane(int type, const struct gc_spin_job *job, int32_t index, st
     uint64_t data;
 
     find_lane(job, lane, index);
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): another thread has set the epoch */
     data = call->area + (2 * index + (lane->epoch & 1)) * job->half;
     ROLLED
     for (int32_t row = 0; row < rows_in; row++)
