@@ -1,0 +1,96 @@
+#include "bench/contenders.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "bench/gpu.h"
+#include "bench/job.h"
+#include "bench/nccl.h"
+
+static void call_gpucoll(const struct bench_call *call)
+{
+    bench_check(call->collective->gpucoll(call, NULL));
+}
+
+/* MPI's errors end the job by themselves. */
+static void call_mpi(const struct bench_call *call)
+{
+    call->collective->mpi(call);
+}
+
+static const char *mpi_obstacle(const struct bench_call *largest)
+{
+    if (largest->op && largest->op->mpi == MPI_OP_NULL)
+        return "MPI lacks this operation.";
+    if (largest->op && largest->type->is_float && largest->type->size < sizeof(float))
+        return "MPI cannot reduce this type.";
+    if (bench_call_bytes(largest) / largest->type->size > INT_MAX)
+        return "MPI counts elements in an int. Use a smaller -e.";
+    return NULL;
+}
+
+static void call_nccl(const struct bench_call *call)
+{
+    int result = call->collective->nccl(call);
+    if (result != 0)
+        bench_fail("NCCL, called directly, failed: %s. %s\nChoose other --peers to go on without it.",
+                   bench_nccl.GetErrorString(result), bench_nccl.GetLastError(bench_nccl.comm));
+}
+
+static const char *nccl_obstacle(const struct bench_call *largest)
+{
+    static const char *refusal;
+    if (largest->type->nccl == BENCH_NCCL_LACKS)
+        return "NCCL lacks this type.";
+    if (!bench_nccl.comm && !refusal)
+        refusal = bench_nccl_open();
+    return refusal;
+}
+
+/* What a program does without NCCL or a CUDA-aware MPI. */
+static void call_fallback(const struct bench_call *call)
+{
+    bool is_root = call->root == bench_job.rank;
+    struct bench_call pinned = *call;
+    bench_call_place(&pinned, bench_buffers(BENCH_PINNED));
+    if (call->collective->source != BENCH_FROM_ROOT || is_root)
+        bench_gpu_copy(pinned.send, call->send, bench_send_bytes(call));
+    bench_gpu_wait();
+    call_mpi(&pinned);
+    if (!(is_root && call->in_place))
+        bench_gpu_copy(call->recv, pinned.recv, bench_recv_bytes(call));
+}
+
+static const char *fallback_obstacle(const struct bench_call *largest)
+{
+    const char *obstacle = bench_options.graph_launches ? "a graph cannot hold an MPI call." : mpi_obstacle(largest);
+    if (!obstacle)
+        bench_buffers(BENCH_PINNED);
+    return obstacle;
+}
+
+/* A copy that moves as many bytes as the call must: it reads half of them and writes half. */
+static void call_limit(const struct bench_call *call)
+{
+    char *const *buffers = bench_buffers(BENCH_ORDINARY);
+    size_t bytes = (bench_send_bytes(call) + bench_recv_bytes(call)) / 2;
+    if (bench_job.on_gpu)
+        bench_gpu_copy(buffers[1], buffers[0], bytes);
+    else
+        memcpy(buffers[1], buffers[0], bytes);
+}
+
+static const char *limit_obstacle(const struct bench_call *largest)
+{
+    return largest->count == 0 ? "there is nothing to copy." : NULL;
+}
+
+const struct bench_contender bench_gpucoll = {call_gpucoll, .on_host = true, .on_gpu = true};
+
+const struct bench_contender bench_peers[BENCH_PEERS] = {
+    [BENCH_ALLOC] = {call_gpucoll, .memory = BENCH_ALLOCATED, .on_host = true, .on_gpu = true},
+    [BENCH_MPI] = {call_mpi, mpi_obstacle, .owner = BENCH_THEIRS, .on_host = true},
+    [BENCH_NCCL] = {call_nccl, nccl_obstacle, .owner = BENCH_THEIRS, .on_gpu = true},
+    [BENCH_FALLBACK] = {call_fallback, fallback_obstacle, .owner = BENCH_THEIRS, .on_gpu = true},
+    [BENCH_LIMIT] = {call_limit, limit_obstacle, .owner = BENCH_NO_RESULT, .on_host = true, .on_gpu = true},
+};

@@ -1,0 +1,24 @@
+/* Who can be timed: gpucoll, its peers, and the limit. */
+#ifndef BENCH_CONTENDERS_H
+#define BENCH_CONTENDERS_H
+
+#include "bench/buffers.h"
+#include "bench/options.h"
+
+/* Whose fault a wrong result is. Only gpucoll's fail the run. */
+enum bench_owner { BENCH_OURS, BENCH_THEIRS, BENCH_NO_RESULT };
+
+struct bench_contender {
+    /* Make one call: to its end on the host, and into the job's stream on the GPU. */
+    void (*call)(const struct bench_call *call);
+    /* Collective. Why it cannot make this call or smaller ones, or NULL if it can. NULL if it always can. */
+    const char *(*obstacle)(const struct bench_call *largest);
+    enum bench_memory memory;
+    enum bench_owner owner;
+    bool on_host, on_gpu;
+};
+
+extern const struct bench_contender bench_gpucoll;
+extern const struct bench_contender bench_peers[BENCH_PEERS];
+
+#endif
