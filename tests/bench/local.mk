@@ -1,0 +1,15 @@
+check_PROGRAMS += tests/bench/pattern
+tests_bench_pattern_SOURCES = tests/bench/pattern.c
+tests_bench_pattern_LDADD = bench/libpattern.la $(CMOCKA_LIBS)
+
+bench_tests = \
+	tests/bench/compare.sh \
+	tests/bench/device.sh \
+	tests/bench/example.sh \
+	tests/bench/headers.sh \
+	tests/bench/plot.sh \
+	tests/bench/table.sh \
+	tests/bench/usage.sh \
+	tests/bench/wrong.sh
+TESTS += tests/bench/pattern $(bench_tests)
+EXTRA_DIST += $(bench_tests) tests/bench/check_json.py tests/bench/common.sh tests/bench/headers.cc tests/bench/shim.c

@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# What the tests of the benchmark share.
+# shellcheck source=tests/lib.sh
+. "${top_srcdir:?}/tests/lib.sh"
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+json=$scratch/'a "quoted" \name.json'
+expected_status=0
+rank_environment=()
+
+skip() {
+    echo "SKIP: $1"
+    exit 77
+}
+
+# bench RANKS ARGUMENT...
+bench() {
+    attempt "$gpurun" -np "$1" env "${rank_environment[@]}" "$top_builddir/bench/gpucoll-bench" "${@:2}"
+    ((status == expected_status)) || fail "status $status"
+}
+
+# column_is FIELDS VALUE...: these are the different values in those fields of the rows, in order.
+column_is() {
+    local got
+    got=$(sed -n 's/  */ /g; s/^ \([0-9]\)/\1/p' <<<"$output" | cut -d ' ' -f "$1" | awk '!seen[$0]++')
+    [[ $got == "$(printf '%s\n' "${@:2}")" ]] || fail "fields $1 hold: $got"
+}
+
+json_agrees() {
+    python3 "$top_srcdir/tests/bench/check_json.py" "$json" <<<"$output" || fail 'the JSON and the text disagree'
+}
