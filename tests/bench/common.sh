@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # What the tests of the benchmark share.
+set -e
 # shellcheck source=tests/lib.sh
 . "${top_srcdir:?}/tests/lib.sh"
 
