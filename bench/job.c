@@ -14,7 +14,6 @@ void bench_print(const char *format, ...)
     va_start(arguments, format);
     vprintf(format, arguments);
     va_end(arguments);
-    fflush(stdout);
 }
 
 /* One write, so that the lines of several ranks do not mix. */

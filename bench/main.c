@@ -129,6 +129,7 @@ static void set_up_and_run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    setvbuf(stdout, NULL, _IOLBF, 0); /* rows show as they come, and whole, beside what goes to standard error */
     const char *problem = bench_options_parse(argc, argv);
     if (!problem && (bench_options.help || bench_options.version)) {
         if (bench_options.help)

@@ -3,12 +3,17 @@
 # shellcheck source=tests/bench/common.sh
 . "${top_srcdir:?}/tests/bench/common.sh"
 
-# refused STATUS PATTERN ARGUMENTS...
+# refused STATUS PATTERN ARGUMENT...: with no launcher, which takes seconds to end a job that failed.
 refused() {
-    expected_status=$1 bench 2 "${@:3}"
-    says "^gpucoll-bench: .*$2"
-    says '^gpucoll-bench:' 1
+    attempt "$top_builddir/bench/gpucoll-bench" "${@:3}"
+    ((status == $1)) || fail "status $status"
+    says "^gpucoll-bench: .*$2" 1
 }
+
+expected_status=2 bench 2 all_reduce -Q
+says '^gpucoll-bench:' 1
+expected_status=1 bench 2 all_reduce -e 500000G
+says '^gpucoll-bench:' 1
 
 refused 2 'name a collective: choose from all_reduce, '
 refused 2 "unknown collective 'allreduce': choose from all_reduce, " allreduce
