@@ -1,4 +1,4 @@
-EXTRA_PROGRAMS = tests/suite/suite
+check_PROGRAMS += tests/suite/suite
 tests_suite_suite_SOURCES = \
 	tests/standin/ledger.h \
 	tests/suite/batch.c tests/suite/batch.h \
@@ -22,3 +22,22 @@ tests_suite_suite_SOURCES = \
 	tests/suite/spy.c tests/suite/spy.h \
 	tests/suite/suite.h
 tests_suite_suite_LDADD = libgpucoll.la $(MPI_LIBS) -lm
+
+suite_tests = \
+	tests/suite/installed.sh \
+	tests/suite/ipc.sh \
+	tests/suite/launchers.sh \
+	tests/suite/mpi.sh \
+	tests/suite/nccl.sh \
+	tests/suite/shm.sh \
+	tests/suite/staged.sh
+TESTS += $(suite_tests)
+AM_TESTS_ENVIRONMENT += export GC_KERNEL_IMAGES='$(kernel_images)';
+EXTRA_DIST += $(suite_tests) docs/testing.md tests/gpu.sh tests/lib.sh tests/suite/pretend-hosts
+
+# Beside "make install", this fills a tree that can be carried to a machine with a GPU.
+.PHONY: install-suite
+install-suite: tests/suite/suite$(EXEEXT)
+	$(MKDIR_P) '$(DESTDIR)$(pkglibexecdir)'
+	$(LIBTOOL) --mode=install $(INSTALL_PROGRAM) tests/suite/suite$(EXEEXT) '$(DESTDIR)$(pkglibexecdir)'
+	$(INSTALL_SCRIPT) $(srcdir)/tests/gpu.sh $(srcdir)/tests/suite/pretend-hosts '$(DESTDIR)$(pkglibexecdir)'

@@ -1,0 +1,25 @@
+#!/bin/bash
+# tests/gpu.sh runs from an installed tree that has been moved. Here it does so on the stand-in.
+# shellcheck source=tests/lib.sh
+. "${top_srcdir:?}/tests/lib.sh"
+
+unset MAKEFLAGS MFLAGS MAKELEVEL
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+succeeds make -s -C "$top_builddir" install-exec install-suite DESTDIR="$work/staged"
+script=$(find "$work/staged" -name gpu.sh)
+mv "${script%/*/*/*}" "$work/moved here"
+script="$work/moved here/libexec/gpucoll/gpu.sh"
+export LOGS=$work/logs
+
+on_standin 2
+succeeds "$script" nccl1
+says '^1 passed, 0 failed$'
+grep -q 'Out of bounds values *: 0' "$LOGS/nccl1.log" || fail 'the benchmark did not run'
+succeeds "$script" 'staged-[bo]*' nccl2 -- 'setup.*'
+says '^3 passed, 0 failed$'
+
+STANDIN_GPUS=0 fails "$script" staged
+says '^FAIL staged '
+fails "$script" nonesuch
+says 'no configuration matches'

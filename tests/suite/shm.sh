@@ -1,0 +1,14 @@
+#!/bin/bash
+# The suite on shared memory.
+# shellcheck source=tests/lib.sh
+. "${top_srcdir:?}/tests/lib.sh"
+
+suite 2 --host-route shm
+suite 3 --host-route shm --start mpi
+suite 8 --host-route shm --thin 3
+GPUCOLL_REPRODUCIBLE=1 suite 5 --host-route shm --thin 3 'results.*'
+
+fails "$gpurun" -np 3 "$top_builddir/tests/suite/suite" faults.abort
+says 'ranks disagree' 1
+says 'allreduce count=101 '
+never_says 'outlived'
