@@ -23,12 +23,17 @@ tests_suite_suite_SOURCES = \
 	tests/suite/suite.h
 tests_suite_suite_LDADD = libgpucoll.la $(MPI_LIBS) -lm
 
+check_LTLIBRARIES += tests/suite/saboteur.la
+tests_suite_saboteur_la_SOURCES = tests/suite/saboteur.c
+tests_suite_saboteur_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+
 suite_tests = \
 	tests/suite/installed.sh \
 	tests/suite/ipc.sh \
 	tests/suite/launchers.sh \
 	tests/suite/mpi.sh \
 	tests/suite/nccl.sh \
+	tests/suite/sabotage.sh \
 	tests/suite/shm.sh \
 	tests/suite/staged.sh
 TESTS += $(suite_tests)
