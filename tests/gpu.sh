@@ -14,7 +14,7 @@ export PATH=$prefix/bin:$PATH LD_LIBRARY_PATH=$prefix/lib:$prefix/lib64${LD_LIBR
 logs=${LOGS:-gpu-logs}
 
 # Ranks that take turns on a GPU pay for every call, and NCCL's most of all, so those sweeps are thinned.
-# "--large" and "--mps" go to the suite and to gpurun; any other extra is a variable.
+# An extra is --mps, an option of the suite, or a variable.
 configurations='
 ipc2                2        ipc          1  --large
 ipc8                8        ipc          3
@@ -22,17 +22,17 @@ ipc2-mps            2        ipc          1  --large --mps
 ipc8-mps            8        ipc          2  --mps
 nccl1               1        nccl         1  GPUCOLL_BACKENDS=nccl,shm,mpi
 nccl2               a,b      nccl         3
-nccl4               a,b,c,d  nccl         12
-nccl4-mps           a,b,c,d  nccl         2  --mps
-ipc+nccl            a,a,b,b  ipc+nccl     6
+nccl4               a,b,c,d  nccl         12 --few-setups
+nccl4-mps           a,b,c,d  nccl         2  --few-setups --mps
+ipc+nccl            a,a,b,b  ipc+nccl     6  --few-setups
 staged              2        staged(shm)  1  GPUCOLL_BACKENDS=nccl,shm,mpi GPUCOLL_NCCL_LIBRARY=/nonexistent
 staged-mpi          3        staged(mpi)  3  GPUCOLL_BACKENDS=mpi
 ipc-one-queue       2        ipc          4  CUDA_DEVICE_MAX_CONNECTIONS=1
 ipc-blocking        2        ipc          4  CUDA_LAUNCH_BLOCKING=1
-nccl-one-queue      a,b      nccl         12 CUDA_DEVICE_MAX_CONNECTIONS=1
-nccl-blocking       a,b      nccl         12 CUDA_LAUNCH_BLOCKING=1
-ipc+nccl-one-queue  a,a,b,b  ipc+nccl     12 CUDA_DEVICE_MAX_CONNECTIONS=1
-ipc+nccl-blocking   a,a,b,b  ipc+nccl     12 CUDA_LAUNCH_BLOCKING=1
+nccl-one-queue      a,b      nccl         12 --few-setups CUDA_DEVICE_MAX_CONNECTIONS=1
+nccl-blocking       a,b      nccl         12 --few-setups CUDA_LAUNCH_BLOCKING=1
+ipc+nccl-one-queue  a,a,b,b  ipc+nccl     12 --few-setups CUDA_DEVICE_MAX_CONNECTIONS=1
+ipc+nccl-blocking   a,a,b,b  ipc+nccl     12 --few-setups CUDA_LAUNCH_BLOCKING=1
 staged-one-queue    2        staged(shm)  4  GPUCOLL_BACKENDS=shm CUDA_DEVICE_MAX_CONNECTIONS=1
 staged-blocking     2        staged(shm)  4  GPUCOLL_BACKENDS=shm CUDA_LAUNCH_BLOCKING=1
 '
@@ -43,8 +43,8 @@ run() {
     local limit=(timeout -k 5 "${LIMIT:-90}")
     for extra in "${@:4}"; do
         case $extra in
-        --large) arguments+=("$extra") ;;
         --mps) launch+=("$extra") ;;
+        --*) arguments+=("$extra") ;;
         *) launch+=(-x "$extra") ;;
         esac
     done

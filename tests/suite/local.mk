@@ -28,6 +28,7 @@ tests_suite_saboteur_la_SOURCES = tests/suite/saboteur.c
 tests_suite_saboteur_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 
 suite_tests = \
+	tests/suite/fallback.sh \
 	tests/suite/installed.sh \
 	tests/suite/ipc.sh \
 	tests/suite/launchers.sh \

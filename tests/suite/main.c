@@ -16,6 +16,7 @@ static const char usage[] =
     "  --except PATTERN       leave these out; may be repeated\n"
     "  --only host|device     use one kind of buffer\n"
     "  --large                add the cases that take about 1 GiB on each rank\n"
+    "  --few-setups           leave out the cases that set up a device route of their own\n"
     "  --thin N               keep about one in N calls of each sweep\n"
     "  --deadline SECONDS     for each case (default 120)\n"
     "  --start init|mpi|from-mpi\n"
@@ -41,8 +42,8 @@ static struct {
     const char *exceptions[EXCEPTIONS_MAX];
     int pattern_count, exception_count;
     unsigned spaces, deadline;
-    bool large;
-} choice = {.spaces = ON_BOTH, .deadline = 120};
+    unsigned unwanted; /* traits */
+} choice = {.spaces = ON_BOTH, .deadline = 120, .unwanted = BY_NAME | LARGE};
 
 static const char *skipped_because;
 static uint64_t steps;
@@ -107,7 +108,10 @@ static void take_option(int letter, const char *value)
         choice.spaces = 1U << one_of(value, space_names);
         break;
     case 'L':
-        choice.large = true;
+        choice.unwanted &= ~(unsigned)LARGE;
+        break;
+    case 'f':
+        choice.unwanted |= SETS_UP;
         break;
     case 't':
         options.thin = number(value, 1);
@@ -134,10 +138,19 @@ static void take_option(int letter, const char *value)
 static void parse(int argc, char **argv)
 {
     static const struct option table[] = {
-        {"list", 0, NULL, 'l'},  {"except", 1, NULL, 'x'},     {"only", 1, NULL, 'o'},
-        {"large", 0, NULL, 'L'}, {"thin", 1, NULL, 't'},       {"deadline", 1, NULL, 'd'},
-        {"start", 1, NULL, 's'}, {"host-route", 1, NULL, 'H'}, {"device-route", 1, NULL, 'D'},
-        {"gpus", 1, NULL, 'g'},  {"help", 0, NULL, 'h'},       {0},
+        {"list", 0, NULL, 'l'},
+        {"except", 1, NULL, 'x'},
+        {"only", 1, NULL, 'o'},
+        {"large", 0, NULL, 'L'},
+        {"thin", 1, NULL, 't'},
+        {"deadline", 1, NULL, 'd'},
+        {"start", 1, NULL, 's'},
+        {"host-route", 1, NULL, 'H'},
+        {"device-route", 1, NULL, 'D'},
+        {"gpus", 1, NULL, 'g'},
+        {"few-setups", 0, NULL, 'f'},
+        {"help", 0, NULL, 'h'},
+        {0},
     };
 
     for (int letter; (letter = getopt_long(argc, argv, "", table, NULL)) != -1;)
@@ -160,7 +173,7 @@ static bool is_chosen(const struct test *test)
             return true;
         matches |= fnmatch(choice.patterns[i], test->name, 0) == 0;
     }
-    return matches && !(test->traits & BY_NAME) && (choice.large || !(test->traits & LARGE));
+    return matches && !(test->traits & choice.unwanted);
 }
 
 static void start_job(void)

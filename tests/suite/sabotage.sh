@@ -15,7 +15,7 @@ sabotaged long setup.routes
 says 'a stray write at byte 10[0-3] of recv, which has 100$'
 sabotaged unsigned results.extremes
 says 'allreduce\(count=1000 int16 max'
-GPUCOLL_BACKENDS=mpi sabotaged stuck --deadline 5 memory.portable
+sabotaged stuck --deadline 2 setup.routes
 says 'stuck past the deadline'
 
 on_standin 2

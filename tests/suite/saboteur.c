@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <gpucoll.h>
 
@@ -22,6 +23,6 @@ gpucoll_status_t gpucoll_allreduce(const void *send, void *recv, size_t count, g
     if (strcmp(way, "stream") == 0 && stream != GPUCOLL_HOST)
         stream = NULL;
     if (strcmp(way, "stuck") == 0 && gpucoll_rank(comm) == 1)
-        return GPUCOLL_OK;
+        pause();
     return real(send, recv, count, type, op, comm, stream, request);
 }

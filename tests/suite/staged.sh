@@ -6,7 +6,6 @@
 on_standin 3
 export GPUCOLL_NCCL_LIBRARY=/nonexistent
 suite 3 --only device --device-route 'staged(shm)'
-says '^gpucoll: .*/nonexistent' 1
 CUDA_DEVICE_MAX_CONNECTIONS=1 suite 2 --only device --device-route 'staged(shm)' --start mpi --thin 3
 CUDA_LAUNCH_BLOCKING=1 suite a,b,a --only device --device-route 'staged(shm+mpi)' --thin 3
 

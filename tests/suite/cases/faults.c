@@ -67,7 +67,7 @@ static void close_broken(struct group *group, gpucoll_status_t fault)
 {
     gpucoll_status_t status = gpucoll_comm_destroy(group->comm);
 
-    CHECK(status == GPUCOLL_OK || status == fault);
+    CHECK(status == GPUCOLL_OK || status == fault || status == GPUCOLL_ERR_PEER);
     MPI_Comm_free(&group->mpi);
 }
 

@@ -155,3 +155,25 @@ void streams_apart_from_host(enum space space)
     batch_close(&host);
     batch_close(&device);
 }
+
+/* A stream that waits for a host call sees its result, although one rank comes late. */
+void streams_wait_for_host(enum space space)
+{
+    const size_t count = 512;
+    gpucoll_request_t request;
+    int64_t *pinned;
+
+    (void)space;
+    CU(cuMemAllocHost, (void **)&pinned, 2 * count * sizeof *pinned);
+    for (size_t i = 0; i < 2 * count; i++)
+        pinned[i] = i < count ? world.rank + 1 : 0;
+    OK(gpucoll_barrier(world.comm, GPUCOLL_HOST, NULL));
+    if (world.rank == world.size - 1)
+        sleep_ms(10);
+    OK(gpucoll_allreduce(pinned, pinned, count, GPUCOLL_INT64, GPUCOLL_MAX, world.comm, GPUCOLL_HOST, &request));
+    OK(gpucoll_stream_wait(&request, gpu.stream));
+    gpu_late_copy(pinned + count, pinned, count * sizeof *pinned, 0, gpu.stream);
+    OK(gpucoll_sync(world.comm, gpu.stream));
+    CHECK(request == NULL && pinned[count] == world.size && pinned[2 * count - 1] == world.size);
+    CU(cuMemFreeHost, pinned);
+}

@@ -1,0 +1,40 @@
+#!/bin/bash
+# When set-up fails on one rank, all ranks take the next route together, or all get the error.
+# shellcheck source=tests/lib.sh
+. "${top_srcdir:?}/tests/lib.sh"
+
+needs_kernels
+program=$top_builddir/tests/suite/suite
+cases=(setup.routes results.no_data graphs.replay)
+export LSAN_OPTIONS=detect_leaks=0
+
+# lacking_on_rank_1 NAME=VALUE [ARGUMENT...]
+lacking_on_rank_1() {
+    # shellcheck disable=SC2016 # the rank's shell expands these
+    attempt "$gpurun" -np 3 sh -c '[ "$RANK" != 1 ] || export "$0"; exec "$@"' "$1" "$program" "${@:2}"
+}
+
+falls_back() {
+    lacking_on_rank_1 "$1" --only device --device-route 'staged(shm)' "${cases[@]}"
+    ((status == 0)) || fail "status $status"
+    says '^gpucoll: staging device buffers' 1
+}
+
+on_standin 3
+falls_back GPUCOLL_NCCL_LIBRARY=/nonexistent
+says '/nonexistent' 1
+falls_back STANDIN_NCCL_VERSION=22005
+falls_back STANDIN_FAIL=ncclCommInitRankConfig
+
+GPUCOLL_BACKENDS=nccl lacking_on_rank_1 GPUCOLL_NCCL_LIBRARY=/nonexistent --only device setup.routes
+((status == 1)) || fail "status $status"
+says 'GPUCOLL_ERR_UNAVAILABLE: .*/nonexistent'
+
+lacking_on_rank_1 STANDIN_GPUS=0 setup.routes memory.portable
+((status == 0)) || fail "status $status"
+says 'host buffers only' 1
+
+on_standin 1
+for function in cuIpcGetMemHandle cuIpcOpenMemHandle; do
+    falls_back STANDIN_FAIL=$function
+done
