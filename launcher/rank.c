@@ -140,13 +140,15 @@ static int start_program(struct rank *rank, const int streams[3])
 
 static void run_program(struct rank *rank)
 {
-    const int streams[3] = {-1, open_tap(rank, STDOUT_FILENO, GC_NOTE_OUTPUT),
+    /* Hydra gives the other ranks an input that never ends. */
+    const int input = rank->identity.rank == 0 ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
+    const int streams[3] = {input, open_tap(rank, STDOUT_FILENO, GC_NOTE_OUTPUT),
                             open_tap(rank, STDERR_FILENO, GC_NOTE_ERROR)};
     const char *name = rank->options.program[0];
     const int error = start_program(rank, streams);
 
-    close(streams[1]);
-    close(streams[2]);
+    for (int fd = 0; fd < 3; fd++)
+        close(streams[fd]);
     if (error) {
         gc_outcome_set(&rank->outcome, error == ENOENT ? GC_EXIT_NOT_FOUND : GC_EXIT_NOT_EXECUTABLE,
                        "cannot run %s: %s.", name,

@@ -98,18 +98,25 @@ static const char *name_for(const struct gc_starter *starter, const struct gc_ho
     return hosts->count == 1 && starter->kind != GC_SRUN ? "localhost" : hosts->own_name;
 }
 
+/* Open MPI 4 moves this host to the front of any list but one that has a line for each rank. */
+static bool needs_sequence(const struct gc_starter *starter, const struct gc_hosts *hosts)
+{
+    return starter->kind == GC_OPEN_MPI && hosts->local && hosts->local != hosts->items[0];
+}
+
 static char *list_hosts(const struct gc_starter *starter, const struct gc_hosts *hosts, char separator)
 {
     const bool keyed = starter->kind == GC_OPEN_MPI && separator == '\n';
+    const bool by_rank = starter->kind == GC_SRUN || needs_sequence(starter, hosts);
     struct gc_words entries = {0};
     char *list;
 
     for (int i = 0; i < hosts->count; i++) {
         const char *name = name_for(starter, hosts, hosts->items[i]);
 
-        if (starter->kind != GC_SRUN)
+        if (!by_rank)
             gc_words_add(&entries, "%s%s%d", name, keyed ? " slots=" : ":", hosts->items[i]->ranks);
-        for (int task = 0; starter->kind == GC_SRUN && task < hosts->items[i]->ranks; task++)
+        for (int task = 0; by_rank && task < hosts->items[i]->ranks; task++)
             gc_words_add(&entries, "%s", name);
     }
     list = gc_words_join(&entries, separator);
@@ -119,7 +126,8 @@ static char *list_hosts(const struct gc_starter *starter, const struct gc_hosts 
 
 bool gc_starter_needs_hostfile(const struct gc_starter *starter, const struct gc_hosts *hosts)
 {
-    return hosts->count > INLINE_HOSTS_MAX || (starter->kind == GC_SRUN && gc_hosts_ranks(hosts) > INLINE_TASKS_MAX);
+    return hosts->count > INLINE_HOSTS_MAX || needs_sequence(starter, hosts) ||
+           (starter->kind == GC_SRUN && gc_hosts_ranks(hosts) > INLINE_TASKS_MAX);
 }
 
 void gc_starter_write_hosts(const struct gc_starter *starter, const struct gc_hosts *hosts, FILE *file)
@@ -150,7 +158,8 @@ void gc_starter_command(struct gc_words *command, const struct gc_starter *start
         if (geteuid() == 0)
             ADD(command, "--allow-run-as-root");
         ADD(command, "-np", ranks, hostfile ? "--hostfile" : "--host", where);
-        ADD(command, "--map-by", "slot:OVERSUBSCRIBE", "--bind-to", "none");
+        ADD(command, "--map-by", needs_sequence(starter, hosts) ? "seq:OVERSUBSCRIBE" : "slot:OVERSUBSCRIBE");
+        ADD(command, "--bind-to", "none");
         for (int i = 0; i < exports->count; i++)
             ADD(command, "-x", exports->items[i]);
         break;
@@ -160,7 +169,7 @@ void gc_starter_command(struct gc_words *command, const struct gc_starter *start
     case GC_SRUN:
         if (starter->pmi)
             gc_words_add(command, "--mpi=%s", starter->pmi);
-        ADD(command, "--ntasks", ranks, "--nodelist", where, "--distribution=arbitrary", "--cpu-bind=none");
+        ADD(command, "--ntasks", ranks, "--nodelist", where, "--distribution=arbitrary", "--cpu-bind=none", "--quiet");
         ADD(command, "--whole", "--overcommit", "--overlap", "--kill-on-bad-exit=1", "--export=ALL", "--input=0");
         break;
     }

@@ -23,7 +23,7 @@ struct gc_identity {
 /* Use `wanted` if that is not NULL, else srun in an allocation where it can start our MPI, else that MPI's own. */
 gpucoll_status_t gc_starter_find(struct gc_starter *starter, const char *wanted);
 
-/* Whether `hosts` are too many for a command line. Then the command needs a file from gc_starter_write_hosts(). */
+/* Whether `hosts` cannot go on a command line. Then the command needs a file from gc_starter_write_hosts(). */
 bool gc_starter_needs_hostfile(const struct gc_starter *starter, const struct gc_hosts *hosts);
 void gc_starter_write_hosts(const struct gc_starter *starter, const struct gc_hosts *hosts, FILE *file);
 

@@ -1,0 +1,111 @@
+# shellcheck shell=bash
+# What the tests of gpurun share. TEST_LAUNCHER runs them through another mpirun than the build's.
+set -eu -o pipefail
+
+: "${top_srcdir:?}" "${top_builddir:?}"
+gpurun=("$top_builddir/launcher/gpurun" ${TEST_LAUNCHER:+--launcher "$TEST_LAUNCHER"})
+export peer=${TEST_PEER:-$top_builddir/tests/launcher/peer}
+export standin=$top_builddir/tests/standin/lib
+unset CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER OMP_NUM_THREADS "${!SLURM_@}" "${!GPUCOLL_@}"
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+fail() {
+    echo "FAIL: $*"
+    tail -n 20 out err 2>/dev/null
+    exit 1
+}
+
+skip() {
+    echo "SKIP: $*"
+    exit 77
+}
+
+# run CODE ARGS...: gpurun must exit with CODE. What it wrote is left in the files out and err.
+run() {
+    local expected=$1 code=0
+    shift
+    timeout -k 10 60 "${gpurun[@]}" "$@" >out 2>err || code=$?
+    [[ $code == "$expected" ]] || fail "gpurun $* exited with $code, not $expected"
+}
+
+# printed LINE...: these are the lines of out, in any order.
+printed() {
+    diff <(printf '%s\n' "$@" | sort) <(sort out) || fail "unexpected output"
+}
+
+said() {
+    grep -qE -- "$1" err || fail "standard error lacks: $1"
+}
+
+said_last() {
+    tail -n 1 err | grep -qE -- "$1" || fail "the last line is not: $1"
+}
+
+# soon COMMAND...: it must come to succeed. The limit is for a machine under load.
+soon() {
+    local try
+    for ((try = 0; try < 600; try++)); do
+        "$@" && return
+        sleep 0.05
+    done
+    fail "never true: $*"
+}
+
+has_lines() {
+    [[ -f $2 && $(wc -l <"$2") -ge $1 ]]
+}
+
+# are_gone FILE: no process whose id is in FILE runs.
+are_gone() {
+    local pid
+    for pid in $(<"$1"); do
+        ! grep -qs '^State:.[^Z]' "/proc/$pid/status" || return 1
+    done
+}
+
+is_empty() {
+    [[ -z $(ls -A "$1") ]]
+}
+
+# start ARGS...: gpurun in the background, as $job. finish CODE waits for it.
+start() {
+    "${gpurun[@]}" --timeout 120 "$@" >out 2>err &
+    job=$!
+}
+
+finish() {
+    local code=0
+    wait "$job" || code=$?
+    [[ $code == "$1" ]] || fail "gpurun exited with $code, not $1"
+}
+
+# Run each function whose name starts with test_, in a folder of its own, which it must leave without temporary
+# files. They mostly sleep, so $1 of them run at once.
+run_tests() {
+    local name failed=0 names=() pids=()
+    mapfile -t names < <(compgen -A function "test_${TEST_ONLY-}")
+    for name in "${names[@]}"; do
+        mkdir -p "$work/$name" "$work/${#pids[@]}"
+        (
+            cd "$work/$name"
+            export TMPDIR=$work/${#pids[@]}
+            "$name"
+            soon is_empty "$TMPDIR"
+        ) >"$work/$name.log" 2>&1 </dev/null &
+        pids+=($!)
+        while (($(jobs -pr | grep -cFx "${pids[@]/#/-e}") >= $1)); do
+            sleep 0.05
+        done
+    done
+    for name in "${!names[@]}"; do
+        if wait "${pids[name]}"; then
+            echo "ok ${names[name]}"
+        else
+            echo "not ok ${names[name]}"
+            cat "$work/${names[name]}.log"
+            failed=1
+        fi
+    done
+    return $failed
+}

@@ -1,0 +1,55 @@
+#!/bin/bash
+# Real jobs on several hosts.
+# shellcheck disable=SC2016 # the ranks expand their own variables
+# shellcheck source=tests/launcher/cluster.sh
+. "${top_srcdir:?}/tests/launcher/cluster.sh"
+
+unset LD_LIBRARY_PATH
+give_gpus bee 3
+give_gpus cat 1
+
+test_ranks_fill_uneven_hosts_in_order() {
+    printf '\xef\xbb\xbfbee slots=2\r\n# ours\r\nlocalhost:1\r\n\r\nant\r\nant\r\nant\r\n' >hostfile
+    run 0 --hostfile hostfile sh -c 'echo $RANK $(hostname) $LOCAL_RANK/$LOCAL_WORLD_SIZE; exec "$0" sum' "$peer"
+    printed "0 bee 0/2" "1 bee 1/2" "2 head 0/1" "3 ant 0/3" "4 ant 1/3" "5 ant 2/3" \
+        "rank "{0,1}", 2 here, sum 15" "rank 2, 1 here, sum 15" "rank "{3,4,5}", 3 here, sum 15"
+}
+
+test_each_host_counts_its_own_gpus() {
+    CUDA_VISIBLE_DEVICES='' run 0 -H cat,bee --isolate sh -c 'echo $RANK $(hostname) $CUDA_VISIBLE_DEVICES | cut -c-12'
+    printed "0 cat GPU-a0" "1 bee GPU-a0" "2 bee GPU-a1" "3 bee GPU-a2"
+}
+
+test_settings_and_arguments_reach_every_host() {
+    local words=('' : 'a  b' "'" '"' '$HOME' $'x\ny')
+    export GPUCOLL_LOG=info NCCL_DEBUG='a "b" $c' CUDA_LAUNCH_BLOCKING=1 MINE=$'1\n2' PATH=$PATH:/extra
+    export LD_LIBRARY_PATH=/libraries NCCL_HOSTID=here
+    run 0 -H head:1,ant:1 -x MINE -x 'OTHER=;x' sh -c 'printf "<%s>" "$GPUCOLL_LOG" "$NCCL_DEBUG" \
+        "$CUDA_LAUNCH_BLOCKING" "$MINE" "$OTHER" "$PATH" "${LD_LIBRARY_PATH##*:}" "$@" >$RANK; echo $RANK $NCCL_HOSTID' \
+        sh "${words[@]}"
+    printf '<%s>' info "$NCCL_DEBUG" 1 "$MINE" ';x' "$PATH" /libraries "${words[@]}" >expected
+    cmp expected 0
+    cmp expected 1
+    printed "0 here" 1
+}
+
+test_input_and_tags_cross_hosts() {
+    echo hello | run 0 -H ant:1,bee:1 --tag-output sh -c 'cat; hostname'
+    printed "[0] hello" "[0] ant" "[1] bee"
+}
+
+test_a_remote_failure_is_named() {
+    run 137 -H ant:2,bee:1 "$peer" crash
+    said_last "^gpurun: rank 2 on bee was killed by signal 9"
+}
+
+test_sigkill_leaves_nothing_on_any_host() {
+    start -H ant:2,cat:2 "$peer" hang
+    soon has_lines 4 out
+    kill -KILL $job
+    soon are_gone out
+    soon is_empty "/proc/$(<"$work/ant.pid")/root/dev/shm"
+    soon is_empty "/proc/$(<"$work/cat.pid")/root/dev/shm"
+}
+
+run_tests 1

@@ -1,0 +1,35 @@
+/* An MPI program for gpurun to start: `peer sum`, or `peer abort|crash|hang`, where the last rank does that. */
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+int main(int argc, char **argv)
+{
+    const char *deed = argc > 1 ? argv[1] : "sum";
+    MPI_Comm node;
+    int rank, size, neighbours, sum;
+
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &neighbours);
+    MPI_Comm_free(&node);
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    if (strcmp(deed, "hang") == 0)
+        printf("%d\n", getpid());
+    else
+        printf("rank %d, %d here, sum %d\n", rank, neighbours, sum);
+    fflush(stdout);
+    if (rank == size - 1 && strcmp(deed, "abort") == 0)
+        MPI_Abort(MPI_COMM_WORLD, 7);
+    if (rank == size - 1 && strcmp(deed, "crash") == 0)
+        raise(SIGKILL);
+    while (strcmp(deed, "hang") == 0)
+        pause();
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Finalize();
+    return 0;
+}
