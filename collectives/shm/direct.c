@@ -37,12 +37,13 @@ static bool pushes(struct gc_flow flow)
 
 /* Put every rank's buffers in self->sources and self->targets. False, on all ranks, if one that is needed is private.
  */
-static bool read_offers(const struct gc_shm *self, const struct gc_call *call, struct gc_flow flow, uint32_t step)
+static bool read_offers(const struct gc_shm *self, const struct gc_call *call, struct gc_flow flow,
+                        const struct offer *own, uint32_t step)
 {
     for (int rank = 0; rank < self->ranks; rank++) {
         struct offer offer;
 
-        memcpy(&offer, gc_shm_slot(self, rank, step)->near, sizeof offer);
+        memcpy(&offer, rank == self->rank ? (const void *)own : gc_shm_slot(self, rank, step)->near, sizeof offer);
         self->sources[rank] = reach(call, rank, offer.send);
         self->targets[rank] = reach(call, rank, offer.recv);
         if (!self->sources[rank] && (flow.from < 0 || flow.from == rank))
@@ -116,7 +117,7 @@ gpucoll_status_t gc_shm_direct(struct gc_shm *self, const struct gc_call *call)
     status = meet(self, call);
     if (status)
         return status;
-    if (!read_offers(self, call, shape.flow, step))
+    if (!read_offers(self, call, shape.flow, &offer, step))
         return gc_shm_pipeline(self, call);
     if (pushes(shape.flow))
         push(self, call, &shape, bypass);

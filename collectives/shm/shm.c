@@ -70,31 +70,45 @@ static void close_shm(struct gc_engine *engine)
     free(self);
 }
 
+static size_t cache_for_results(size_t ranks)
+{
+    const long last = sysconf(_SC_LEVEL3_CACHE_SIZE);
+
+#if defined(__x86_64__)
+    /* A core of Intel's servers gets little more from the shared cache than from memory. */
+    if (__builtin_cpu_is("intel") && __builtin_cpu_supports("avx512f") && sysconf(_SC_LEVEL2_CACHE_SIZE) > 0)
+        return (size_t)sysconf(_SC_LEVEL2_CACHE_SIZE) * 3 / 2;
+#endif
+    return (last > 0 ? (size_t)last : USUAL_CACHE_BYTES) / 2 / gc_min(ranks, RANKS_PER_CACHE);
+}
+
 static void choose_sizes(struct gc_shm *self, bool crowded)
 {
     const size_t ranks = (size_t)self->ranks;
     const size_t cell = (crowded ? CROWDED_INBOX_BYTES : INBOX_BYTES) / ranks / SPACING * SPACING;
-    const long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
 
     self->slot_bytes = crowded ? CROWDED_SLOT_BYTES : SLOT_BYTES;
     if (ranks > 2)
         self->cell_bytes = cell < LEAST_CELL_BYTES ? LEAST_CELL_BYTES : gc_min(cell, self->slot_bytes);
-    self->cache_bytes = (cache > 0 ? (size_t)cache : USUAL_CACHE_BYTES) / 2 / gc_min(ranks, RANKS_PER_CACHE);
+    self->cache_bytes = cache_for_results(ranks);
 }
 
-/* A rank's part holds a count of sleepers, slots, and its inbox. A slot with one reader lies in that reader's part. */
+/* A rank's part holds a count of sleepers, its slots, and its inbox. */
 static gpucoll_status_t map_parts(struct gc_shm *self, const struct gc_team *team)
 {
-    const size_t pitch = SPACING + self->slot_bytes, inbox = SPACING + GC_SHM_DEPTH * pitch;
+    const size_t pitch = SPACING + self->slot_bytes, slots = self->ranks == 2 ? GC_SHM_DEPTH / 2 : GC_SHM_DEPTH;
+    const size_t inbox = SPACING + slots * pitch;
     const gpucoll_status_t status =
         gc_segment_open(&self->segment, team, inbox + GC_SHM_DEPTH * (size_t)self->ranks * self->cell_bytes);
 
     for (int rank = 0; !status && rank < self->ranks; rank++) {
-        char *slots = self->segment.parts[self->ranks == 2 ? 1 - rank : rank] + SPACING;
         struct gc_shm_peer *peer = &self->peers[rank];
 
-        for (size_t i = 0; i < GC_SHM_DEPTH; i++)
-            peer->slots[i] = (struct gc_shm_slot *)(slots + i * pitch);
+        for (size_t i = 0; i < GC_SHM_DEPTH; i++) {
+            char *part = self->segment.parts[i < slots ? rank : 1 - rank];
+
+            peer->slots[i] = (struct gc_shm_slot *)(part + SPACING + i % slots * pitch);
+        }
         peer->sleepers = (_Atomic uint32_t *)self->segment.parts[rank];
         peer->inbox = self->segment.parts[rank] + inbox;
     }

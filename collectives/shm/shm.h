@@ -3,10 +3,13 @@
  *
  * Ranks move through numbered steps. In each, a rank fills its slot and its cells in the others' inboxes, and posts
  * the step's number on the slot (release), beside the signature of its call. It takes a step by waiting for that number
- * from every rank (acquire), comparing the signatures, and only then reading. Each cache line has one writer.
+ * from every rank (acquire), comparing the signatures, and only then reading. A cache line has one writer at a time.
  *
  * A rank posts step s only after it has finished taking s - 2. So whoever has seen everyone post s knows that nobody
  * still reads s - 2, and may fill the memory of s + 2, which is the same. Nothing else is ever acknowledged.
+ *
+ * Two ranks trade slots: for step s + 2, each fills the one that it read in step s. That slot is in its own cache by
+ * then, so a line crosses between the cores once in a step and not twice. Neither may read its own slot back.
  */
 #ifndef GC_SHM_H
 #define GC_SHM_H
