@@ -4,12 +4,13 @@ set -euo pipefail
 : "${top_srcdir:?}" "${top_builddir:?}"
 
 here=$top_srcdir/tests/loaders
+# shellcheck disable=SC2034 # for the tests that start jobs
+gpurun=$top_builddir/launcher/gpurun
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 export LC_ALL=C HOME=$work/home
-unset "${!GPUCOLL_@}" NCCL_HOME NCCL_ROOT NCCL_DIR EBROOTNCCL NVHPC_ROOT CUDA_HOME CUDA_PATH VIRTUAL_ENV CONDA_PREFIX \
-    PYTHONPATH CUDA_VISIBLE_DEVICES
+unset "${!GPUCOLL_@}" "${!NCCL_@}" "${!CUDA_@}" "${!STANDIN_@}" EBROOTNCCL NVHPC_ROOT VIRTUAL_ENV CONDA_PREFIX PYTHONPATH
 read -ra cc <<<"${CC:-cc}"
 output=
 
@@ -36,6 +37,13 @@ says() {
     done
 }
 
+# says_times COUNT WORDS...: that many lines have each.
+says_times() {
+    for words in "${@:2}"; do
+        (($(grep -cF -- "$words" <<<"$output") == $1)) || fail "expected $1 times: $words"
+    done
+}
+
 never_says() {
     [[ $output != *"$1"* ]] || fail "did not expect: $1"
 }
@@ -58,4 +66,14 @@ fake_cuda() {
 # fake_nccl FOLDER CODE BANNER [FLAGS...]; with an empty BANNER, only loading it tells its version.
 fake_nccl() {
     library "$1/libnccl.so.2" fake_nccl.c -Wl,-soname,libnccl.so.2 "-DFAKE_CODE=$2" ${3:+"-DFAKE_BANNER=\"$3\""} "${@:4}"
+}
+
+# holds EXPRESSION...: $output is one JSON document, and each Python expression is true of it, with its keys as names.
+holds() {
+    python3 -c '
+import json, sys
+document = json.loads(sys.stdin.buffer.read().decode())
+for expression in sys.argv[1:]:
+    if not eval(expression, dict(document)):
+        sys.exit("false: " + expression)' "$@" <<<"$output" || fail "the JSON is not as expected"
 }

@@ -1,0 +1,167 @@
+#include "launcher/info/machine.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <mpi.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "runtime/cuda_loader.h"
+
+#define KEEP(field, text) snprintf(field, sizeof(field), "%s", text)
+
+enum { SMALL_SHM = 256 << 20 };
+
+const char *gc_info_size(uint64_t bytes, char text[static 16])
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double size = (double)bytes;
+    int unit = 0;
+
+    for (; bytes >= 1024; bytes /= 1024, unit++)
+        size /= 1024;
+    snprintf(text, 16, "%.*f %s", unit && size < 10, size, units[unit]);
+    return text;
+}
+
+/* The rest of the first line of a file that starts with `key`. */
+static void read_line(const char *path, const char *key, char value[static GC_INFO_TEXT])
+{
+    FILE *file = fopen(path, "re");
+    char line[GC_INFO_TEXT];
+
+    if (!file)
+        return;
+    while (!*value && fgets(line, sizeof line, file)) {
+        if (strncmp(line, key, strlen(key)) == 0) {
+            const char *rest = line + strlen(key) + strspn(line + strlen(key), " \t:");
+
+            snprintf(value, GC_INFO_TEXT, "%.*s", (int)strcspn(rest, "\n"), rest);
+        }
+    }
+    fclose(file);
+}
+
+static void examine_host(struct gc_machine *machine)
+{
+    const char *pretend = getenv("NCCL_HOSTID");
+    struct utsname system = {0};
+    cpu_set_t allowed;
+
+    uname(&system);
+    KEEP(machine->host, pretend && *pretend ? pretend : system.nodename);
+    KEEP(machine->processor, system.machine);
+    read_line("/proc/cpuinfo", "model name", machine->cpu_model);
+    machine->cpus =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static int attribute(int device, int which)
+{
+    int value = 0;
+
+    return gc_cuda.cuDeviceGetAttribute(&value, which, device) == GC_CUDA_SUCCESS ? value : 0;
+}
+
+static void examine_gpu(struct gc_info_gpu *gpu, int ordinal)
+{
+    gc_CUuuid uuid;
+    int device = 0;
+
+    if (gc_cuda.cuDeviceGet(&device, ordinal) != GC_CUDA_SUCCESS)
+        return;
+    gc_cuda.cuDeviceGetName(gpu->name, sizeof gpu->name, device);
+    gc_cuda.cuDeviceGetPCIBusId(gpu->pci, sizeof gpu->pci, device);
+    for (char *digit = gpu->pci; *digit; digit++) /* as Linux and gpurun write it */
+        if (*digit >= 'A' && *digit <= 'F')
+            *digit += 'a' - 'A';
+    if (gc_cuda.cuDeviceGetUuid(&uuid, device) == GC_CUDA_SUCCESS) {
+        size_t used = (size_t)KEEP(gpu->uuid, "GPU");
+
+        for (int i = 0; i < 16; i++)
+            used += (size_t)snprintf(gpu->uuid + used, sizeof gpu->uuid - used, "%s%02x",
+                                     i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "", uuid.bytes[i] & 0xff);
+    }
+    snprintf(gpu->capability, sizeof gpu->capability, "%d.%d",
+             attribute(device, GC_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+             attribute(device, GC_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+    gpu->multiprocessors = attribute(device, GC_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    gpu->mps = attribute(device, GC_CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+}
+
+static void examine_cuda(struct gc_machine *machine, const struct gc_settings *settings)
+{
+    read_line("/sys/module/nvidia/version", "", machine->kernel_module);
+    gc_cuda_driver_version();
+    if (settings->device == GPUCOLL_DEVICE_NONE)
+        KEEP(machine->cuda_trouble, "GPUCOLL_DEVICE is none.\nUnset it to use GPUs.");
+    else if (gc_cuda_load() != GPUCOLL_OK)
+        KEEP(machine->cuda_trouble, gpucoll_last_error());
+    for (; machine->gpu_count < gc_cuda.device_count && machine->gpu_count < GC_INFO_GPUS; machine->gpu_count++)
+        examine_gpu(&machine->gpus[machine->gpu_count], machine->gpu_count);
+}
+
+static void examine_mpi(struct gc_machine *machine)
+{
+    static char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    Dl_info library;
+    int length = 0;
+
+    /* One of the few calls that MPI allows before it has started. */
+    MPI_Get_library_version(version, &length);
+    snprintf(machine->mpi, sizeof machine->mpi, "%.*s", (int)strcspn(version, ",\n"), version);
+    for (char *tab = machine->mpi; (tab = strchr(tab, '\t'));)
+        *tab = ' ';
+    if (dladdr(dlsym(RTLD_NEXT, "PMPI_Init"), &library))
+        machine->mpi_path = library.dli_fname;
+}
+
+static void examine_shm(struct gc_machine *machine)
+{
+    struct statvfs status;
+
+    if (statvfs("/dev/shm", &status) != 0 || access("/dev/shm", W_OK) != 0) {
+        snprintf(machine->shm_trouble, sizeof machine->shm_trouble, "it cannot be written: %s.\nMount a tmpfs there.",
+                 strerror(errno));
+        return;
+    }
+    machine->shm_bytes = (uint64_t)status.f_blocks * status.f_frsize;
+    machine->shm_free = (uint64_t)status.f_bavail * status.f_frsize;
+    if (machine->shm_bytes && machine->shm_free < SMALL_SHM)
+        KEEP(machine->shm_trouble, "so little may not hold the shared buffers of many ranks, or NCCL's.\n"
+                                   "Remove old files from it, or give a container --shm-size=1g.");
+}
+
+static void examine_backends(struct gc_machine *machine, const struct gc_settings *settings)
+{
+    static const struct {
+        const char *name;
+        bool needs_gpu;
+    } known[GC_INFO_BACKENDS] = {{"ipc", true}, {"nccl", true}, {"shm", false}, {"mpi", false}};
+
+    for (int i = 0; i < GC_INFO_BACKENDS; i++) {
+        struct gc_info_backend *backend = &machine->backends[i];
+
+        backend->name = known[i].name;
+        backend->listed = strstr(settings->backends, backend->name);
+        if (known[i].needs_gpu && *machine->cuda_trouble)
+            memcpy(backend->trouble, machine->cuda_trouble, sizeof backend->trouble);
+        else if (gpucoll_backend_available(backend->name) != GPUCOLL_OK)
+            KEEP(backend->trouble, gpucoll_last_error());
+    }
+}
+
+void gc_machine_examine(struct gc_machine *machine, const struct gc_settings *settings)
+{
+    memset(machine, 0, sizeof *machine);
+    examine_host(machine);
+    examine_cuda(machine, settings);
+    examine_mpi(machine);
+    examine_shm(machine);
+    examine_backends(machine, settings);
+}
