@@ -7,6 +7,7 @@
 #include "launcher/outcome.h"
 #include "launcher/process.h"
 #include "launcher/scratch.h"
+#include "launcher/starter.h"
 #include "launcher/words.h"
 
 static void pass_on(const struct gc_child *launcher, const siginfo_t *info)
@@ -18,29 +19,42 @@ static void pass_on(const struct gc_child *launcher, const siginfo_t *info)
         kill(launcher->pid, SIGTERM);
 }
 
+static void pass_on_to_hydra(const struct gc_child *launcher, const siginfo_t *info)
+{
+    if (info->si_signo == SIGUSR2)
+        kill(launcher->pid, GC_HYDRA_SIGUSR2);
+    else
+        pass_on(launcher, info);
+}
+
 int gc_guard_main(char **words)
 {
     struct gc_outcome outcome = {.code = GC_EXIT_BROKEN};
     struct gc_child launcher = {0};
+    const time_t started = time(NULL);
     int parent = 0;
+    int kind = 0;
     int error = 0;
 
-    if (!gc_parse_count(words[0], &parent) || !words[1] || !words[2] || !strstr(words[1], "/gpurun.")) {
+    if (!gc_parse_count(words[0], &parent) || !words[1] || !strstr(words[1], "/gpurun.") ||
+        !gc_parse_count(words[2], &kind) || !words[3]) {
         gc_complain(GC_GUARD_FLAG " is for gpurun's own use.");
         return GC_EXIT_USAGE;
     }
     gc_become_keeper();
     if (getppid() == parent)
-        error = gc_child_start(&launcher, words + 2, (int[]){-1, -1, -1});
+        error = gc_child_start(&launcher, words + 3, (int[]){-1, -1, -1});
     if (error) {
-        fprintf(stderr, "gpurun: cannot run %s: %s.\n", words[2], strerror(error));
+        fprintf(stderr, "gpurun: cannot run %s: %s.\n", words[3], strerror(error));
     } else if (launcher.pid) {
-        gc_child_wait(&launcher, GC_GUARD_GRACE_MS, pass_on);
+        gc_child_wait(&launcher, GC_GUARD_GRACE_MS, kind == GC_HYDRA ? pass_on_to_hydra : pass_on);
         gc_outcome_from_status(&outcome, launcher.status);
     }
     /* Another session may be a shared ssh connection, which is not ours to end. Ranks follow their parents. */
-    if (launcher.stopped || outcome.code != 0)
+    if (launcher.stopped || outcome.code != 0) {
         gc_sweep(500, true);
+        gc_scratch_remove_segments(started);
+    }
     gc_scratch_remove(words[1]);
     return outcome.code;
 }

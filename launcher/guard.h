@@ -9,7 +9,7 @@
 
 enum { GC_GUARD_GRACE_MS = 3000 };
 
-/* `words` are gpurun's process id, the scratch folder, and the launcher's command. Returns the exit code. */
+/* `words` are gpurun's process id, the scratch folder, the launcher's kind, and its command. Returns the exit code. */
 int gc_guard_main(char **words);
 
 #endif

@@ -80,6 +80,7 @@ static int launch(const struct job *job, int *slots)
     gc_words_add(&command, GC_GUARD_FLAG);
     gc_words_add(&command, "%d", getpid());
     gc_words_add(&command, "%s", scratch);
+    gc_words_add(&command, "%d", job->starter.kind);
     add_command(&command, job, hostfile, slots != NULL);
     if (hostfile && write_hostfile(job, hostfile) != GPUCOLL_OK) {
         gc_scratch_remove(scratch);
@@ -90,6 +91,7 @@ static int launch(const struct job *job, int *slots)
             .launcher = basename(job->starter.path),
             .scratch = scratch,
             .job = job->id,
+            .hydra = job->starter.kind == GC_HYDRA,
             .ranks = gc_hosts_ranks(job->hosts),
             .timeout = job->options->timeout,
             .started_ms = job->started_ms,

@@ -12,6 +12,7 @@ launcher_libgpurun_la_SOURCES = \
 	launcher/gpus.c launcher/gpus.h \
 	launcher/guard.c launcher/guard.h \
 	launcher/hosts.c launcher/hosts.h \
+	launcher/input.c launcher/input.h \
 	launcher/job.c launcher/job.h \
 	launcher/meeting.c launcher/meeting.h \
 	launcher/mps.c launcher/mps.h \

@@ -16,11 +16,12 @@
 enum { GC_JOB_ID_LENGTH = 16, GC_NOTE_MAX = 1000 };
 
 enum gc_note_kind {
-    GC_NOTE_NONE = 0,     /* not a note: ordinary bytes */
-    GC_NOTE_OUTPUT = 'o', /* some of the rank's standard output, under --tag-output */
-    GC_NOTE_ERROR = 'e',  /* the same for standard error */
-    GC_NOTE_FAILED = 'f', /* "CODE HOST CAUSE" */
-    GC_NOTE_SLOTS = 's',  /* how many ranks its host has room for */
+    GC_NOTE_NONE = 0,      /* not a note: ordinary bytes */
+    GC_NOTE_OUTPUT = 'o',  /* some of the rank's standard output, under --tag-output */
+    GC_NOTE_ERROR = 'e',   /* the same for standard error */
+    GC_NOTE_FAILED = 'f',  /* "CODE HOST CAUSE" */
+    GC_NOTE_RECEIPT = 'r', /* how many more bytes of input it has taken */
+    GC_NOTE_SLOTS = 's',   /* how many ranks its host has room for */
 };
 
 struct gc_note {

@@ -56,9 +56,9 @@ void gc_become_keeper(void)
         raise(SIGTERM);
 }
 
-static void become(char *const argv[], const int streams[3], pid_t parent)
+static void become(char *const argv[], const int streams[3], pid_t parent, int blocked)
 {
-    sigset_t none;
+    sigset_t mask;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
@@ -67,8 +67,10 @@ static void become(char *const argv[], const int streams[3], pid_t parent)
         if (streams[fd] >= 0)
             dup2(streams[fd], fd);
     signal(SIGPIPE, SIG_DFL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sigemptyset(&mask);
+    if (blocked)
+        sigaddset(&mask, blocked);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
     execvp(argv[0], argv);
 }
 
@@ -80,9 +82,10 @@ int gc_child_start(struct gc_child *child, char *const argv[], const int streams
 
     if (pipe2(verdict, O_CLOEXEC) != 0)
         return errno;
-    *child = (struct gc_child){.pid = fork(), .parent = first_parent};
+    child->parent = first_parent;
+    child->pid = fork();
     if (child->pid == 0) {
-        become(argv, streams, self);
+        become(argv, streams, self, child->usr2_as);
         error = errno;
         gc_write_all(verdict[1], &error, sizeof error);
         _exit(GC_EXIT_NOT_FOUND);
@@ -134,6 +137,8 @@ void gc_child_wait(struct gc_child *child, int grace_ms, void (*pass_on)(const s
         if (signal == 0) {
             kill(child->pid, SIGKILL);
             deadline = 0;
+        } else if (signal == child->usr2_as && info.si_pid == child->parent) {
+            kill(getpgrp() == getpid() ? 0 : child->pid, SIGUSR2);
         } else if (signal != SIGCHLD) {
             child->orphaned = getppid() != child->parent;
             pass_on(child, &info);

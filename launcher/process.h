@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 struct gc_child {
+    int usr2_as; /* the owner may set it: a signal by which our parent means SIGUSR2, and which the child has blocked */
     pid_t pid;
     pid_t parent;  /* ours, when the child was started */
     int status;    /* from waitpid() */

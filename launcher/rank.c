@@ -9,10 +9,12 @@
 #include <uv.h>
 
 #include "launcher/environment.h"
+#include "launcher/input.h"
 #include "launcher/mps.h"
 #include "launcher/notes.h"
 #include "launcher/outcome.h"
 #include "launcher/process.h"
+#include "launcher/scratch.h"
 #include "launcher/seating.h"
 
 enum { GRACE_MS = 1500, LINGER_MS = 1000 };
@@ -27,6 +29,7 @@ struct tap {
 
 struct rank {
     const char *job;
+    enum gc_starter_kind starter;
     struct gc_options options;
     struct gc_identity identity;
     int mps_lease;
@@ -35,9 +38,6 @@ struct rank {
     int tap_count;
     struct gc_outcome outcome;
 };
-
-/* Every launcher that we know makes each rank a process group, and signals that. */
-static bool launcher_signals_group;
 
 static void add_armoured(struct gc_words *command, const char *text)
 {
@@ -118,8 +118,17 @@ static void pass_on(const struct gc_child *program, const siginfo_t *info)
 {
     const bool from_launcher = info->si_pid == program->parent && !program->orphaned;
 
-    if (!(from_launcher && launcher_signals_group) && getpgid(info->si_pid) != getpgrp())
+    /* Launchers make each rank a process group and signal that, so then the program has had the signal too. */
+    if (!(from_launcher && getpgrp() == getpid()) && getpgid(info->si_pid) != getpgrp())
         kill(program->pid, info->si_signo);
+}
+
+static int open_input(const struct rank *rank)
+{
+    /* Hydra gives the other ranks an input that never ends. */
+    if (rank->identity.rank != 0)
+        return open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return rank->starter == GC_HYDRA ? gc_input_receive(rank->job) : -1;
 }
 
 static int start_program(struct rank *rank, const int streams[3])
@@ -140,9 +149,7 @@ static int start_program(struct rank *rank, const int streams[3])
 
 static void run_program(struct rank *rank)
 {
-    /* Hydra gives the other ranks an input that never ends. */
-    const int input = rank->identity.rank == 0 ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
-    const int streams[3] = {input, open_tap(rank, STDOUT_FILENO, GC_NOTE_OUTPUT),
+    const int streams[3] = {open_input(rank), open_tap(rank, STDOUT_FILENO, GC_NOTE_OUTPUT),
                             open_tap(rank, STDERR_FILENO, GC_NOTE_ERROR)};
     const char *name = rank->options.program[0];
     const int error = start_program(rank, streams);
@@ -205,16 +212,20 @@ static gpucoll_status_t read_words(struct rank *rank, char **words)
         !words[2])
         return gc_fail(GPUCOLL_ERR_ARGUMENT, GC_RANK_FLAG " is for gpurun's own use.");
     rank->job = words[0];
+    rank->starter = (enum gc_starter_kind)kind;
+    rank->program.usr2_as = kind == GC_HYDRA ? GC_HYDRA_SIGUSR2 : 0;
     for (char **word = words + 3; *word; word++)
         *word = gc_unarmour(*word);
     if (gc_options_parse(&rank->options, words + 3) != GPUCOLL_OK)
         return GPUCOLL_ERR_ARGUMENT;
-    return gc_starter_identify(&rank->identity, (enum gc_starter_kind)kind);
+    return gc_starter_identify(&rank->identity, rank->starter);
 }
 
 int gc_rank_main(char **words)
 {
     struct rank rank = {.mps_lease = -1};
+    const time_t started = time(NULL);
+    gpucoll_status_t status;
     bool count_slots;
     bool failed;
 
@@ -224,10 +235,8 @@ int gc_rank_main(char **words)
         return GC_EXIT_BROKEN;
     }
     count_slots = strcmp(words[2], "count") == 0;
-    launcher_signals_group = getpgrp() == getpid();
     gc_environment_unpack();
-    const gpucoll_status_t status = prepare(&rank, count_slots);
-
+    status = prepare(&rank, count_slots);
     gc_become_keeper();
     if (status != GPUCOLL_OK)
         gc_outcome_set(&rank.outcome, status == GPUCOLL_ERR_ARGUMENT ? GC_EXIT_USAGE : GC_EXIT_BROKEN,
@@ -241,6 +250,8 @@ int gc_rank_main(char **words)
     /* gpurun now ends the job. If the launcher saw us fail first, it would add an account that blames gpurun. */
     if (failed)
         gc_linger(LINGER_MS);
+    if (failed || rank.program.stopped)
+        gc_scratch_remove_segments(started);
     gc_options_free(&rank.options);
     return rank.outcome.code;
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -126,48 +125,11 @@ static void relay_errors(void *argument)
     close_stream(relay);
 }
 
-static void *relay_terminal(void *argument)
-{
-    const int sink = (int)(intptr_t)argument;
-    char bytes[4096];
-    sigset_t stop;
-
-    /* In the background, a read then fails instead of stopping gpurun. */
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTTIN);
-    pthread_sigmask(SIG_BLOCK, &stop, NULL);
-    for (ssize_t size; (size = read(STDIN_FILENO, bytes, sizeof bytes)) != 0;)
-        if (size < 0)
-            poll(NULL, 0, 100);
-        else if (!gc_write_all(sink, bytes, (size_t)size))
-            break;
-    close(sink);
-    return NULL;
-}
-
-/* The launcher reads a file or a pipe by itself, but not a terminal, since it is in another session. */
-static int open_input(bool wanted)
-{
-    pthread_t thread;
-    int ends[2];
-
-    if (!wanted)
-        return open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (!isatty(STDIN_FILENO))
-        return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-    if (pipe2(ends, O_CLOEXEC) != 0 ||
-        (errno = pthread_create(&thread, NULL, relay_terminal, (void *)(intptr_t)ends[1])))
-        return -1;
-    pthread_detach(thread);
-    return ends[0];
-}
-
-int gc_relay_start(struct gc_relay *relay, int streams[3], bool with_input)
+int gc_relay_start(struct gc_relay *relay, int streams[2])
 {
     static const uv_thread_cb bodies[] = {relay_output, relay_errors};
 
-    streams[0] = open_input(with_input);
-    if (streams[0] < 0 || pipe2(relay->finish, O_CLOEXEC) != 0)
+    if (pipe2(relay->finish, O_CLOEXEC) != 0)
         return errno;
     relay->lines = gc_must(calloc(2 * (size_t)relay->ranks, sizeof *relay->lines));
     relay->open_streams = 2;
@@ -177,7 +139,7 @@ int gc_relay_start(struct gc_relay *relay, int streams[3], bool with_input)
         if (pipe2(ends, O_CLOEXEC) != 0)
             return errno;
         relay->sources[i] = ends[0];
-        streams[1 + i] = ends[1];
+        streams[i] = ends[1];
         if (uv_thread_create(&relay->threads[i], bodies[i], relay) != 0)
             return EAGAIN;
     }

@@ -1,5 +1,5 @@
 /*
- * The job's standard streams. Each has a thread that may block on it, so that a reader who pauses slows the job down,
+ * The job's output. Each stream has a thread that may block on it, so that a reader who pauses slows the job down,
  * as in any pipeline, and never holds up a signal or the time limit.
  */
 #ifndef GC_RELAY_H
@@ -28,8 +28,8 @@ struct gc_relay {
     struct gc_line *lines; /* two for each rank: what it has written since its last newline */
 };
 
-/* Make the launcher's descriptors 0 to 2, which the caller closes. Returns 0 or an errno. */
-int gc_relay_start(struct gc_relay *relay, int streams[3], bool with_input);
+/* Make the launcher's standard output and error, which the caller closes. Returns 0 or an errno. */
+int gc_relay_start(struct gc_relay *relay, int streams[2]);
 
 /* The launcher has ended: pass on what it wrote, and wait for nothing that it left running. */
 void gc_relay_finish(struct gc_relay *relay);

@@ -1,10 +1,15 @@
 #include "launcher/scratch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
+#include <glob.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "launcher/words.h"
 
@@ -33,4 +38,36 @@ static int remove_entry(const char *path, const struct stat *file, int kind, str
 void gc_scratch_remove(const char *path)
 {
     nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+/* Returns whether some are still in use. */
+static bool remove_unused_segments(time_t since)
+{
+    glob_t found;
+    bool busy = false;
+
+    if (glob("/dev/shm/mpich_*shm_*", GLOB_NOSORT, NULL, &found) != 0)
+        return false;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const int fd = open(found.gl_pathv[i], O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        struct stat file;
+
+        /* The kernel grants this lease only on a file that nobody else has open or mapped. */
+        if (fd >= 0 && fstat(fd, &file) == 0 && file.st_uid == geteuid() && file.st_ctime >= since) {
+            if (fcntl(fd, F_SETLEASE, F_WRLCK) == 0)
+                unlink(found.gl_pathv[i]);
+            else
+                busy |= errno == EAGAIN;
+        }
+        close(fd);
+    }
+    globfree(&found);
+    return busy;
+}
+
+void gc_scratch_remove_segments(time_t since)
+{
+    signal(SIGIO, SIG_IGN); /* which is how a lease is recalled */
+    for (int tries = 0; tries < 25 && remove_unused_segments(since); tries++)
+        poll(NULL, 0, 20);
 }

@@ -9,6 +9,9 @@
 
 enum gc_starter_kind { GC_OPEN_MPI, GC_HYDRA, GC_SRUN };
 
+/* SIGUSR2 would kill Hydra, so it travels as one of the few signals that Hydra passes on. */
+#define GC_HYDRA_SIGUSR2 SIGQUIT
+
 struct gc_starter {
     enum gc_starter_kind kind;
     char *path;      /* the caller frees it */

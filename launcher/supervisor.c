@@ -1,6 +1,7 @@
 #include "launcher/supervisor.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 #include <uv.h>
 
 #include "launcher/guard.h"
+#include "launcher/input.h"
 #include "launcher/process.h"
 #include "launcher/relay.h"
 #include "launcher/scratch.h"
@@ -126,6 +128,8 @@ static void on_note(void *owner, const struct gc_note *note)
     char *rest = NULL;
     const int number = (int)strtol(note->text, &rest, 10);
 
+    if (note->kind == GC_NOTE_RECEIPT)
+        gc_input_credit(number);
     if (note->kind == GC_NOTE_SLOTS && self->run->slots)
         self->run->slots[note->rank] = number;
     if (note->kind != GC_NOTE_FAILED || self->failed)
@@ -178,7 +182,8 @@ static int start(struct supervisor *self)
     if (error)
         return error;
     watch(self);
-    error = gc_relay_start(&self->relay, streams, !self->run->slots);
+    streams[0] = self->run->slots ? open("/dev/null", O_RDONLY | O_CLOEXEC) : gc_input_open(self->run->hydra);
+    error = streams[0] < 0 ? errno : gc_relay_start(&self->relay, streams + 1);
     if (error)
         return uv_translate_sys_error(error);
     for (int fd = 0; fd < 3; fd++)

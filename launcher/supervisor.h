@@ -2,6 +2,8 @@
 #ifndef GC_SUPERVISOR_H
 #define GC_SUPERVISOR_H
 
+#include <stdbool.h>
+
 #include "launcher/outcome.h"
 
 struct gc_run {
@@ -9,6 +11,7 @@ struct gc_run {
     const char *launcher; /* for messages */
     const char *scratch;  /* the guard removes it, if it starts */
     const char *job;
+    bool hydra;
     int ranks;
     double timeout; /* seconds, counted from `started_ms`; 0: none */
     long started_ms;

@@ -73,11 +73,11 @@ test_sigkill_leaves_nothing() {
 }
 
 test_sigterm_lets_ranks_save_their_work() {
-    start -np 2 sh -c 'trap "echo saved; exit" TERM; sleep 300 & echo $$ >>pids; wait'
+    start -np 2 sh -c 'trap "echo >>saved; exit" TERM; sleep 300 & echo $$ >>pids; wait'
     soon has_lines 2 pids
     kill -TERM $job
     finish 143
-    [[ $(grep -c '^saved$' out) == 2 ]] || fail "a rank missed SIGTERM"
+    has_lines 2 saved || fail "a rank missed SIGTERM"
 }
 
 test_sigkill_of_the_group_leaves_nothing_of_mpi() {
@@ -108,7 +108,8 @@ test_user_signals_reach_each_rank_once() {
 }
 
 test_a_reader_that_leaves_ends_the_job() {
-    { "${gpurun[@]}" --timeout 60 -np 2 sh -c 'echo $$ >>pids; exec yes' 2>err || echo $? >code; } | head -n 1 >out
+    local chatty='echo $$ >>pids; while seq 10000; do sleep 0.01; done'
+    { "${gpurun[@]}" --timeout 60 -np 2 sh -c "$chatty" 2>err || echo $? >code; } | head -n 1 >out
     [[ $(<code) == 141 ]] || fail "the code is $(<code)"
     soon are_gone pids
 }

@@ -1,15 +1,27 @@
-check_PROGRAMS += tests/launcher/peer
+launcher_units = tests/launcher/commands tests/launcher/hosts tests/launcher/placement
+tests_launcher_commands_SOURCES = tests/launcher/commands.c tests/launcher/unit.h
+tests_launcher_commands_LDADD = launcher/libgpurun.la $(CMOCKA_LIBS)
+tests_launcher_hosts_SOURCES = tests/launcher/hosts.c tests/launcher/unit.h
+tests_launcher_hosts_LDADD = launcher/libgpurun.la $(CMOCKA_LIBS)
+tests_launcher_placement_SOURCES = tests/launcher/placement.c tests/launcher/unit.h
+tests_launcher_placement_LDADD = launcher/libgpurun.la $(CMOCKA_LIBS)
+
+check_PROGRAMS += $(launcher_units) tests/launcher/peer
 tests_launcher_peer_SOURCES = tests/launcher/peer.c
 tests_launcher_peer_LDADD = $(MPI_LIBS)
 
 launcher_scripts = \
 	tests/launcher/endings.sh \
+	tests/launcher/machines.sh \
 	tests/launcher/many_hosts.sh \
 	tests/launcher/mps.sh \
 	tests/launcher/ranks.sh
-TESTS += $(launcher_scripts)
+TESTS += $(launcher_units) $(launcher_scripts)
 EXTRA_DIST += $(launcher_scripts) \
 	tests/launcher/check-slurm \
 	tests/launcher/cluster.sh \
 	tests/launcher/common.sh \
-	tests/launcher/mps-control
+	tests/launcher/machines.py \
+	tests/launcher/mps-control \
+	tests/topologies/lopsided.xml \
+	tests/topologies/two-sockets.xml

@@ -61,8 +61,8 @@ test_each_gpu_gets_a_rank() {
 }
 
 test_input_goes_to_rank_0_alone() {
-    seq 20000 | run 0 -np 2 sh -c 'echo $RANK $(wc -l)'
-    printed "0 20000" "1 0"
+    seq 200000 | run 0 -np 2 sh -c 'sleep 0.2; echo $RANK $(wc -l)'
+    printed "0 200000" "1 0"
 }
 
 test_a_terminal_is_read_too() {
@@ -89,7 +89,7 @@ test_tags_go_before_whole_lines() {
 }
 
 test_output_is_untouched() {
-    head -c 300000 /dev/urandom >bytes
+    { head -c 300000 /dev/urandom && echo; } >bytes
     run 0 -np 1 sh -c 'cat bytes; cat bytes >&2; printf "\036" >&2'
     cmp bytes out
     printf '\036' | cat bytes - | cmp - err

@@ -1,0 +1,113 @@
+/* gpurun's command line, the launcher's, and the notes that come back. */
+#include "launcher/notes.h"
+#include "launcher/options.h"
+#include "launcher/starter.h"
+#include "tests/launcher/unit.h"
+
+#define WORDS(...) ((char *[]){__VA_ARGS__, NULL})
+#define JOB "0123456789abcdef"
+
+static void assert_bad(char **words, const char *message)
+{
+    struct gc_options options;
+
+    assert_refused(gc_options_parse(&options, words), message);
+    gc_options_free(&options);
+}
+
+static void options_end_at_the_program(void **state)
+{
+    char **words = WORDS("--np=3", "-isolate", "--timeout", "0.5", "-x", "A=b=c", "app", "-n", "9");
+    struct gc_options options;
+
+    (void)state;
+    assert_int_equal(gc_options_parse(&options, words), GPUCOLL_OK);
+    assert_int_equal(options.ranks, 3);
+    assert_true(options.isolate && options.timeout == 0.5);
+    assert_words(&options.variables, "A=b=c");
+    assert_ptr_equal(options.program, words + 6);
+    gc_options_free(&options);
+}
+
+static void a_bad_option_is_named(void **state)
+{
+    (void)state;
+    assert_bad(WORDS("--isolat", "app"), "unknown option --isolat");
+    assert_bad(WORDS("-np", "0", "app"), "not \"0\"");
+    assert_bad(WORDS("-np", "1000001", "app"), "1,000,000");
+    assert_bad(WORDS("-np"), "needs a value");
+    assert_bad(WORDS("-np", "2"), "no program");
+    assert_bad(WORDS("--timeout", "nan", "app"), "takes seconds");
+    assert_bad(WORDS("--bind", "core", "app"), "auto or none");
+    assert_bad(WORDS("--backends", "tcp", "app"), "shm");
+    assert_bad(WORDS("-x", "A B=1", "app"), "NAME=VALUE");
+    assert_bad(WORDS("--mps=1", "app"), "takes no value");
+    assert_bad(WORDS("--json", "app"), "needs --dry-run");
+}
+
+static void assert_hostfile(enum gc_starter_kind kind, const char *list, const char *expected)
+{
+    struct gc_hosts hosts = {.own_name = "me"};
+    char text[64] = "";
+    FILE *file = fmemopen(text, sizeof text, "w");
+
+    assert_int_equal(gc_hosts_add_list(&hosts, list, "-H"), GPUCOLL_OK);
+    assert_int_equal(gc_hosts_fill(&hosts, 0), GPUCOLL_OK);
+    gc_starter_write_hosts(&(struct gc_starter){.kind = kind}, &hosts, file);
+    fclose(file);
+    assert_string_equal(text, expected);
+    gc_hosts_free(&hosts);
+}
+
+static void each_launcher_gets_its_own_kind_of_hostfile(void **state)
+{
+    (void)state;
+    assert_hostfile(GC_OPEN_MPI, "a:2,b:1", "a slots=2\nb slots=1\n");
+    assert_hostfile(GC_OPEN_MPI, "a:2,localhost:1", "a\na\nme\n");
+    assert_hostfile(GC_HYDRA, "a:2,localhost:1", "a:2\nme:1\n");
+    assert_hostfile(GC_SRUN, "a:2,b:1", "a\na\nb\n");
+}
+
+static void armour_holds_every_byte_and_nothing_special(void **state)
+{
+    (void)state;
+    for (int byte = 0; byte < 256; byte++) {
+        const char text[] = {(char)byte, '4', '1', '\0'};
+        char *word = gc_armour(text);
+
+        assert_true(*word && *word != '-' && !strpbrk(word, " \t\n:,;'\"$\\*#"));
+        assert_string_equal(gc_unarmour(word), text);
+        free(word);
+    }
+}
+
+static void a_note_is_found_wherever_a_read_ends(void **state)
+{
+    static const char text[] = "a\\n\n\0\x1e z";
+    char line[GC_NOTE_MAX + 1];
+    struct gc_note note = {GC_NOTE_OUTPUT, 12, text, sizeof text};
+    size_t size;
+
+    (void)state;
+    assert_int_equal(gc_note_encode(line, JOB, &note), sizeof text);
+    size = strlen(line);
+    for (size_t cut = 0; cut < size; cut++)
+        assert_int_equal(gc_note_decode(&note, JOB, line, cut), 0);
+    assert_true(gc_note_decode(&note, "another job's id", line, size) > 0 && note.kind == GC_NOTE_NONE);
+    assert_int_equal(gc_note_decode(&note, JOB, line, size), size);
+    assert_true(note.kind == GC_NOTE_OUTPUT && note.rank == 12 && note.size == sizeof text);
+    assert_memory_equal(note.text, text, sizeof text);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(options_end_at_the_program),
+        cmocka_unit_test(a_bad_option_is_named),
+        cmocka_unit_test(each_launcher_gets_its_own_kind_of_hostfile),
+        cmocka_unit_test(armour_holds_every_byte_and_nothing_special),
+        cmocka_unit_test(a_note_is_found_wherever_a_read_ends),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
