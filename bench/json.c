@@ -15,14 +15,35 @@ static char closers[MAX_DEPTH];
 static int depth;
 static bool follows_value;
 
+/* The bytes of the character that starts here, or 0 if that is not UTF-8, which a file's name need not be. */
+static int character_length(const unsigned char *c)
+{
+    static const unsigned least[] = {[2] = 0x80, 0x800, 0x10000};
+    if (*c < 0xc0 || *c >= 0xf8)
+        return *c < 0x80;
+    int length = 2 + (*c >= 0xe0) + (*c >= 0xf0);
+    unsigned code = *c & (0x7fU >> length);
+    for (int i = 1; i < length; i++) {
+        if ((c[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (c[i] & 0x3fU);
+    }
+    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= least[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
 static void quote(const char *text)
 {
     fputc('"', file);
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-        if (*c < ' ' || *c == '"' || *c == '\\')
+    for (const unsigned char *c = (const unsigned char *)text; *c;) {
+        int length = character_length(c);
+        if (length == 0)
+            fputs("\\ufffd", file);
+        else if (*c < ' ' || *c == '"' || *c == '\\')
             fprintf(file, "\\u%04x", *c);
         else
-            fputc(*c, file);
+            fwrite(c, 1, (size_t)length, file);
+        c += length ? length : 1;
     }
     fputc('"', file);
 }

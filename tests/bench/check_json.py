@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import statistics
 import sys
 from pathlib import Path
@@ -92,9 +93,9 @@ def check_comparisons(run: dict[str, Any], lines: list[list[str]]) -> None:
 
 def main(json_path: str) -> None:
     run = json.loads(Path(json_path).read_text(encoding="utf-8"))
-    text = sys.stdin.read()
+    text = sys.stdin.buffer.read().decode(errors="replace")
     lines = [line.split() for line in text.splitlines() if line.startswith(" ")]
-    assert json_path in run["args"]
+    assert os.fsencode(json_path).decode(errors="replace") in run["args"]
     assert [device["rank"] for device in run["config"]["devices"]] == list(
         range(run["ranks"])
     )

@@ -6,7 +6,7 @@ set -e
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-json=$scratch/'a "quoted" \name.json'
+json=$scratch/$'a "quoted" \\name, UTF-8 \xc2\xb5\xe2\x82\xac\xf0\x9f\x93\x88, not UTF-8 \xe9 \xed\xa0\x80 \xc0\xaf.json'
 expected_status=0
 rank_environment=()
 
