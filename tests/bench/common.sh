@@ -10,6 +10,10 @@ json=$scratch/$'a "quoted" \\name, UTF-8 \xc2\xb5\xe2\x82\xac\xf0\x9f\x93\x88, n
 expected_status=0
 rank_environment=()
 
+# Looking for leaks costs each rank a second, so one job of each kind does it.
+leak_options=${LSAN_OPTIONS:-}
+export LSAN_OPTIONS=detect_leaks=0
+
 skip() {
     echo "SKIP: $1"
     exit 77
@@ -19,6 +23,11 @@ skip() {
 bench() {
     attempt "$gpurun" -np "$1" env "${rank_environment[@]}" "$top_builddir/bench/gpucoll-bench" "${@:2}"
     ((status == expected_status)) || fail "status $status"
+}
+
+leak_checked() {
+    local rank_environment=("LSAN_OPTIONS=$leak_options")
+    "$@"
 }
 
 # column_is FIELDS VALUE...: these are the different values in those fields of the rows, in order.

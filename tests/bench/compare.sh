@@ -3,7 +3,7 @@
 # shellcheck source=tests/bench/common.sh
 . "${top_srcdir:?}/tests/bench/common.sh"
 
-bench 2 all_reduce --compare -e 64K -f 64 --budget 0.01 -J "$json"
+leak_checked bench 2 all_reduce --compare -e 64K -f 64 --budget 0.01 -J "$json"
 says '^# fresh_input: all_reduce float sum on '
 says '^# +size +gpucoll +iqr +alloc +iqr +mpi +iqr +limit +iqr +mpi/gpucoll +mpi/alloc +limit/gpucoll +limit/alloc +#wrong$'
 says '^# mpi/gpucoll +: geometric mean [0-9.]+, minimum [0-9.]+'

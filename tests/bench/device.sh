@@ -21,7 +21,7 @@ bench 2 all_gather --host -e 1K
 says 'host buffers'
 
 on_standin 1
-bench 2 all_reduce --compare -b 40K -e 40K --budget 0.01 -G 2 -J "$json"
+leak_checked bench 2 all_reduce --compare -b 40K -e 40K --budget 0.01 -G 2 -J "$json"
 says '^# Leaving out nccl: NCCL refuses ranks that share'
 says '^# Leaving out fallback: a graph'
 json_agrees

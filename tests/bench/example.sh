@@ -1,7 +1,7 @@
 #!/bin/bash
 # The portable example gets the right sums on the host, with each back end, and on the stand-in's GPUs.
-# shellcheck source=tests/lib.sh
-. "${top_srcdir:?}/tests/lib.sh"
+# shellcheck source=tests/bench/common.sh
+. "${top_srcdir:?}/tests/bench/common.sh"
 
 # sums_on ROUTE
 sums_on() {

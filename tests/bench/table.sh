@@ -3,7 +3,7 @@
 # shellcheck source=tests/bench/common.sh
 . "${top_srcdir:?}/tests/bench/common.sh"
 
-bench 3 all_reduce -g 1 -t 1 -b 10 -e 1M -f 300 -n 2 -w 1 -J "$json"
+leak_checked bench 3 all_reduce -g 1 -t 1 -b 10 -e 1M -f 300 -n 2 -w 1 -J "$json"
 says '^# +size +count +type +redop +root( +time +algbw +busbw +#wrong){2}$'
 says '^# Out of bounds values : 0 OK$'
 says '^#  Rank +2 .* device -1 \[host\]'
