@@ -116,6 +116,17 @@ install_missing() {
     missing_rpms=()
 }
 
+# install_venv FOLDER REQUIREMENT...
+install_venv() {
+    [[ ! -f $1/requirements || $(<"$1/requirements") != "${*:2}" ]] || return 0
+    need python3-venv python3 python3 -c 'import ensurepip'
+    install_missing
+    say "Installing ${*:2} in $1"
+    python3 -m venv --clear "$1"
+    quietly "$1/bin/pip" install "${@:2}"
+    echo "${*:2}" >"$1/requirements"
+}
+
 # quietly COMMAND...: its output shows only if it fails.
 quietly() {
     local output
