@@ -1,6 +1,8 @@
 build_tests = \
+	tests/build/install.sh \
 	tests/build/kernels.sh \
+	tests/build/library.sh \
 	tests/build/setup.sh \
 	tests/build/tarball.sh
 TESTS += $(build_tests)
-EXTRA_DIST += $(build_tests) tests/build/common.sh
+EXTRA_DIST += $(build_tests) tests/build/app.c tests/build/common.sh

@@ -1,0 +1,45 @@
+#!/bin/bash
+# What `make install` leaves is all that a user needs, and `make uninstall` removes it.
+# shellcheck source=tests/build/common.sh
+. "${top_srcdir:?}/tests/build/common.sh"
+
+install_staged
+version=$(make_variable VERSION)
+run find "$stage" ! -type d -printf '%f\n'
+output=$(sort <<<"$output")
+says_only gpucoll-bench gpucoll-info gpucoll.h gpucoll.pc gpucoll_mpi.h gpurun \
+    libgpucoll.la libgpucoll.so libgpucoll.so.0 libgpucoll.so.0.0.0
+
+export PKG_CONFIG_PATH=$libdir/pkgconfig
+run pkg-config --modversion gpucoll
+says_only "$version"
+sed -i -E "s#^(prefix|libdir|includedir)=/#\\1=$stage/#" "$PKG_CONFIG_PATH/gpucoll.pc"
+read -ra flags <<<"$(pkg-config --cflags --libs gpucoll)"
+strict=(-Wall -Wextra -Wpedantic -Werror)
+
+# gpucoll.h stands alone, without MPI's folder.
+echo '#include <gpucoll.h>' >alone.c
+run "${cc[@]}" -std=c99 "${strict[@]}" -fsyntax-only "-I$(pkg-config --variable=includedir gpucoll)" alone.c
+
+run "${cc[@]}" -std=c99 "${strict[@]}" "$top_srcdir/tests/build/app.c" "${flags[@]}" -o app
+# A run path stands in for the loader's search, but for the system's own folders.
+[[ ${flags[*]} == *"-rpath,$libdir"* ]] || export LD_LIBRARY_PATH=$libdir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+run "$bindir/gpurun" -np 2 ./app
+says "gpucoll $version, header $version, rank "{0,1}" has 21"
+
+if command -v c++ >/dev/null; then
+    run c++ -std=c++11 -c -x c++ "$top_srcdir/tests/build/app.c" -x none "${flags[@]}" -o app.o
+    run nm app.o
+    says ' U gpucoll_allreduce' ' U gpucoll_comm_from_mpi'
+fi
+
+for command in "$bindir"/*; do
+    run LD_LIBRARY_PATH="$libdir:${LD_LIBRARY_PATH:-/nonexistent}" "$command" --version
+    says "$version"
+    run readelf --dynamic "$command"
+    never_says "$top_builddir/"
+done
+
+run make -C "$top_builddir" uninstall DESTDIR="$stage"
+run find "$stage" ! -type d
+says_only ''
