@@ -32,6 +32,8 @@ launcher_libgpurun_la_SOURCES = \
 	launcher/words.c launcher/words.h
 launcher_libgpurun_la_LIBADD = runtime/libtopology.la runtime/libbase.la $(UV_LIBS)
 
+EXTRA_DIST += docs/gpurun.md
+
 bin_PROGRAMS += launcher/gpurun
 launcher_gpurun_SOURCES = launcher/gpurun.c
 launcher_gpurun_LDADD = launcher/libgpurun.la

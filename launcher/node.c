@@ -16,6 +16,21 @@ static const char *rank_variable(const struct gc_options *options, const char *n
     return getenv(name);
 }
 
+/* Loading hwloc's plug-ins takes longer than all else that we do, and only a topology file may need one. */
+static gpucoll_status_t load_topology(struct gc_topology *topology, const struct gc_options *options)
+{
+    static const char name[] = "HWLOC_PLUGINS_PATH";
+    const bool spare = !options->topology && !getenv("HWLOC_XMLFILE") && !getenv(name);
+    gpucoll_status_t status;
+
+    if (spare)
+        setenv(name, "", 1);
+    status = gc_topology_load(topology, options->topology, options->dry_run);
+    if (spare)
+        unsetenv(name);
+    return status;
+}
+
 gpucoll_status_t gc_node_load(struct gc_node *node, const struct gc_options *options)
 {
     const struct gc_device_wishes wishes = {
@@ -24,7 +39,7 @@ gpucoll_status_t gc_node_load(struct gc_node *node, const struct gc_options *opt
         .list = options->gpus,
         .uuids = options->mps, /* MPS numbers the GPUs anew */
     };
-    gpucoll_status_t status = gc_topology_load(&node->topology, options->topology, options->dry_run);
+    gpucoll_status_t status = load_topology(&node->topology, options);
 
     if (status != GPUCOLL_OK)
         return status;

@@ -25,7 +25,7 @@ static gpucoll_status_t fail_file(const char *xml)
 static gpucoll_status_t load_tree(struct gc_topology *topology, const char *xml, bool with_io)
 {
     /* These probe displays, start drivers or visit every CPU, and tell us nothing that Linux does not. */
-    static const char *const unwanted[] = {"gl", "opencl", "cuda", "nvml", "rsmi", "levelzero", "x86"};
+    static const char *const unwanted[] = {"gl", "opencl", "cuda", "nvml", "rsmi", "levelzero", "x86", "pci"};
 
     if (hwloc_topology_init(&topology->tree) != 0)
         return gc_fail_errno(errno, "start hwloc");
@@ -93,7 +93,7 @@ static gpucoll_status_t list_pci_gpus(struct gc_topology *topology)
 {
     const int devices = hwloc_get_nbobjs_by_type(topology->tree, HWLOC_OBJ_PCI_DEVICE);
 
-    topology->gpus = calloc((size_t)devices + 1, sizeof *topology->gpus);
+    topology->gpus = calloc(devices > 0 ? (size_t)devices : 1, sizeof *topology->gpus);
     if (!topology->gpus)
         return gc_fail_errno(ENOMEM, "list the GPUs");
     for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(topology->tree, device));)
@@ -142,7 +142,7 @@ static gpucoll_status_t list_nics(struct gc_topology *topology)
 {
     const int devices = hwloc_get_nbobjs_by_type(topology->tree, HWLOC_OBJ_OS_DEVICE);
 
-    topology->nics = calloc((size_t)devices + 1, sizeof *topology->nics);
+    topology->nics = calloc(devices > 0 ? (size_t)devices : 1, sizeof *topology->nics);
     if (!topology->nics)
         return gc_fail_errno(ENOMEM, "list the NICs");
     add_nics(topology, HWLOC_OBJ_OSDEV_OPENFABRICS);

@@ -53,6 +53,9 @@ END
 chmod +x "$work/bin/ssh"
 export PATH=$work/bin:$PATH HYDRA_LAUNCHER=ssh HYDRA_LAUNCHER_EXEC=$work/bin/ssh
 
+# Each host believes that it has the processors to itself.
+export OMPI_MCA_mpi_yield_when_idle=1 MPIR_CVAR_ENABLE_HEAVY_YIELD=1
+
 # give_gpus HOST COUNT
 give_gpus() {
     echo "export LD_LIBRARY_PATH='$standin' STANDIN_GPUS=$2" >"$work/$1.profile"

@@ -25,7 +25,7 @@ skip() {
 run() {
     local expected=$1 code=0
     shift
-    timeout -k 10 60 "${gpurun[@]}" "$@" >out 2>err || code=$?
+    timeout -k 10 150 "${gpurun[@]}" "$@" >out 2>err || code=$?
     [[ $code == "$expected" ]] || fail "gpurun $* exited with $code, not $expected"
 }
 

@@ -12,6 +12,7 @@ tests_launcher_peer_LDADD = $(MPI_LIBS)
 
 launcher_scripts = \
 	tests/launcher/endings.sh \
+	tests/launcher/library.sh \
 	tests/launcher/machines.sh \
 	tests/launcher/many_hosts.sh \
 	tests/launcher/mps.sh \

@@ -52,4 +52,16 @@ test_sigkill_leaves_nothing_on_any_host() {
     soon is_empty "/proc/$(<"$work/cat.pid")/root/dev/shm"
 }
 
-run_tests 1
+test_the_suite_passes_on_uneven_hosts() {
+    LSAN_OPTIONS=detect_leaks=0 GPUCOLL_DEVICE=none run 0 -H ant:1,head:1,bee:3 -x LSAN_OPTIONS \
+        "$top_builddir/tests/suite/suite" --host-route shm+mpi --thin 6
+    grep -q ' 0 failed, on 5 ranks' out err || fail "the suite did not finish"
+}
+
+test_the_suite_passes_on_the_gpus_of_uneven_hosts() {
+    LSAN_OPTIONS=detect_leaks=0 GPUCOLL_NCCL_LIBRARY=$standin run 0 -H cat,bee -x LSAN_OPTIONS \
+        --backends shm,mpi "$top_builddir/tests/suite/suite" --only device --gpus 4 --thin 8 'results.*'
+    grep -q ' 0 failed, on 4 ranks' out err || fail "the suite did not finish"
+}
+
+run_tests 2
