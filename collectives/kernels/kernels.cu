@@ -19,6 +19,11 @@ INLINE struct crew own_block(void)
     return crew;
 }
 
+INLINE uint64_t end_of_tile(uint64_t start, uint64_t bytes)
+{
+    return bytes - start < GC_KERNEL_TILE ? bytes : start + GC_KERNEL_TILE;
+}
+
 INLINE volatile struct gc_ipc_flag *flag_of(const struct gc_ipc_call *call, int32_t rank)
 {
     return OBJECT(struct gc_ipc_flag, call->flags + rank * sizeof(struct gc_ipc_flag));
@@ -38,10 +43,12 @@ INLINE void report_mismatch(const struct gc_ipc_call *call, const uint64_t *sign
 
 KERNEL void gc_copy_rows(struct gc_rows_job job)
 {
-    SHARED struct pass pass;
+    const uint64_t stride = (uint64_t)column_count() * GC_KERNEL_TILE;
 
     for (int32_t row = (int32_t)row_index(); row < job.rows; row += row_count())
-        copy_row(&pass, whole_row(), job.to + row * job.to_pitch, job.from + row * job.from_pitch, job.bytes);
+        for (uint64_t at = (uint64_t)column_index() * GC_KERNEL_TILE; at < job.bytes; at += stride)
+            copy_bytes(job.to + row * job.to_pitch + at, job.from + row * job.from_pitch + at,
+                       end_of_tile(at, job.bytes) - at, own_block());
 }
 
 KERNEL void gc_convert_elements(struct gc_convert_job job)
@@ -154,6 +161,29 @@ INLINE void release_ranks(const struct gc_lead_job *job, struct offers *offers)
     }
 }
 
+/*
+ * Work through a pass, a tile at a time. Multiprocessors differ in speed, so blocks take their next tile from the
+ * counter `taken` if there is one, which ends at 0 again. The last tiles come first, as they were copied last and are
+ * still in the cache.
+ */
+INLINE void sweep(int type, int op, struct pass *pass, uint32_t *taken)
+{
+    const uint64_t bytes = pass->bytes;
+    const uint32_t tiles = (uint32_t)((bytes + GC_KERNEL_TILE - 1) / GC_KERNEL_TILE);
+
+    ROLLED
+    for (uint32_t tile = column_index(), turn = 0; tile < tiles; tile = pass->next[turn], turn ^= 1) {
+        const uint64_t start = (uint64_t)(tiles - 1 - tile) * GC_KERNEL_TILE;
+        const uint32_t next = taken && thread_index() == 0 ? take_number(taken, tiles - 1) : tile;
+
+        run_pass(type, op, pass, own_block(), start, end_of_tile(start, bytes));
+        if (thread_index() == 0)
+            pass->next[turn] = next + column_count();
+        sync_block();
+    }
+    sync_block();
+}
+
 INLINE void lead(int type, const struct gc_lead_job *job, struct offers *offers, struct pass *pass)
 {
     const bool alone = !job->call.board;
@@ -172,8 +202,10 @@ INLINE void lead(int type, const struct gc_lead_job *job, struct offers *offers,
                 plan_alone(job, pass);
             else
                 plan_lead(job, offers, block, pass);
+            settle_pass(pass);
         }
-        run_pass(type, job->call.op, pass, whole_row());
+        sync_block();
+        sweep(type, job->call.op, pass, alone ? NULL : &OBJECT(struct gc_ipc_board, job->call.board)->taken[block]);
     }
     if (!alone)
         release_ranks(job, offers);
@@ -209,30 +241,62 @@ INLINE void find_lane(const struct gc_spin_job *job, struct lane *lane, int32_t 
 /* Announce this rank's data in the lane, and wait for everyone's. False if the data must not be used. */
 INLINE bool meet(const struct gc_spin_job *job, struct lane *lane, int32_t index)
 {
+    /* A spinning call is small, so its signature leaves room for enough of the epoch. */
     const uint32_t epoch = lane->epoch;
+    const uint64_t mine = job->call.signature << 2 | (epoch & 3);
 
+    sync_block();
     if (thread_index() == 0) {
-        lane_on(lane, job->rank, index)->signature[epoch & 1] = job->call.signature;
-        store_release(&lane_on(lane, job->rank, index)->epoch, epoch);
+        store_release(&lane_on(lane, job->rank, index)->posts[epoch & 1], mine);
+        lane_on(lane, job->rank, index)->epoch = epoch;
     }
     EACH_RANK (rank, job->call.ranks) {
-        const struct gc_ipc_lane *theirs = lane_on(lane, rank, index);
+        const uint64_t *post = &lane_on(lane, rank, index)->posts[epoch & 1];
+        uint64_t theirs = mine;
         bool aborted = false;
 
-        for (uint32_t polls = 1; !aborted && (int32_t)(load_acquire(&theirs->epoch) - epoch) < 0; polls++) {
+        for (uint32_t polls = 1; rank != job->rank && !aborted && ((theirs = load_acquire(post)) ^ mine) & 3; polls++) {
             aborted = polls % POLLS_BETWEEN_ABORT_CHECKS == 0 && flag_of(&job->call, job->rank)->aborted;
             relax();
         }
-        lane->signature[rank] = theirs->signature[epoch & 1];
+        lane->signature[rank] = theirs >> 2;
         if (aborted)
             lane->aborted = 1;
-        else if (lane->signature[rank] != job->call.signature)
+        else if (theirs != mine)
             lane->differ = 1;
     }
     sync_block();
     if (thread_index() == 0 && index == 0 && lane->differ && !lane->aborted)
         report_mismatch(&job->call, lane->signature);
     return !lane->differ && !lane->aborted;
+}
+
+/* Rows are short, so the block splits into crews that take them side by side. */
+struct split {
+    int32_t first, step; /* this thread's rows */
+    struct crew crew;
+};
+
+INLINE struct split split_over(int32_t rows)
+{
+    const uint32_t crews = rows < 1 || (uint32_t)rows > thread_count() ? 1 : (uint32_t)rows;
+    const uint32_t size = thread_count() / crews;
+    const struct split split = {(int32_t)(thread_index() / size), (int32_t)crews, {thread_index() % size, size}};
+
+    return split;
+}
+
+INLINE void plan_spin(const struct gc_spin_job *job, const struct lane *lane, uint64_t data, uint64_t recv,
+                      struct pass *pass)
+{
+    ROLLED
+    for (int32_t rank = 0; rank < job->call.ranks; rank++)
+        pass->from[rank] = lane->board[rank] + data;
+    pass->to[0] = recv;
+    pass->sources = job->call.ranks;
+    pass->targets = 1;
+    pass->span = 0;
+    settle_pass(pass);
 }
 
 INLINE void spin_lane(int type, const struct gc_spin_job *job, int32_t index, struct lane *lane, struct pass *pass)
@@ -243,37 +307,34 @@ INLINE void spin_lane(int type, const struct gc_spin_job *job, int32_t index, st
     const uint64_t bytes = call->block - offset < job->slice ? call->block - offset : job->slice;
     const int32_t rows_in = flow.from >= 0 && flow.from != job->rank ? 0 : flow.to == GC_EACH ? call->ranks : 1;
     const int32_t rows_out = flow.to >= 0 && flow.to != job->rank ? 0 : flow.from == GC_EACH ? call->ranks : 1;
+    const struct split in = split_over(rows_in), out = split_over(rows_out);
     uint64_t data;
 
     find_lane(job, lane, index);
     /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): another thread has set the epoch */
     data = call->area + (2 * index + (lane->epoch & 1)) * job->half;
     ROLLED
-    for (int32_t row = 0; row < rows_in; row++)
-        copy_row(pass, own_block(), call->board + data + row * job->slice, call->send + row * call->block + offset,
-                 bytes);
-    if (!meet(job, lane, index))
-        return;
+    for (int32_t row = in.first; row < rows_in; row += in.step)
+        copy_bytes(call->board + data + row * job->slice, call->send + row * call->block + offset, bytes, in.crew);
     if (flow.to == GC_EACH)
         data += job->rank * job->slice;
-    ROLLED
-    for (int32_t row = 0; row < rows_out; row++) {
-        if (thread_index() == 0) {
-            pass->sources = flow.from == GC_ALL ? call->ranks : 1;
-            ROLLED
-            for (int32_t i = 0; i < pass->sources; i++)
-                pass->from[i] = lane->board[flow.from == GC_ALL ? i : flow.from == GC_EACH ? row : flow.from] + data;
-            pass->to[0] = call->recv + row * call->block + offset;
-            pass->targets = 1;
-            pass->span = 0;
-            pass->bytes = bytes;
-        }
-        run_pass(type, call->op, pass, own_block());
+    /* The last thread is the least likely to have had anything to copy. */
+    if (type != BYTES && rows_out && thread_index() == thread_count() - 1) {
+        pass->bytes = bytes;
+        plan_spin(job, lane, data, call->recv + offset, pass);
     }
+    if (!meet(job, lane, index))
+        return;
+    if (type != BYTES && rows_out)
+        fold(type, call->op, pass, own_block(), 0, bytes);
+    ROLLED
+    for (int32_t row = out.first; type == BYTES && row < rows_out; row += out.step)
+        copy_bytes(call->recv + row * call->block + offset, lane->board[flow.from == GC_EACH ? row : flow.from] + data,
+                   bytes, out.crew);
 }
 
 #define DEFINE_KERNELS(name, type)                                                                  \
-    KERNEL void gc_lead_##name(struct gc_lead_job job)                                              \
+    KERNEL_FOR(GC_LEAD_BLOCKS) void gc_lead_##name(struct gc_lead_job job)                          \
     {                                                                                               \
         SHARED struct offers offers;                                                                \
         SHARED struct pass pass;                                                                    \

@@ -8,9 +8,11 @@
 #include "collectives/types.h"
 
 enum {
-    GC_KERNEL_THREADS = 512, /* in a block */
-    GC_IPC_RANKS = 64,       /* that share a GPU, at most */
-    GC_IPC_LANES = 64,       /* blocks in a spinning kernel, at most */
+    GC_KERNEL_THREADS = 512,   /* in a block */
+    GC_KERNEL_TILE = 16 << 10, /* bytes that a block takes at a time */
+    GC_LEAD_BLOCKS = 3,        /* on each multiprocessor */
+    GC_IPC_RANKS = 64,         /* that share a GPU, at most */
+    GC_IPC_LANES = 64,         /* blocks in a spinning kernel, at most */
 };
 
 /* Copy `rows` rows of `bytes` each. */
@@ -45,7 +47,7 @@ struct gc_ipc_offer {
 
 /* One block's share of a rank's spinning area. The two halves serve calls in turn. */
 struct gc_ipc_lane {
-    uint64_t signature[2];
+    uint64_t posts[2]; /* a call's signature, above the low two bits of its epoch */
     uint32_t epoch;
     uint32_t unused[27];
 };
@@ -55,6 +57,7 @@ struct gc_ipc_board {
     struct gc_ipc_lane lanes[GC_IPC_LANES];
     struct gc_ipc_offer offers[GC_IPC_RANKS]; /* used on the leader alone */
     uint64_t boards[GC_IPC_RANKS];            /* every rank's board, in this rank's addresses */
+    uint32_t taken[GC_IPC_RANKS];             /* tiles of each block of the result that the running kernel has begun */
     uint32_t finished;                        /* blocks of the running kernel that have done their work */
     uint32_t broken;                          /* the calls differed, so no offer can be trusted again */
 };

@@ -7,14 +7,14 @@
 #include "collectives/call.h"
 #include "collectives/kernels/image.h"
 
-enum { BLOCKS_PER_MULTIPROCESSOR = 12, ROWS_MAX = 1024, BYTES_PER_BLOCK = 16 * GC_KERNEL_THREADS };
+enum { ROWS_MAX = 1024, BLOCKS_MAX = 1 << 20 };
 
 struct gc_kernels {
     struct gc_kernels *next;
     int holders;
     gc_CUcontext context;
     gc_CUmodule module;
-    unsigned blocks; /* enough to fill the GPU */
+    unsigned blocks; /* of the leader, that fill the GPU */
     gc_CUfunction rows, convert, lead[GC_JUST_BYTES + 1], spin[GC_JUST_BYTES + 1];
 };
 
@@ -56,7 +56,7 @@ static gpucoll_status_t load(const struct gc_gpu *gpu, struct gc_kernels *kernel
     gpucoll_status_t status = gc_kernels_probe();
 
     kernels->context = gpu->context;
-    kernels->blocks = BLOCKS_PER_MULTIPROCESSOR * (unsigned)gpu->multiprocessors;
+    kernels->blocks = GC_LEAD_BLOCKS * (unsigned)gpu->multiprocessors;
     for (const void *const *image = gc_kernel_images; *image; image++) {
         status = GC_CU(cuModuleLoadData, &kernels->module, *image);
         if (!status && (status = find_functions(kernels)) != GPUCOLL_OK)
@@ -118,14 +118,14 @@ static gpucoll_status_t launch(gc_CUfunction function, size_t columns, size_t ro
                  &job, NULL);
 }
 
-/* A thread for each vector, until the GPU is full. */
-static gpucoll_status_t launch_over(const struct gc_kernels *kernels, gc_CUfunction function, size_t bytes, size_t rows,
-                                    void *job, gc_CUstream stream)
+/* A block for each tile, up to `blocks` in all. */
+static gpucoll_status_t launch_over(size_t blocks, gc_CUfunction function, size_t bytes, size_t rows, void *job,
+                                    gc_CUstream stream)
 {
     size_t columns;
 
     rows = bytes ? gc_min(rows, ROWS_MAX) : 1;
-    columns = gc_min((bytes + BYTES_PER_BLOCK - 1) / BYTES_PER_BLOCK, kernels->blocks / rows);
+    columns = gc_min((bytes + GC_KERNEL_TILE - 1) / GC_KERNEL_TILE, blocks / rows);
     return launch(function, columns ? columns : 1, rows, job, stream);
 }
 
@@ -133,18 +133,18 @@ gpucoll_status_t gc_launch_rows(const struct gc_kernels *kernels, struct gc_rows
 {
     if (job->bytes == 0 || job->rows == 0)
         return GPUCOLL_OK;
-    return launch_over(kernels, kernels->rows, job->bytes, (size_t)job->rows, job, stream);
+    return launch_over(BLOCKS_MAX, kernels->rows, job->bytes, (size_t)job->rows, job, stream);
 }
 
 gpucoll_status_t gc_launch_convert(const struct gc_kernels *kernels, struct gc_convert_job *job, gc_CUstream stream)
 {
-    return launch_over(kernels, kernels->convert, job->rows.bytes, (size_t)job->rows.rows, job, stream);
+    return launch_over(BLOCKS_MAX, kernels->convert, job->rows.bytes, (size_t)job->rows.rows, job, stream);
 }
 
 gpucoll_status_t gc_launch_lead(const struct gc_kernels *kernels, int type, struct gc_lead_job *job, int blocks,
                                 gc_CUstream stream)
 {
-    return launch_over(kernels, kernels->lead[type], job->bytes, (size_t)blocks, job, stream);
+    return launch_over(kernels->blocks, kernels->lead[type], job->bytes, (size_t)blocks, job, stream);
 }
 
 gpucoll_status_t gc_launch_spin(const struct gc_kernels *kernels, int type, struct gc_spin_job *job, gc_CUstream stream)

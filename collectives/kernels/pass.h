@@ -18,6 +18,7 @@ struct pass {
     uint64_t bytes;
     int32_t sources, targets;
     uint32_t misalignment; /* the low bits of all the addresses together */
+    uint32_t next[2];      /* the block's next tile, in each in turn */
 };
 
 /* This thread's place among those that share a pass. */
@@ -113,23 +114,30 @@ INLINE void fold_element(int type, int op, const struct pass *pass, uint64_t at)
         store_bits(pass->to[target] + at, size_of(type), pack(type, total));
 }
 
-INLINE void fold(int type, int op, const struct pass *pass, struct crew crew)
+INLINE void fold(int type, int op, const struct pass *pass, struct crew crew, uint64_t start, uint64_t end)
 {
-    const uint64_t bytes = pass->bytes, vectors = pass->misalignment ? 0 : bytes & ~(uint64_t)15;
+    const uint64_t vectors = pass->misalignment ? start : end & ~(uint64_t)15;
     const uint64_t size = size_of(type);
 
     ROLLED
-    for (uint64_t at = 16ULL * crew.index; at < vectors; at += 16ULL * crew.count)
+    for (uint64_t at = start + 16ULL * crew.index; at < vectors; at += 16ULL * crew.count)
         fold_vector(type, op, pass, at);
     ROLLED
-    for (uint64_t at = vectors + size * crew.index; at < bytes; at += size * crew.count)
+    for (uint64_t at = vectors + size * crew.index; at < end; at += size * crew.count)
         fold_element(type, op, pass, at);
 }
 
+/* One source, and where it goes. */
+struct copy {
+    uint64_t from;
+    const uint64_t *to;
+    int32_t targets;
+};
+
 /* Move the bytes from `start` to `end`, `size` at a time. */
-INLINE void move_units(int size, const struct pass *pass, struct crew crew, uint64_t start, uint64_t end)
+INLINE void move_units(int size, struct copy copy, struct crew crew, uint64_t start, uint64_t end)
 {
-    const uint64_t from = pass->from[0], stride = (uint64_t)size * crew.count;
+    const uint64_t stride = (uint64_t)size * crew.count;
 
     ROLLED
     for (uint64_t at = start + (uint64_t)size * crew.index; at < end; at += IN_FLIGHT * stride) {
@@ -138,70 +146,69 @@ INLINE void move_units(int size, const struct pass *pass, struct crew crew, uint
         UNROLL
         for (int i = 0; i < IN_FLIGHT; i++) {
             if (at + i * stride < end && size == 16)
-                unit[i] = load_vector(from + at + i * stride);
+                unit[i] = load_vector(copy.from + at + i * stride);
             else if (at + i * stride < end)
-                unit[i].word[0] = (uint32_t)load_bits(from + at + i * stride, size);
+                unit[i].word[0] = (uint32_t)load_bits(copy.from + at + i * stride, size);
         }
         ROLLED
-        for (int target = 0; target < pass->targets; target++) {
+        for (int target = 0; target < copy.targets; target++) {
             UNROLL
             for (int i = 0; i < IN_FLIGHT; i++) {
                 if (at + i * stride < end && size == 16)
-                    store_vector(pass->to[target] + at + i * stride, unit[i]);
+                    store_vector(copy.to[target] + at + i * stride, unit[i]);
                 else if (at + i * stride < end)
-                    store_bits(pass->to[target] + at + i * stride, size, unit[i].word[0]);
+                    store_bits(copy.to[target] + at + i * stride, size, unit[i].word[0]);
             }
         }
     }
 }
 
-INLINE void move(const struct pass *pass, struct crew crew)
+INLINE void move(struct copy copy, uint32_t misalignment, struct crew crew, uint64_t start, uint64_t end)
 {
-    const uint64_t vectors = pass->misalignment ? 0 : pass->bytes & ~(uint64_t)15;
-    const uint64_t whole_words = pass->misalignment & 3 ? 0 : pass->bytes & ~(uint64_t)3;
+    const uint64_t vectors = misalignment ? start : end & ~(uint64_t)15;
+    const uint64_t whole_words = misalignment & 3 ? start : end & ~(uint64_t)3;
 
-    move_units(16, pass, crew, 0, vectors);
-    move_units(4, pass, crew, vectors, whole_words);
-    move_units(1, pass, crew, whole_words, pass->bytes);
+    move_units(16, copy, crew, start, vectors);
+    move_units(4, copy, crew, vectors, whole_words);
+    move_units(1, copy, crew, whole_words, end);
 }
 
-/* Thread 0 completes a pass whose tables are filled in. The whole block calls this. */
-INLINE void run_pass(int type, int op, struct pass *pass, struct crew crew)
+/* A copy to one target needs no table, and so no barrier. */
+INLINE void copy_bytes(uint64_t to, uint64_t from, uint64_t bytes, struct crew crew)
 {
-    if (thread_index() == 0) {
-        uint64_t all = pass->span;
+    const uint64_t target = reach(to, bytes);
+    const struct copy copy = {reach(from, bytes), &target, 1};
 
-        ROLLED
-        for (int i = 0; i < pass->sources && i < GC_IPC_RANKS; i++) {
-            pass->from[i] = reach(pass->from[i], pass->bytes + (pass->sources - 1 - i) / GC_IPC_RANKS * pass->span);
-            all |= pass->from[i];
-        }
-        ROLLED
-        for (int i = 0; i < pass->targets; i++) {
-            pass->to[i] = reach(pass->to[i], pass->bytes);
-            all |= pass->to[i];
-        }
-        pass->misalignment = all & 15;
+    move(copy, (target | copy.from) & 15, crew, 0, bytes);
+}
+
+/* One thread completes a pass whose tables are filled in. A barrier must follow. */
+INLINE void settle_pass(struct pass *pass)
+{
+    uint64_t all = pass->span;
+
+    ROLLED
+    for (int i = 0; i < pass->sources && i < GC_IPC_RANKS; i++) {
+        pass->from[i] = reach(pass->from[i], pass->bytes + (pass->sources - 1 - i) / GC_IPC_RANKS * pass->span);
+        all |= pass->from[i];
     }
-    sync_block();
+    ROLLED
+    for (int i = 0; i < pass->targets; i++) {
+        pass->to[i] = reach(pass->to[i], pass->bytes);
+        all |= pass->to[i];
+    }
+    pass->misalignment = all & 15;
+}
+
+/* `start` is a multiple of 16. */
+INLINE void run_pass(int type, int op, const struct pass *pass, struct crew crew, uint64_t start, uint64_t end)
+{
+    const struct copy copy = {pass->from[0], pass->to, pass->targets};
+
     if (type == BYTES)
-        move(pass, crew);
+        move(copy, pass->misalignment, crew, start, end);
     else
-        fold(type, op, pass, crew);
-    sync_block();
-}
-
-/* The whole block copies one row. */
-INLINE void copy_row(struct pass *pass, struct crew crew, uint64_t to, uint64_t from, uint64_t bytes)
-{
-    if (thread_index() == 0) {
-        pass->from[0] = from;
-        pass->to[0] = to;
-        pass->sources = pass->targets = 1;
-        pass->span = 0;
-        pass->bytes = bytes;
-    }
-    run_pass(BYTES, 0, pass, crew);
+        fold(type, op, pass, crew, start, end);
 }
 
 #endif

@@ -17,6 +17,8 @@ struct vector {
 #include "collectives/kernels/target_host.h"
 #else
 
+/* A kernel of which a multiprocessor must hold `blocks` at once. */
+#define KERNEL_FOR(blocks) extern "C" __attribute__((global)) __attribute__((launch_bounds(GC_KERNEL_THREADS, blocks)))
 #define KERNEL extern "C" __attribute__((global)) __attribute__((launch_bounds(GC_KERNEL_THREADS)))
 #define INLINE static inline __attribute__((device)) __attribute__((always_inline))
 #define SHARED __attribute__((shared))
@@ -72,16 +74,16 @@ INLINE void fence_system(void)
     asm volatile("fence.acq_rel.sys;" ::: "memory");
 }
 
-INLINE uint32_t load_acquire(const uint32_t *word)
+INLINE uint64_t load_acquire(const uint64_t *word)
 {
-    uint32_t value;
-    asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
+    uint64_t value;
+    asm volatile("ld.acquire.gpu.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
     return value;
 }
 
-INLINE void store_release(uint32_t *word, uint32_t value)
+INLINE void store_release(uint64_t *word, uint64_t value)
 {
-    asm volatile("st.release.gpu.u32 [%0], %1;" ::"l"(word), "r"(value) : "memory");
+    asm volatile("st.release.gpu.u64 [%0], %1;" ::"l"(word), "l"(value) : "memory");
 }
 
 /* Add one, wrapping to 0 after `last`, and return the old value. */
@@ -89,6 +91,14 @@ INLINE uint32_t count_up(uint32_t *word, uint32_t last)
 {
     uint32_t old;
     asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;" : "=r"(old) : "l"(word), "r"(last) : "memory");
+    return old;
+}
+
+/* The same, ordering nothing else. */
+INLINE uint32_t take_number(uint32_t *word, uint32_t last)
+{
+    uint32_t old;
+    asm volatile("atom.relaxed.gpu.inc.u32 %0, [%1], %2;" : "=r"(old) : "l"(word), "r"(last));
     return old;
 }
 

@@ -10,6 +10,7 @@ void *gc_host_kernel_memory(uint64_t address, size_t bytes);
 void gc_host_kernel_pause(void);
 
 #define KERNEL static
+#define KERNEL_FOR(blocks) static
 #define INLINE static inline
 #define SHARED
 #define UNROLL
@@ -46,6 +47,8 @@ INLINE uint32_t count_up(uint32_t *word, uint32_t last)
     *word = old >= last ? 0 : old + 1;
     return old;
 }
+
+#define take_number count_up
 
 INLINE float from_float16(uint16_t bits)
 {
