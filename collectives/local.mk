@@ -50,5 +50,5 @@ collectives_libcore_la_SOURCES = \
 # Raise the first and last numbers of -version-info when the API grows; nothing is ever taken out of it.
 lib_LTLIBRARIES += libgpucoll.la
 libgpucoll_la_SOURCES =
-libgpucoll_la_LIBADD = collectives/libcore.la
+libgpucoll_la_LIBADD = collectives/libcore.la $(MPI_LIBS)
 libgpucoll_la_LDFLAGS = -version-info 0:0:0 -export-symbols-regex '^gpucoll_'
