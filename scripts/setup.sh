@@ -119,7 +119,7 @@ install_missing() {
 # install_venv FOLDER REQUIREMENT...
 install_venv() {
     [[ ! -f $1/requirements || $(<"$1/requirements") != "${*:2}" ]] || return 0
-    need python3-venv python3 python3 -c 'import ensurepip'
+    need 'python3-venv ca-certificates' python3 python3 -c 'import ensurepip'
     install_missing
     say "Installing ${*:2} in $1"
     python3 -m venv --clear "$1"
