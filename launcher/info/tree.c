@@ -99,7 +99,9 @@ static void draw_memory(struct drawing *drawing, hwloc_obj_t parent, int depth)
     char size[16];
 
     for (hwloc_obj_t child = parent->memory_first_child; child; child = child->next_sibling) {
-        if (child->type == HWLOC_OBJ_NUMANODE)
+        if (child->type == HWLOC_OBJ_NUMANODE && !child->attr->numanode.local_memory) /* or it is unknown */
+            draw(drawing, depth, "NUMA node %u", child->os_index);
+        else if (child->type == HWLOC_OBJ_NUMANODE)
             draw(drawing, depth, "NUMA node %u, %s", child->os_index,
                  gc_info_size(child->attr->numanode.local_memory, size));
         draw_memory(drawing, child, depth);

@@ -52,6 +52,11 @@ says_only() {
     [[ $output == "$(printf '%s\n' "$@")" ]] || fail "expected only: $*"
 }
 
+# Looking for leaks costs each MPI process a second, so a test does it in its first jobs alone.
+skip_leak_checks() {
+    export LSAN_OPTIONS=detect_leaks=0
+}
+
 # library FILE SOURCE [FLAGS...]
 library() {
     mkdir -p "$(dirname "$1")"

@@ -11,6 +11,7 @@ outcomes='{r["route"] + " " + r["buffers"]: r["passed"] for r in check["routes"]
 
 run GPUCOLL_DEVICE=none "${check[@]}"
 says "1 rank on 1 node" "Every route passed"
+skip_leak_checks
 refuse GPUCOLL_DEVICE=none GPUCOLL_BACKENDS=nccl "${check[@]}"
 says "nothing in GPUCOLL_BACKENDS=nccl can serve" "The check FAILED"
 fake_cuda driver

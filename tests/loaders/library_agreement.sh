@@ -9,6 +9,7 @@ export LD_LIBRARY_PATH=$top_builddir/tests/standin/lib STANDIN_GPUS=3
 run "${three[@]}" 1:STANDIN_NCCL_VERSION=21801 "$ask" connect route sum
 says_times 3 "route: staged(shm)" "sum: 6"
 says_times 1 "gpucoll: " "ranks 0,2  NCCL 2.28.9" "rank 1  NCCL 2.18.1" "Set GPUCOLL_NCCL_LIBRARY"
+skip_leak_checks
 run GPUCOLL_BACKENDS=nccl "${three[@]}" 1:STANDIN_NCCL_VERSION=21801 "$ask" connect sum
 says_times 3 "sum: GPUCOLL_ERR_UNAVAILABLE" "ranks 0,2  NCCL 2.28.9" "rank 1  NCCL 2.18.1"
 

@@ -14,6 +14,8 @@ says "ipc: GPUCOLL_ERR_UNAVAILABLE: CUDA sees no GPU" "nccl: GPUCOLL_ERR_UNAVAIL
 run STANDIN_NCCL_VERSION=21701 "GPUCOLL_NCCL_LIBRARY=$LD_LIBRARY_PATH" "$ask" nccl
 says "nccl: GPUCOLL_ERR_UNAVAILABLE" "2.17.1 is too old" $'.\nUnset it'
 
+skip_leak_checks
+
 # Asking sets nothing up: if it did, this NCCL would fail.
 run STANDIN_FAIL=ncclGetUniqueId "$gpurun" -np 2 "$ask" connect route route-host
 says_times 2 "route: nccl" "route-host: shm"

@@ -14,6 +14,8 @@ if [[ $output == *UNAVAILABLE* ]]; then
     says_only "${on_the_cpu[@]}"
 fi
 
+skip_leak_checks
+
 # The toolkit's own stub, where there is one.
 for stub in /usr/local/cuda/lib64/stubs/libcuda.so /usr/lib/*/stubs/libcuda.so; do
     [[ -f $stub ]] || continue
