@@ -314,7 +314,8 @@ void batch_check(const struct batch *batch)
         size_t offset = trial->offsets[RECV];
 
         judge(batch, trial, seen, true);
-        if (trial->call.kind == GPUCOLL_ALLREDUCE && is_float(trial->call.type))
+        /* In rank order the oracle leaves only the payload of a NaN open, and so does the promise. */
+        if (trial->call.kind == GPUCOLL_ALLREDUCE && is_float(trial->call.type) && !batch->group->reproducible)
             mine[i] = digest(seen + offset, trial->bytes[RECV]);
         memcpy(seen + offset, batch->arenas[RECV].image + offset, trial->bytes[RECV]);
     }

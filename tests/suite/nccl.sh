@@ -13,7 +13,7 @@ for rank in {0..7}; do
 done
 suite 8 --only device --device-route nccl --thin 3
 
-suite 3 --only device --device-route nccl --start mpi
+suite 3 --only device --device-route nccl --start mpi --thin 2
 CUDA_DEVICE_MAX_CONNECTIONS=1 NCCL_COMM_BLOCKING=0 suite 2 --only device --device-route nccl --thin 3
 CUDA_LAUNCH_BLOCKING=1 STANDIN_DRIVER_VERSION=11080 STANDIN_NCCL_VERSION=21801 suite 2 --only device --thin 3
 GPUCOLL_BACKENDS=nccl,mpi suite 1 --only device --device-route nccl --thin 2
