@@ -69,16 +69,21 @@ INLINE uint64_t bits_of_twice(double value)
     return twice.bits;
 }
 
+/* Every NaN leaves with the same bits, since which payload survives depends on how each path was compiled. */
 INLINE uint64_t pack(int type, struct value value)
 {
-    uint32_t single = bits_of_single(value.single);
+    const uint32_t any_single = bits_of_single(value.single);
+    const uint32_t single = (any_single & 0x7fffffff) > 0x7f800000 ? 0x7fffffff : any_single;
+    const uint64_t twice = bits_of_twice(value.twice);
 
     if (type == GPUCOLL_FLOAT16)
-        return to_float16(value.single);
+        return single == 0x7fffffff ? 0x7fff : to_float16(value.single);
     if (type == GPUCOLL_BFLOAT16)
-        return (single & 0x7fffffff) > 0x7f800000 ? 0x7fff : (single + 0x7fff + (single >> 16 & 1)) >> 16;
+        return single == 0x7fffffff ? 0x7fff : (single + 0x7fff + (single >> 16 & 1)) >> 16;
+    if (type == GPUCOLL_FLOAT64)
+        return (twice & INT64_MAX) > 0x7ff0000000000000 ? INT64_MAX : twice;
     if (size_of(type) == 8)
-        return type == GPUCOLL_FLOAT64 ? bits_of_twice(value.twice) : value.wide;
+        return value.wide;
     return type == GPUCOLL_FLOAT32 ? single : value.word & 0xffffffffU >> (32 - 8 * size_of(type));
 }
 

@@ -9,7 +9,7 @@
 #include "collectives/nccl/nccl.h"
 #include "runtime/worker.h"
 
-enum { BUFFER_BYTES = 2 << 20, ROUND_NS = 20000000 };
+enum { BUFFER_BYTES = 4 << 20, ROUND_NS = 20000000 };
 
 /* In the order in which they matter to the other ranks. */
 enum progress { CONNECTED, CONNECTING, FAILED, ABANDONED };
@@ -40,22 +40,27 @@ gpucoll_status_t gc_nccl_settle(gc_ncclComm_t comm, int result, const char *what
                    detail ? detail : "");
 }
 
-/* NCCL connects peers and loads kernels at their first use, which would block a later call or break a capture. */
+/*
+ * NCCL connects peers for each algorithm at its first use, which would block a later call or break a capture. It picks
+ * an algorithm by size, so every size is tried.
+ */
 static gpucoll_status_t warm_up(const struct attempt *attempt, gc_CUstream stream)
 {
-    gc_ncclComm_t comm = attempt->link.comm;
-    float *all = gc_pointer(attempt->link.buffer), *own = all + attempt->rank;
+    const size_t most = attempt->ranks > 1 ? BUFFER_BYTES / sizeof(float) : 1;
     const int type = GC_ncclFloat32, op = GC_ncclSum;
-    gpucoll_status_t status = GPUCOLL_OK;
+    gc_ncclComm_t comm = attempt->link.comm;
+    float *all = gc_pointer(attempt->link.buffer);
+    gpucoll_status_t status = gc_nccl_settle(comm, gc_nccl.ncclBroadcast(all, all, 1, type, 0, comm, stream), "set-up");
 
-    for (size_t count = 1; !status && count <= BUFFER_BYTES / sizeof *all; count *= BUFFER_BYTES / sizeof *all)
+    for (size_t count = most; !status && count > 0; count /= 4)
         status = gc_nccl_settle(comm, gc_nccl.ncclAllReduce(all, all, count, type, op, comm, stream), "set-up");
-    if (!status)
-        status = gc_nccl_settle(comm, gc_nccl.ncclAllGather(own, all, 1, type, comm, stream), "set-up");
-    if (!status)
-        status = gc_nccl_settle(comm, gc_nccl.ncclReduceScatter(all, own, 1, type, op, comm, stream), "set-up");
-    if (!status)
-        status = gc_nccl_settle(comm, gc_nccl.ncclBroadcast(all, all, 1, type, 0, comm, stream), "set-up");
+    for (size_t count = most / (size_t)attempt->ranks; !status && count > 0; count /= 64) {
+        float *own = all + (size_t)attempt->rank * count;
+
+        status = gc_nccl_settle(comm, gc_nccl.ncclAllGather(own, all, count, type, comm, stream), "set-up");
+        if (!status)
+            status = gc_nccl_settle(comm, gc_nccl.ncclReduceScatter(all, own, count, type, op, comm, stream), "set-up");
+    }
     return status ? status : GC_CU(cuStreamSynchronize, stream);
 }
 
