@@ -9,7 +9,7 @@
 #include "collectives/nccl/nccl.h"
 #include "runtime/worker.h"
 
-enum { BUFFER_BYTES = 4 << 20, ROUND_NS = 20000000 };
+enum { BUFFER_BYTES = 256, ROUND_NS = 20000000 };
 
 /* In the order in which they matter to the other ranks. */
 enum progress { CONNECTED, CONNECTING, FAILED, ABANDONED };
@@ -40,27 +40,14 @@ gpucoll_status_t gc_nccl_settle(gc_ncclComm_t comm, int result, const char *what
                    detail ? detail : "");
 }
 
-/*
- * NCCL connects peers for each algorithm at its first use, which would block a later call or break a capture. It picks
- * an algorithm by size, so every size is tried.
- */
-static gpucoll_status_t warm_up(const struct attempt *attempt, gc_CUstream stream)
+/* A link that cannot carry data fails here, while the ranks can still fall back together. */
+static gpucoll_status_t try_link(const struct attempt *attempt, gc_CUstream stream)
 {
-    const size_t most = attempt->ranks > 1 ? BUFFER_BYTES / sizeof(float) : 1;
-    const int type = GC_ncclFloat32, op = GC_ncclSum;
     gc_ncclComm_t comm = attempt->link.comm;
-    float *all = gc_pointer(attempt->link.buffer);
-    gpucoll_status_t status = gc_nccl_settle(comm, gc_nccl.ncclBroadcast(all, all, 1, type, 0, comm, stream), "set-up");
+    void *token = gc_pointer(attempt->link.buffer);
+    const gpucoll_status_t status = gc_nccl_settle(
+        comm, gc_nccl.ncclAllReduce(token, token, 1, GC_ncclFloat32, GC_ncclSum, comm, stream), "set-up");
 
-    for (size_t count = most; !status && count > 0; count /= 4)
-        status = gc_nccl_settle(comm, gc_nccl.ncclAllReduce(all, all, count, type, op, comm, stream), "set-up");
-    for (size_t count = most / (size_t)attempt->ranks; !status && count > 0; count /= 64) {
-        float *own = all + (size_t)attempt->rank * count;
-
-        status = gc_nccl_settle(comm, gc_nccl.ncclAllGather(own, all, count, type, comm, stream), "set-up");
-        if (!status)
-            status = gc_nccl_settle(comm, gc_nccl.ncclReduceScatter(all, own, count, type, op, comm, stream), "set-up");
-    }
     return status ? status : GC_CU(cuStreamSynchronize, stream);
 }
 
@@ -82,7 +69,7 @@ static gpucoll_status_t try_to_connect(struct attempt *attempt)
     if (!status)
         status = gc_gpu_stream(&stream);
     if (!status) {
-        status = warm_up(attempt, stream);
+        status = try_link(attempt, stream);
         gc_cuda.cuStreamDestroy(stream);
     }
     return status;
@@ -148,6 +135,8 @@ gpucoll_status_t gc_nccl_connect(const struct gc_team *team, struct gc_nccl_link
     if (!attempt)
         return GPUCOLL_ERR_MEMORY;
     *attempt = (struct attempt){CONNECTING, .context = team->gpu->context, .rank = team->rank, .ranks = team->size};
+    /* Left to itself, NCCL connects each algorithm at its first use, so that any later call might wait for peers. */
+    setenv("NCCL_RUNTIME_CONNECT", "0", false);
     status = share_id(team, &attempt->id);
     if (!status) {
         status = gc_thread_start(&thread, "gpucoll-nccl", run_attempt, attempt);
