@@ -11,6 +11,7 @@ launcher_gpucoll_info_SOURCES = \
 	launcher/info/tree.c \
 	launcher/info/trial.c launcher/info/trial.h \
 	launcher/info/values.c
-launcher_gpucoll_info_LDADD = collectives/libcore.la runtime/libtopology.la
+# Libtool does not pass on a run path from a convenience library, so MPI is named again.
+launcher_gpucoll_info_LDADD = collectives/libcore.la runtime/libtopology.la $(MPI_LIBS)
 
 EXTRA_DIST += docs/info.md

@@ -4,8 +4,8 @@ set -euo pipefail
 : "${top_srcdir:?}" "${top_builddir:?}"
 
 here=$top_srcdir/tests/loaders
-# shellcheck disable=SC2034 # for the tests that start jobs
-gpurun=$top_builddir/launcher/gpurun
+# shellcheck disable=SC2034 # for the tests that start jobs, where a module may have put MPI on the library path
+gpurun=$top_builddir/launcher/gpurun mpi_path=${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"

@@ -15,10 +15,10 @@ skip_leak_checks
 refuse GPUCOLL_DEVICE=none GPUCOLL_BACKENDS=nccl "${check[@]}"
 says "nothing in GPUCOLL_BACKENDS=nccl can serve" "The check FAILED"
 fake_cuda driver
-refuse "LD_LIBRARY_PATH=$work/driver" FAKE_CUDA_INIT=803 GPUCOLL_BACKENDS=shm "${json[@]}" "${check[@]}"
+refuse "LD_LIBRARY_PATH=$work/driver$mpi_path" FAKE_CUDA_INIT=803 GPUCOLL_BACKENDS=shm "${json[@]}" "${check[@]}"
 holds '[r["passed"] for r in check["routes"]] == [False, True]' '"Reboot" in check["routes"][0]["remedy"]'
 
-export LD_LIBRARY_PATH=$standin STANDIN_GPUS=2
+export LD_LIBRARY_PATH=$standin$mpi_path STANDIN_GPUS=2
 run "${json[@]}" "$gpurun" -np 2 "${check[@]}"
 holds 'check["passed"] and check["ranks"] == 2 and check["nodes"] == 1 and check["differences"] == []' \
     "$outcomes == dict.fromkeys(['shm host', 'mpi host', 'nccl device', 'staged(shm) device', 'staged(mpi) device'], True)" \

@@ -7,7 +7,7 @@ standin=$top_builddir/tests/standin/lib
 
 # A login node, with the toolkit's stub.
 fake_cuda "$work/stub"
-login=("LD_LIBRARY_PATH=$work/stub" FAKE_CUDA_VERSION=0 "GPUCOLL_NCCL_LIBRARY=$work/absent")
+login=("LD_LIBRARY_PATH=$work/stub$mpi_path" FAKE_CUDA_VERSION=0 "GPUCOLL_NCCL_LIBRARY=$work/absent")
 run "${login[@]}" "$info"
 says "is the toolkit's stub" "$(uname -m)" "reductions with" "/dev/shm" "nccl    unavailable" "shm     available"
 run "${login[@]}" "$info" --json
@@ -19,7 +19,7 @@ holds 'cuda["path"] is cuda["version"] is nccl["path"] is nccl["version"] is Non
     "dev_shm['bytes'] == $(stat -f -c '%b * %S' /dev/shm)"
 
 # A node with eight GPUs still fits on a screen.
-export LD_LIBRARY_PATH=$standin STANDIN_GPUS=8 STANDIN_DRIVER_VERSION=12040
+export LD_LIBRARY_PATH=$standin$mpi_path STANDIN_GPUS=8 STANDIN_DRIVER_VERSION=12040
 run "$info"
 says "CUDA 12.4, $standin/libcuda.so.1" "GPU 7     Stand-in GPU, 0000:28:00.0" "$standin/libnccl.so.2" "taken: " \
     "nccl    available"
@@ -40,7 +40,7 @@ holds 'nccl["candidates"][0]["path"].endswith("/a \"b\"\\\t\xe9\ufffd/libnccl.so
     'not any(c["taken"] for c in nccl["candidates"])' '"the driver supports 12.4" in backends["nccl"]["reason"]' \
     '"cuda-version=12.4" in backends["nccl"]["remedy"]'
 
-run GPUCOLL_DEVICE=none "LD_LIBRARY_PATH=$work/stub" FAKE_CUDA_TRACE=1 "$info"
+run GPUCOLL_DEVICE=none "LD_LIBRARY_PATH=$work/stub$mpi_path" FAKE_CUDA_TRACE=1 "$info"
 says "CUDA 12.4" "GPUCOLL_DEVICE is none"
 never_says cuInit
 

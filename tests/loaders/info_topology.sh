@@ -6,7 +6,7 @@ info=$top_builddir/launcher/gpucoll-info
 
 # A driver's NVML would list its own GPUs in place of the file's.
 library driver/libnvidia-ml.so.1 fake_cuda.c
-export LD_LIBRARY_PATH=$work/driver HWLOC_XMLFILE=$here/machine.xml
+export LD_LIBRARY_PATH=$work/driver$mpi_path HWLOC_XMLFILE=$here/machine.xml
 
 run "$info" --topology
 says_only 'Machine, of which this process may use CPUs 0-3' \
@@ -26,5 +26,5 @@ holds 'topology["gpus"][1] == {"name": "Model B", "pci": "0000:80:00.0", "cpus":
     'topology["numa"][0] == {"node": 0, "bytes": 3 << 29, "cpus": "0-1"}'
 
 # In a virtual machine, the PCI tree may lack a GPU that the driver has.
-run "LD_LIBRARY_PATH=$top_builddir/tests/standin/lib" STANDIN_GPUS=2 "$info" --topology
+run "LD_LIBRARY_PATH=$top_builddir/tests/standin/lib$mpi_path" STANDIN_GPUS=2 "$info" --topology
 says $'\n|- GPU 0000:1a:00.0, Stand-in GPU\n`- GPU 0000:1c:00.0, Stand-in GPU'

@@ -4,7 +4,7 @@
 . "${top_srcdir:?}/tests/loaders/common.sh"
 ask=$top_builddir/tests/loaders/ask
 three=("$gpurun" -np 3 "$here/per-rank")
-export LD_LIBRARY_PATH=$top_builddir/tests/standin/lib STANDIN_GPUS=3
+export LD_LIBRARY_PATH=$top_builddir/tests/standin/lib$mpi_path STANDIN_GPUS=3
 
 run "${three[@]}" 1:STANDIN_NCCL_VERSION=21801 "$ask" connect route sum
 says_times 3 "route: staged(shm)" "sum: 6"

@@ -3,7 +3,7 @@
 # shellcheck source=tests/loaders/common.sh
 . "${top_srcdir:?}/tests/loaders/common.sh"
 ask=$top_builddir/tests/loaders/ask
-export LD_LIBRARY_PATH=$top_builddir/tests/standin/lib STANDIN_GPUS=2
+export LD_LIBRARY_PATH=$top_builddir/tests/standin/lib$mpi_path STANDIN_GPUS=2
 
 run "$ask" nccl " NCCL " shm mpi
 says_only "nccl: available" " NCCL : available" "shm: available" "mpi: available"
@@ -11,7 +11,7 @@ run "$ask" gloo "" shm,mpi
 says 'gloo: GPUCOLL_ERR_ARGUMENT' $'\n: GPUCOLL_ERR_ARGUMENT' "shm,mpi: GPUCOLL_ERR_ARGUMENT" "ipc, nccl, shm and mpi"
 run STANDIN_GPUS=0 "$ask" ipc nccl
 says "ipc: GPUCOLL_ERR_UNAVAILABLE: CUDA sees no GPU" "nccl: GPUCOLL_ERR_UNAVAILABLE: CUDA sees no GPU"
-run STANDIN_NCCL_VERSION=21701 "GPUCOLL_NCCL_LIBRARY=$LD_LIBRARY_PATH" "$ask" nccl
+run STANDIN_NCCL_VERSION=21701 "GPUCOLL_NCCL_LIBRARY=$top_builddir/tests/standin/lib" "$ask" nccl
 says "nccl: GPUCOLL_ERR_UNAVAILABLE" "2.17.1 is too old" $'.\nUnset it'
 
 skip_leak_checks

@@ -20,13 +20,13 @@ skip_leak_checks
 for stub in /usr/local/cuda/lib64/stubs/libcuda.so /usr/lib/*/stubs/libcuda.so; do
     [[ -f $stub ]] || continue
     ln -sf "$stub" libcuda.so.1
-    run "LD_LIBRARY_PATH=$work" "$ask" connect route sum
+    run "LD_LIBRARY_PATH=$work$mpi_path" "$ask" connect route sum
     says_only "${on_the_cpu[@]}"
 done
 
 fake_cuda "$work/driver"
 fake_nccl "$work/driver" 22809 2.28.9+cuda12.9
-export LD_LIBRARY_PATH=$work/driver FAKE_NCCL_TRACE=1 HWLOC_COMPONENTS=-cuda,-nvml,-opencl
+export LD_LIBRARY_PATH=$work/driver$mpi_path FAKE_NCCL_TRACE=1 HWLOC_COMPONENTS=-cuda,-nvml,-opencl
 for lack in FAKE_CUDA_VERSION=0 FAKE_CUDA_INIT=100; do
     run "$lack" "$ask" connect route sum
     says_only "${on_the_cpu[@]}"
