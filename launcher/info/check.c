@@ -65,7 +65,6 @@ static void report(struct check *check, const struct row *row)
     check->passed &= !*row->trial.trouble;
     if (check->prints)
         (check->json ? write_row : print_row)(row);
-    fflush(stdout); /* a fault on the next route ends the job */
 }
 
 static const char *route_of(gpucoll_comm_t comm, gpucoll_stream_t stream)

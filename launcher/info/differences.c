@@ -180,7 +180,6 @@ static void show(const struct job *job, bool json)
         gc_json_close(']');
     else if (!differ && hosts > 1)
         puts("  The nodes are alike.");
-    fflush(stdout);
 }
 
 void gc_info_differences(const struct gc_machine *machine, bool json)

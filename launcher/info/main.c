@@ -121,6 +121,8 @@ static int start_mpi(const struct gc_settings *settings)
     int level = 0;
     int rank = 0;
 
+    /* A fault ends the job at once, so each line goes out. Never half of one: Open MPI 5 may move that to stderr. */
+    setvbuf(stdout, NULL, _IOLBF, 0);
     /* A route that hangs must fail the check. */
     if (settings->origin[GC_SETTING_TIMEOUT] == GC_FROM_DEFAULT)
         setenv(gc_setting_table[GC_SETTING_TIMEOUT].name, "120", 1);
@@ -154,8 +156,7 @@ static bool run(const struct options *options)
     if (prints && options->json)
         gc_json_close('}');
     if (options->check) {
-        fflush(stdout); /* the launcher ends every rank once one has failed */
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(MPI_COMM_WORLD); /* the launcher ends every rank once one has failed */
         MPI_Finalize();
     }
     return passed;
