@@ -90,6 +90,7 @@ need_for_tests() {
     need libcmocka-dev libcmocka-devel pkg-config --exists cmocka
     need g++ gcc-c++ has c++
     need python3 python3 has python3
+    [[ ! -e $root/.git ]] || need git git has git
     need procps procps-ng has ps
     need iproute2 iproute has ip /usr/sbin/ip
 }
