@@ -23,9 +23,8 @@ struct gc_call gc_call_in_place(const struct gc_call *call, int rank, char *buff
                         call->root);
 }
 
-static void print_signature(const void *value, char *text, size_t size)
+void gc_call_describe(uint64_t signature, char *text, size_t size)
 {
-    const uint64_t signature = *(const uint64_t *)value;
     const unsigned kind = (signature & 31) - 1, type = signature >> 5 & 15, op = signature >> 9 & 15;
     char detail[32] = "";
 
@@ -38,6 +37,22 @@ static void print_signature(const void *value, char *text, size_t size)
     snprintf(text, size, "%s count=%zu %s%s%s%s", gc_kinds[kind].name, (size_t)(signature >> 26), gc_types[type].name,
              gc_kinds[kind].flow.from == GC_ALL ? " " : "", gc_kinds[kind].flow.from == GC_ALL ? gc_op_names[op] : "",
              detail);
+}
+
+const char *gc_call_difference(uint64_t a, uint64_t b)
+{
+    const uint64_t bits = a ^ b;
+
+    return bits & 31        ? "collective"
+           : bits >> 5 & 15 ? "type"
+           : bits >> 9 & 15 ? "operation"
+           : bits >> 26     ? "count"
+                            : "root";
+}
+
+static void print_signature(const void *value, char *text, size_t size)
+{
+    gc_call_describe(*(const uint64_t *)value, text, size);
 }
 
 gpucoll_status_t gc_call_mismatch(const uint64_t *signatures, const int *ranks, int count, const char *communicator)

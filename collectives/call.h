@@ -104,6 +104,12 @@ static inline uint64_t gc_call_sign(const struct gc_call *call)
            (uint64_t)call->type << 5 | (call->kind + 1);
 }
 
+/* Write "allreduce count=1024 float32 sum" or the like. Any 64 bits are safe to pass. */
+void gc_call_describe(uint64_t signature, char *text, size_t size);
+
+/* The name of the first field in which two signatures differ. */
+const char *gc_call_difference(uint64_t a, uint64_t b);
+
 /* Set this thread's error to say which ranks made which call, and return GPUCOLL_ERR_MISMATCH. */
 gpucoll_status_t gc_call_mismatch(const uint64_t *signatures, const int *ranks, int count, const char *communicator);
 

@@ -14,7 +14,8 @@ struct gc_engine {
     gpucoll_status_t (*run)(struct gc_engine *engine, const struct gc_call *call);
     /* Report a fault that came after run() returned. May be NULL. */
     gpucoll_status_t (*check)(struct gc_engine *engine);
-    /* After a fault, and before close(): let every stream that waits for a peer run on. May be NULL. */
+    /* Once, after a fault, from any thread: let every stream that waits for a peer run on. It does not block. May be
+     * NULL. */
     void (*halt)(struct gc_engine *engine);
     /* Collective, once every call has ended. */
     void (*close)(struct gc_engine *engine);

@@ -3,14 +3,23 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "runtime/census.h"
+#include "runtime/worker.h"
 
 struct nccl {
     struct gc_engine engine;
     struct gc_nccl_link link;
     int rank, ranks;
+    gc_CUcontext context;
+    const struct gc_health *health;
+    atomic_bool in_use; /* a thread is inside NCCL */
+    bool aborting;
+    pthread_t aborter;
 };
+
+enum { NAPS_BEFORE_ABORT = 500, NAP_NS = 1000000 };
 
 /* 16-bit integers have no entry: terms() has them widened. */
 static const int nccl_types[GC_TYPE_COUNT] = {
@@ -47,13 +56,34 @@ static int enqueue(const struct nccl *self, const struct gc_call *call)
     }
 }
 
+/* After a fault the communicator may be freed at any moment. leave() must follow, whatever this returns. */
+static gpucoll_status_t enter(struct nccl *self)
+{
+    atomic_store(&self->in_use, true);
+    return gc_health_check(self->health);
+}
+
+static gpucoll_status_t leave(struct nccl *self, gpucoll_status_t status)
+{
+    atomic_store_explicit(&self->in_use, false, memory_order_release);
+    return status;
+}
+
+static gpucoll_status_t settle(const struct nccl *self, int result, const char *what)
+{
+    const gpucoll_status_t fault = result == GC_ncclSuccess ? GPUCOLL_OK : gc_health_check(self->health);
+
+    return fault ? fault : gc_nccl_settle(self->link.comm, result, what);
+}
+
 static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
 {
-    const struct nccl *self = (struct nccl *)engine;
+    struct nccl *self = (struct nccl *)engine;
+    gpucoll_status_t status = enter(self);
 
-    if (call->count == 0 && call->kind != GC_BARRIER)
-        return GPUCOLL_OK;
-    return gc_nccl_settle(self->link.comm, enqueue(self, call), gc_kinds[call->kind].name);
+    if (!status && (call->count > 0 || call->kind == GC_BARRIER))
+        status = settle(self, enqueue(self, call), gc_kinds[call->kind].name);
+    return leave(self, status);
 }
 
 static struct gc_terms terms(const struct gc_call *call, int ranks)
@@ -68,27 +98,45 @@ static struct gc_terms terms(const struct gc_call *call, int ranks)
 
 static gpucoll_status_t check(struct gc_engine *engine)
 {
-    const struct nccl *self = (struct nccl *)engine;
+    struct nccl *self = (struct nccl *)engine;
+    gpucoll_status_t status = enter(self);
     int result = GC_ncclSuccess;
 
-    gc_nccl.ncclCommGetAsyncError(self->link.comm, &result);
-    return gc_nccl_settle(self->link.comm, result, "a collective");
+    if (!status) {
+        gc_nccl.ncclCommGetAsyncError(self->link.comm, &result);
+        status = settle(self, result, "a collective");
+    }
+    return leave(self, status);
+}
+
+/* A thread that stays inside NCCL is blocked behind the stuck kernel, and only the abort will free it. */
+static void *abort_comm(void *context)
+{
+    struct nccl *self = context;
+
+    for (int i = 0; i < NAPS_BEFORE_ABORT && atomic_load(&self->in_use); i++)
+        nanosleep(&(struct timespec){0, NAP_NS}, NULL);
+    gc_cuda.cuCtxSetCurrent(self->context);
+    gc_nccl.ncclCommAbort(self->link.comm);
+    return NULL;
 }
 
 static void halt(struct gc_engine *engine)
 {
     struct nccl *self = (struct nccl *)engine;
 
-    if (self->link.comm)
-        gc_nccl.ncclCommAbort(self->link.comm);
-    self->link.comm = NULL;
+    self->aborting = gc_thread_start(&self->aborter, "gpucoll-abort", abort_comm, self) == GPUCOLL_OK;
 }
 
 static void close_nccl(struct gc_engine *engine)
 {
     struct nccl *self = (struct nccl *)engine;
 
-    gc_nccl_disconnect(&self->link, false);
+    if (self->aborting) {
+        pthread_join(self->aborter, NULL);
+        self->link.comm = NULL;
+    }
+    gc_nccl_disconnect(&self->link, atomic_load(&self->health->status) != GPUCOLL_OK);
     free(self);
 }
 
@@ -99,7 +147,11 @@ static gpucoll_status_t open_nccl(const struct gc_team *team, struct gc_engine *
 
     if (!self)
         return GPUCOLL_ERR_MEMORY;
-    *self = (struct nccl){.engine = {run, check, halt, close_nccl}, .rank = team->rank, .ranks = team->size};
+    *self = (struct nccl){.engine = {run, check, halt, close_nccl},
+                          .rank = team->rank,
+                          .ranks = team->size,
+                          .context = team->gpu->context,
+                          .health = team->health};
     status = gc_nccl_connect(team, &self->link);
     if (status)
         free(self);
