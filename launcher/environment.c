@@ -8,6 +8,7 @@
 
 #define EVERYWHERE "GPURUN_SET_"
 #define AT_HOME "GPURUN_HOME_"
+#define LENT "GPURUN_LENT_"
 #define HOME_NAME "GPURUN_HOST"
 
 static const char *const per_host[] = {"CUDA_VISIBLE_DEVICES", "CUDA_MPS_PIPE_DIRECTORY", "CUDA_MPS_LOG_DIRECTORY",
@@ -89,7 +90,21 @@ void gc_environment_keep_home(void)
     }
 }
 
-static void unpack(const char *prefix, bool wanted)
+void gc_environment_lend(const char *name, const char *value)
+{
+    char *marker = gc_format(LENT "%s", name);
+
+    if (!getenv(name)) {
+        setenv(name, value, 1);
+        setenv(marker, "1", 1);
+    }
+    free(marker);
+}
+
+enum action { IGNORE, SET, UNSET };
+
+/* Remove each variable that starts with `prefix`, and act on the one that the rest of its name names. */
+static void unpack(const char *prefix, enum action action)
 {
     struct gc_words variables = list_variables();
 
@@ -101,7 +116,9 @@ static void unpack(const char *prefix, bool wanted)
             continue;
         *equals = '\0';
         unsetenv(name);
-        if (wanted)
+        if (action == UNSET)
+            unsetenv(name + strlen(prefix));
+        else if (action == SET)
             setenv(name + strlen(prefix), gc_unarmour(equals + 1), 1);
     }
     gc_words_free(&variables);
@@ -111,7 +128,8 @@ void gc_environment_unpack(void)
 {
     const char *home = getenv(HOME_NAME);
 
-    unpack(AT_HOME, home && strcmp(home, gc_hosts_own_name(&(struct gc_hosts){0})) == 0);
-    unpack(EVERYWHERE, true);
+    unpack(LENT, UNSET);
+    unpack(AT_HOME, home && strcmp(home, gc_hosts_own_name(&(struct gc_hosts){0})) == 0 ? SET : IGNORE);
+    unpack(EVERYWHERE, SET);
     unsetenv(HOME_NAME);
 }

@@ -13,7 +13,10 @@ void gc_environment_pack(struct gc_words *exports, const struct gc_words *given)
 /* For a launcher that copies every variable to every host: keep those that describe this host from the others. */
 void gc_environment_keep_home(void);
 
-/* In a rank: undo both. */
+/* For a launcher with no other host: set a variable, if it is unset, that the ranks are not to have. */
+void gc_environment_lend(const char *name, const char *value);
+
+/* In a rank: undo all of these. */
 void gc_environment_unpack(void);
 
 #endif

@@ -21,7 +21,8 @@ struct gc_host {
 struct gc_hosts {
     struct gc_host **items; /* each host once, in order of first mention */
     int count;
-    int slots; /* as written */
+    int slots;       /* as written */
+    bool from_slurm; /* and so in its order */
     struct gc_host *local;
     void *by_name;                    /* a tsearch() tree */
     char own_name[HOST_NAME_MAX + 1]; /* if empty, the system is asked */

@@ -59,6 +59,20 @@ static bool is_all_here(const struct job *job)
     return job->hosts->count == 1 && job->hosts->local;
 }
 
+static void tune_open_mpi(const struct job *job, const char *scratch)
+{
+    /* From 32 ranks on, Open MPI 4 forks them from threads, and may then wait for ever if one ends quickly. */
+    setenv("OMPI_MCA_odls_base_cutoff", "2000000", 0);
+    if (!is_all_here(job))
+        return;
+    /* Its files go with ours. In its usual folder, a job that ends can pull that from under one that starts. */
+    setenv("OMPI_MCA_orte_tmpdir_base", scratch, 0);
+    setenv("PRTE_MCA_prte_tmpdir_base", scratch, 0);
+    /* It places nothing for us, so it need not spend time on looking for displays and accelerators. */
+    if (!getenv("HWLOC_XMLFILE"))
+        gc_environment_lend("HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_xml_libxml");
+}
+
 /* Run the launcher once: for the program, or to fill `slots` with each host's. */
 static int launch(const struct job *job, int *slots)
 {
@@ -69,11 +83,8 @@ static int launch(const struct job *job, int *slots)
 
     if (!scratch)
         return fail(GC_EXIT_BROKEN);
-    /* Open MPI's files go with ours. In its usual folder, a job that ends can pull that from under one that starts. */
-    if (job->starter.kind == GC_OPEN_MPI && is_all_here(job)) {
-        setenv("OMPI_MCA_orte_tmpdir_base", scratch, 0);
-        setenv("PRTE_MCA_prte_tmpdir_base", scratch, 0);
-    }
+    if (job->starter.kind == GC_OPEN_MPI)
+        tune_open_mpi(job, scratch);
     if (gc_starter_needs_hostfile(&job->starter, job->hosts))
         hostfile = gc_format("%s/hosts", scratch);
     gc_words_add(&command, "%s", job->self);

@@ -36,6 +36,7 @@ gpucoll_status_t gc_slurm_add_hosts(struct gc_hosts *hosts)
     const bool asked = getenv("SLURM_NTASKS") || getenv("SLURM_NTASKS_PER_NODE");
     const gpucoll_status_t status = gc_hosts_add_list(hosts, getenv("SLURM_JOB_NODELIST"), "SLURM_JOB_NODELIST");
 
+    hosts->from_slurm = true;
     for (int i = 0; status == GPUCOLL_OK && asked && i < hosts->count; i++) {
         const int tasks = gc_slurm_count_at(getenv("SLURM_TASKS_PER_NODE"), i);
 

@@ -104,17 +104,28 @@ static bool needs_sequence(const struct gc_starter *starter, const struct gc_hos
     return starter->kind == GC_OPEN_MPI && hosts->local && hosts->local != hosts->items[0];
 }
 
+/* Slurm's pmi2 tells MPI which ranks share a node only if they are laid out in blocks, in Slurm's order of nodes. */
+static bool fits_blocks(const struct gc_hosts *hosts)
+{
+    for (int i = 1; i < hosts->count; i++)
+        if (!hosts->from_slurm || hosts->items[i]->ranks != hosts->items[0]->ranks)
+            return false;
+    return true;
+}
+
 static char *list_hosts(const struct gc_starter *starter, const struct gc_hosts *hosts, char separator)
 {
     const bool keyed = starter->kind == GC_OPEN_MPI && separator == '\n';
-    const bool by_rank = starter->kind == GC_SRUN || needs_sequence(starter, hosts);
+    const bool by_rank = starter->kind == GC_SRUN ? !fits_blocks(hosts) : needs_sequence(starter, hosts);
     struct gc_words entries = {0};
     char *list;
 
     for (int i = 0; i < hosts->count; i++) {
         const char *name = name_for(starter, hosts, hosts->items[i]);
 
-        if (!by_rank)
+        if (!by_rank && starter->kind == GC_SRUN)
+            gc_words_add(&entries, "%s", name);
+        else if (!by_rank)
             gc_words_add(&entries, "%s%s%d", name, keyed ? " slots=" : ":", hosts->items[i]->ranks);
         for (int task = 0; by_rank && task < hosts->items[i]->ranks; task++)
             gc_words_add(&entries, "%s", name);
@@ -169,7 +180,12 @@ void gc_starter_command(struct gc_words *command, const struct gc_starter *start
     case GC_SRUN:
         if (starter->pmi)
             gc_words_add(command, "--mpi=%s", starter->pmi);
-        ADD(command, "--ntasks", ranks, "--nodelist", where, "--distribution=arbitrary", "--cpu-bind=none", "--quiet");
+        ADD(command, "--ntasks", ranks, "--nodelist", where, "--cpu-bind=none", "--quiet");
+        ADD(command, fits_blocks(hosts) ? "--distribution=block" : "--distribution=arbitrary");
+        if (fits_blocks(hosts)) {
+            gc_words_add(command, "--nodes=%d", hosts->count);
+            gc_words_add(command, "--ntasks-per-node=%d", hosts->items[0]->ranks);
+        }
         ADD(command, "--whole", "--overcommit", "--overlap", "--kill-on-bad-exit=1", "--export=ALL", "--input=0");
         break;
     }

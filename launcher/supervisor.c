@@ -176,7 +176,7 @@ static int start(struct supervisor *self)
         .stdio = containers,
         .stdio_count = 3,
     };
-    int streams[3];
+    int streams[3] = {-1, -1, -1};
     int error = uv_loop_init(&self->loop);
 
     if (error)

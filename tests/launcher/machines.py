@@ -12,20 +12,29 @@ Json = dict[str, Any]
 
 
 def cpu_list(text: str) -> set[int]:
-    spans = [[int(number) for number in span.split("-")] for span in text.split(",") if span]
+    spans = [
+        [int(number) for number in span.split("-")] for span in text.split(",") if span
+    ]
     return {cpu for span in spans for cpu in range(span[0], span[-1] + 1)}
 
 
 def read_cores(path: Path, allowed: set[int]) -> list[set[int]]:
     cores = [
-        {int(pu.attrib["os_index"]) for pu in core.iter("object") if pu.get("type") == "PU"} & allowed
+        {
+            int(pu.attrib["os_index"])
+            for pu in core.iter("object")
+            if pu.get("type") == "PU"
+        }
+        & allowed
         for core in ElementTree.parse(path).iter("object")
         if core.get("type") == "Core"
     ]
     return [core for core in cores if core] or [{cpu} for cpu in allowed]
 
 
-def check_cpus(sets: list[set[int]], near: list[set[int]], cores: list[set[int]]) -> None:
+def check_cpus(
+    sets: list[set[int]], near: list[set[int]], cores: list[set[int]]
+) -> None:
     allowed = set().union(*cores)
     for cpus in sets:
         assert cpus and cpus <= allowed, "within what is allowed"
@@ -41,7 +50,9 @@ def check_cpus(sets: list[set[int]], near: list[set[int]], cores: list[set[int]]
         group = [cpus for cpus, own in zip(sets, near) if own == home]
         counts = [sum(core <= cpus for core in cores) for cpus in group]
         assert max(counts) - min(counts) <= 1, "even shares"
-        if len(home) >= threads * len(group) and sum(core <= home for core in cores) >= len(group):
+        if len(home) >= threads * len(group) and sum(
+            core <= home for core in cores
+        ) >= len(group):
             assert set().union(*group) == home, "all the near cores, and no other"
 
 
@@ -59,7 +70,14 @@ def check_gpus(ranks: list[Json], gpus: list[Json]) -> None:
 def check_machine(gpurun: str, path: Path, expected: Json) -> None:
     cores = read_cores(path, cpu_list(expected["cpus"]))
     default = len(expected["gpus"]) or len(cores)
-    for count in (default, 1, default - 1, default + 1, 3 * default, 2 * len(cores) + 1):
+    for count in (
+        default,
+        1,
+        default - 1,
+        default + 1,
+        3 * default,
+        2 * len(cores) + 1,
+    ):
         print(path.name, count, "ranks", flush=True)
         command = [gpurun, "--dry-run", "--json", "--topology", str(path)]
         command += [] if count == default else ["-np", str(count)]
@@ -68,7 +86,9 @@ def check_machine(gpurun: str, path: Path, expected: Json) -> None:
         gpus = (expected["gpus"] * count)[:count]
         check_gpus(ranks, gpus)
         assert gpus or all(rank["gpu"] is None for rank in ranks)
-        near = [cpu_list(gpu["local_cpus"]) for gpu in gpus] or [cpu_list(expected["cpus"])] * count
+        near = [cpu_list(gpu["local_cpus"]) for gpu in gpus] or [
+            cpu_list(expected["cpus"])
+        ] * count
         check_cpus([cpu_list(rank["cpus"]) for rank in ranks], near, cores)
 
 

@@ -10,13 +10,20 @@ test_ranks_form_one_mpi_job() {
 }
 
 test_ranks_know_who_they_are() {
-    run 0 --np 2 sh -c 'echo $RANK $WORLD_SIZE $LOCAL_RANK $LOCAL_WORLD_SIZE; env | grep ^GPURUN_ || true'
+    unset "${!HWLOC_@}"
+    run 0 --np 2 sh -c 'echo $RANK $WORLD_SIZE $LOCAL_RANK $LOCAL_WORLD_SIZE
+        env | grep -e ^GPURUN_ -e ^HWLOC_PLUGINS_BLACKLIST || true'
     printed "0 2 0 2" "1 2 1 2"
     [[ ! -s err ]] || fail "a good job is silent"
 }
 
+test_many_brief_ranks_end() {
+    LSAN_OPTIONS=detect_leaks=0 run 0 -np 40 sh -c 'echo $RANK'
+    printed {0..39}
+}
+
 test_arguments_arrive_byte_for_byte() {
-    local words=('' : 'a  b' "'" '"' '$HOME' '`id`' '\' '%41' -np --help $'x\ny' $'\xff' '*' ';' '')
+    local words=('' : 'a  b' "'" '"' '$HOME' '`id`' "\\" '%41' -np --help $'x\ny' $'\xff' '*' ';' '')
     run 0 -np 1 -- sh -c 'printf "<%s>" "$@" >got' sh "${words[@]}"
     printf '<%s>' "${words[@]}" | cmp - got
 }
