@@ -16,7 +16,7 @@ check_LTLIBRARIES =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE docs gpucoll.pc.in \
+EXTRA_DIST = LICENSE docs \
 	scripts/demo scripts/lint scripts/setup.sh scripts/test scripts/test-cross scripts/test-variants
 AM_DISTCHECK_CONFIGURE_FLAGS = MPICC='$(MPICC)'
 
@@ -28,20 +28,11 @@ include launcher/local.mk
 include launcher/info/local.mk
 include bench/local.mk
 include examples/local.mk
+include packaging/local.mk
 include tests/local.mk
 
 AM_TESTS_ENVIRONMENT += export CC='$(CC)' SANITIZER_FLAGS='$(SANITIZER_FLAGS)' \
 	GC_MPI_FAMILY='$(GC_MPI_FAMILY)' GC_MPI_LAUNCHER='$(GC_MPI_LAUNCHER)';
-
-# Outside the loader's own folders, the flags carry a run path, so that a user's program starts as it was built.
-pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA = gpucoll.pc
-CLEANFILES += gpucoll.pc
-gpucoll.pc: gpucoll.pc.in Makefile
-	$(AM_V_GEN)case '$(libdir)' in /lib* | /usr/lib*) rpath= ;; *) rpath='-Wl,-rpath,$${libdir}' ;; esac; \
-	$(SED) -e 's|%prefix%|$(prefix)|' -e 's|%version%|$(VERSION)|' -e "s|%rpath%|$$rpath|" \
-		-e 's|%libdir%|$(libdir)|; s|%includedir%|$(includedir)|; s|dir=$(prefix)/|dir=$${prefix}/|' \
-		-e 's|%cflags%|$(MPI_CFLAGS)|' -e 's|%libs%|$(MPI_LIBS) $(SANITIZER_FLAGS)|' $(srcdir)/gpucoll.pc.in >$@
 
 # The loader finds /usr/local/lib through its cache alone, and Libtool leaves the cache as it was.
 install-exec-hook:

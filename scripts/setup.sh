@@ -89,6 +89,8 @@ has_mpi() {
 need_for_tests() {
     need libcmocka-dev libcmocka-devel pkg-config --exists cmocka
     need g++ gcc-c++ has c++
+    need cmake cmake has cmake
+    need abigail-tools libabigail has abidiff
     need python3 python3 has python3
     [[ ! -e $root/.git ]] || need git git has git
     need procps procps-ng has ps

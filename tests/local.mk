@@ -16,3 +16,4 @@ include tests/launcher/local.mk
 include tests/suite/local.mk
 include tests/bench/local.mk
 include tests/build/local.mk
+include tests/packaging/local.mk

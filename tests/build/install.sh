@@ -7,13 +7,13 @@ install_staged
 version=$(make_variable VERSION)
 run find "$stage" ! -type d -printf '%f\n'
 output=$(sort <<<"$output")
-says_only gpucoll-bench gpucoll-info gpucoll.h gpucoll.pc gpucoll_mpi.h gpurun \
+says_only gpucoll-bench gpucoll-config{-version,}.cmake gpucoll-info gpucoll.h gpucoll.pc gpucoll_mpi.h gpurun \
     libgpucoll.la libgpucoll.so libgpucoll.so.0 libgpucoll.so.0.0.0
 
 export PKG_CONFIG_PATH=$libdir/pkgconfig
 run pkg-config --modversion gpucoll
 says_only "$version"
-sed -i -E "s#^(prefix|libdir|includedir)=/#\\1=$stage/#" "$PKG_CONFIG_PATH/gpucoll.pc"
+sed -i "s#^prefix=/#prefix=$stage/#" "$PKG_CONFIG_PATH/gpucoll.pc"
 read -ra flags <<<"$(pkg-config --cflags --libs gpucoll)"
 strict=(-Wall -Wextra -Wpedantic -Werror)
 
@@ -23,14 +23,12 @@ run "${cc[@]}" -std=c99 "${strict[@]}" -fsyntax-only "-I$(pkg-config --variable=
 
 run "${cc[@]}" -std=c99 "${strict[@]}" "$top_srcdir/tests/build/app.c" "${flags[@]}" -o app
 # A run path stands in for the loader's search, but for the system's own folders.
-[[ ${flags[*]} == *"-rpath,$libdir"* ]] || export LD_LIBRARY_PATH=$libdir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+[[ ${flags[*]} == *-rpath,"$libdir"* ]] || export LD_LIBRARY_PATH=$libdir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 run "$bindir/gpurun" -np 2 ./app
 says "gpucoll $version, header $version, rank "{0,1}" has 21"
 
 if command -v c++ >/dev/null; then
-    run c++ -std=c++11 -c -x c++ "$top_srcdir/tests/build/app.c" -x none "${flags[@]}" -o app.o
-    run nm app.o
-    says ' U gpucoll_allreduce' ' U gpucoll_comm_from_mpi'
+    run c++ -std=c++11 "${strict[@]}" -x c++ "$top_srcdir/tests/build/app.c" -x none "${flags[@]}" -o app++
 fi
 
 for command in "$bindir"/*; do

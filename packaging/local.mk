@@ -1,0 +1,28 @@
+# What tells a user's build where gpucoll is. No file names the prefix, so an installation may be moved.
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = gpucoll.pc
+cmakedir = $(libdir)/cmake/gpucoll
+cmake_DATA = gpucoll-config.cmake gpucoll-config-version.cmake
+CLEANFILES += $(pkgconfig_DATA) $(cmake_DATA)
+packaging_templates = packaging/gpucoll.pc.in packaging/gpucoll-config.cmake.in packaging/gpucoll-config-version.cmake.in
+EXTRA_DIST += $(packaging_templates) packaging/libgpucoll.abi scripts/check-abi scripts/test-release
+
+# Outside the loader's own folders, the flags carry a run path, so that a user's program starts as it was built.
+# Inside them, pkg-config must see the plain prefix to leave those folders out of its flags.
+# MPI's C++ bindings, which MPI 3 removed, would need a library of their own in each C++ program that includes mpi.h.
+$(pkgconfig_DATA) $(cmake_DATA): $(packaging_templates) Makefile
+	$(AM_V_GEN)way() { realpath -ms --relative-to="$$1/" "$$2/"; }; \
+	case '$(libdir)' in \
+	/lib* | /usr/lib*) prefix='$(prefix)' rpath= ;; \
+	*) prefix="\$${pcfiledir}/$$(way '$(pkgconfigdir)' '$(prefix)')" rpath='-Wl,-rpath,$${libdir}' ;; \
+	esac; \
+	$(SED) -e "s|%prefix%|$$prefix|; s|%rpath%|$$rpath|; s|%version%|$(VERSION)|" \
+		-e "s|%prefix_to_lib%|$$(way '$(prefix)' '$(libdir)')|" \
+		-e "s|%prefix_to_include%|$$(way '$(prefix)' '$(includedir)')|" \
+		-e "s|%lib_to_bin%|$$(way '$(libdir)' '$(bindir)')|" \
+		-e "s|%lib_to_include%|$$(way '$(libdir)' '$(includedir)')|" \
+		-e 's|%cflags%|$(MPI_CFLAGS) -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX|' \
+		-e 's|%libs%|$(MPI_LIBS) $(SANITIZER_FLAGS)|' $(srcdir)/packaging/$@.in >$@
+
+# A command finds the library from its own place.
+bench_gpucoll_bench_LDFLAGS = -Wl,-rpath,'$$ORIGIN'/"$$(realpath -ms --relative-to='$(bindir)' '$(libdir)')"
