@@ -27,6 +27,7 @@ include collectives/local.mk
 include launcher/local.mk
 include launcher/info/local.mk
 include bench/local.mk
+include bench/perf_names.mk
 include examples/local.mk
 include packaging/local.mk
 include tests/local.mk

@@ -140,6 +140,8 @@ int main(int argc, char **argv)
     }
 
     start_mpi(); /* even after a bad command line, so that one rank reports it and the launcher sees an orderly end */
+    if (!problem && bench_job.rank == 0)
+        bench_options_warn(stderr);
     if (!problem) {
         open_communicator();
         problem = misfit(&bench_options);

@@ -51,6 +51,32 @@ static const struct flag {
     {'h', "help", NULL, "print this"},
 };
 
+/* The other flags of nccl-tests. Each is accepted, so that a script runs, with a warning unless it asks for nothing. */
+static const struct foreign_flag {
+    int key;
+    const char *name, *harmless, *instead;
+} foreign_flags[] = {
+    {'N', "run_cycles", "1", "the sizes are run once"},
+    {'p', "parallel_init", "0", "a rank has one thread"},
+    {'y', "stream_null", "0", "calls go on a stream of their own"},
+    {'T', "timeout", "0", "use gpurun --timeout or GPUCOLL_TIMEOUT"},
+    {'C', "report_cputime", "0", "--compare --modes enqueue times the host's part"},
+    {'S', "report_timestamps", "0", "rows have no time stamp"},
+    {'R', "local_register", "0", "buffers are not registered; --compare times those of gpucoll_alloc"},
+    {'x', "cta_policy", "0", "gpucoll passes NCCL no policy"},
+    {'D', "device_implementation", "0", "calls are made from the host"},
+    {'V', "device_cta_count", "16", "calls are made from the host"},
+    {'H', "host_rma_implementation", "0", "calls are ordinary collectives"},
+    {'M', "memory", "0", "memory use is not reported"},
+    {'u', "unalign", "0", "buffers are aligned"},
+    {'I', "per_iter_timing", "0", "iterations are timed together"},
+    {'K', "per_iter_skip", "0", "iterations are timed together"},
+    {'U', "tuning", "0", "the header names the routes"},
+};
+
+/* What the command line gave each, if that is ignored. */
+static const char *ignored[BENCH_LENGTH(foreign_flags)];
+
 static char problem[512];
 
 /* Add to the message, and return false. */
@@ -151,14 +177,14 @@ static bool parse_op(const char *text, int *index)
     return parse_name_or_all(text, names, BENCH_OPS, index);
 }
 
-static bool parse_collective(const char *text)
+static bool parse_collective(const char *text, size_t length)
 {
     const char *names[MAX_NAMES];
     int count = 0;
     int index = 0;
     for (; bench_collectives[count].name; count++)
         names[count] = bench_collectives[count].name;
-    if (!parse_name(text, strlen(text), names, count, &index))
+    if (!parse_name(text, length, names, count, &index))
         return false;
     bench_options.collective = &bench_collectives[index];
     return true;
@@ -228,10 +254,28 @@ static void blame(int key, const char *text)
     }
 }
 
+static void note_if_foreign(int key, const char *text)
+{
+    for (int i = 0; i < BENCH_LENGTH(foreign_flags); i++)
+        if (foreign_flags[i].key == key)
+            ignored[i] = strcmp(text, foreign_flags[i].harmless) == 0 ? NULL : text;
+}
+
+void bench_options_warn(FILE *to)
+{
+    for (int i = 0; i < BENCH_LENGTH(foreign_flags); i++)
+        if (ignored[i])
+            fprintf(to, "gpucoll-bench: -%c %.64s (--%s) is ignored: %s.\n", foreign_flags[i].key, ignored[i],
+                    foreign_flags[i].name, foreign_flags[i].instead);
+    if (getenv("NCCL_TESTS_SPLIT") || getenv("NCCL_TESTS_SPLIT_MASK"))
+        fputs("gpucoll-bench: NCCL_TESTS_SPLIT and its mask are ignored: all ranks are in one communicator.\n", to);
+}
+
 static bool parse_flags(int argc, char **argv)
 {
-    struct option longs[BENCH_LENGTH(flags) + 1] = {{0}};
-    char shorts[2 * BENCH_LENGTH(flags) + 2] = ":";
+    enum { COUNT = BENCH_LENGTH(flags) + BENCH_LENGTH(foreign_flags) };
+    struct option longs[COUNT + 1] = {{0}};
+    char shorts[2 * COUNT + 2] = ":";
     char *end = shorts + 1;
     for (int i = 0; i < BENCH_LENGTH(flags); i++) {
         longs[i] = (struct option){flags[i].name, flags[i].value ? required_argument : no_argument, NULL, flags[i].key};
@@ -239,6 +283,12 @@ static bool parse_flags(int argc, char **argv)
             *end++ = (char)flags[i].key;
         if (flags[i].key < HOST && flags[i].value)
             *end++ = ':';
+    }
+    for (int i = 0; i < BENCH_LENGTH(foreign_flags); i++) {
+        const struct foreign_flag *flag = &foreign_flags[i];
+        longs[BENCH_LENGTH(flags) + i] = (struct option){flag->name, required_argument, NULL, flag->key};
+        *end++ = (char)flag->key;
+        *end++ = ':';
     }
     for (int key; (key = getopt_long(argc, argv, shorts, longs, NULL)) != -1;) {
         blame(key, optarg ? optarg : "");
@@ -248,6 +298,7 @@ static bool parse_flags(int argc, char **argv)
             return refuse("unknown flag -%c. See --help.", optopt);
         if (key == '?')
             return refuse("unknown flag %.64s. See --help.", argv[optind - 1]);
+        note_if_foreign(key, optarg ? optarg : "");
         if (!parse_flag(key, optarg ? optarg : ""))
             return false;
     }
@@ -255,15 +306,27 @@ static bool parse_flags(int argc, char **argv)
     return true;
 }
 
-static bool parse_operands(int count, char **operands)
+/* The length of the collective's name in a command's name such as all_reduce_perf, or 0. */
+static int named_length(const char *command)
 {
-    if (count > 1)
-        return refuse("unexpected argument '%.64s'. Name one collective.", operands[1]);
-    if (count == 1)
-        refuse("unknown collective '%.64s': ", operands[0]);
+    const char *suffix = strrchr(command, '_');
+    return suffix && strcmp(suffix, "_perf") == 0 ? (int)(suffix - command) : 0;
+}
+
+static bool parse_operands(const char *command, int count, char **operands)
+{
+    int length = named_length(command);
+    const char *name = length ? command : count ? operands[0] : "";
+    int allowed = length ? 0 : 1;
+    if (count > allowed)
+        return refuse("unexpected argument '%.64s'. %s", operands[allowed],
+                      length ? "The command's name gives the collective." : "Name one collective.");
+    length = length ? length : (int)strnlen(name, 64);
+    if (length)
+        refuse("unknown collective '%.*s': ", length, name);
     else
         refuse("name a collective: ");
-    if (!parse_collective(count == 1 ? operands[0] : ""))
+    if (!parse_collective(name, (size_t)length))
         return false;
     problem[0] = '\0';
     return true;
@@ -311,6 +374,7 @@ static bool is_consistent(const struct bench_options *o)
 
 const char *bench_options_parse(int argc, char **argv)
 {
+    const char *command = basename(argv[0]);
     struct bench_options *o = &bench_options;
     *o = (struct bench_options){.min_bytes = UNSET,
                                 .max_bytes = UNSET,
@@ -318,13 +382,13 @@ const char *bench_options_parse(int argc, char **argv)
                                 .warmups = -1,
                                 .aggregated = 1,
                                 .checks = 1,
-                                .average = BENCH_SLOWEST};
+                                .average = named_length(command) ? BENCH_MEAN : BENCH_SLOWEST};
     parse_type("float", &o->type);
     if (!parse_flags(argc, argv))
         return problem;
     if (o->help || o->version)
         return NULL;
-    if (!parse_operands(argc - optind, argv + optind))
+    if (!parse_operands(command, argc - optind, argv + optind))
         return problem;
     apply_defaults(o);
     if (!is_consistent(o))

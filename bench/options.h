@@ -37,6 +37,9 @@ const char *bench_options_parse(int argc, char **argv);
 
 void bench_options_help(FILE *to);
 
+/* Name what was asked for in the manner of nccl-tests, and is ignored. */
+void bench_options_warn(FILE *to);
+
 /* The size after this one. The last is the last that is at most max_bytes. */
 size_t bench_next_size(size_t bytes);
 

@@ -5,7 +5,7 @@
 
 install_staged
 version=$(make_variable VERSION)
-run find "$stage" ! -type d -printf '%f\n'
+run find "$stage" ! -type d ! -name '*_perf' -printf '%f\n'
 output=$(sort <<<"$output")
 says_only gpucoll-bench gpucoll-config{-version,}.cmake gpucoll-info gpucoll.h gpucoll.pc gpucoll_mpi.h gpurun \
     libgpucoll.la libgpucoll.so libgpucoll.so.0 libgpucoll.so.0.0.0

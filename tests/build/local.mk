@@ -2,6 +2,7 @@ build_tests = \
 	tests/build/install.sh \
 	tests/build/kernels.sh \
 	tests/build/library.sh \
+	tests/build/perf_names.sh \
 	tests/build/setup.sh \
 	tests/build/tarball.sh
 TESTS += $(build_tests)
