@@ -57,7 +57,7 @@ static void print_signature(const void *value, char *text, size_t size)
 
 gpucoll_status_t gc_call_mismatch(const uint64_t *signatures, const int *ranks, int count, const char *communicator)
 {
-    const struct gc_census census = {signatures, sizeof *signatures, count, print_signature, ranks};
+    const struct gc_census census = {signatures, sizeof *signatures, count, print_signature, .names = ranks};
     char table[GC_MESSAGE_MAX];
 
     return gc_fail(GPUCOLL_ERR_MISMATCH,

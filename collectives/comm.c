@@ -7,12 +7,13 @@
 #include "gpucoll_mpi.h"
 #include "runtime/mpi_share.h"
 #include "runtime/process.h"
+#include "runtime/watch/roll_call.h"
 
 /* Every communicator in service, newest first. That order is the same on all the ranks that share two of them. */
 static struct {
     pthread_mutex_t lock;
     gpucoll_comm_t newest;
-    bool hooked;
+    bool hooked, exiting;
 } registry = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 gpucoll_status_t gc_comm_check(gpucoll_comm_t comm, const char *function)
@@ -32,24 +33,49 @@ gpucoll_status_t gc_comm_drain(gpucoll_comm_t comm)
     return comm->routes[GC_DEVICE].engine ? gc_device_order_drain(&comm->device) : gc_health_check(&comm->health);
 }
 
-/* `spaces` has a bit for each. A route that cannot be set up keeps the reason. */
-static gpucoll_status_t open_routes(gpucoll_comm_t comm, int spaces)
+gpucoll_status_t gc_comm_convene(gpucoll_comm_t comm, enum gc_setup setup, unsigned *flags)
 {
-    gpucoll_status_t status = GPUCOLL_OK;
-    bool pushed;
+    gc_journal_start(&comm->journal, GC_SETUPS, setup);
+    return gc_convene(&comm->team, &comm->journal, comm->ballot, flags ? flags : &(unsigned){0});
+}
 
-    /* The two sequences are independent, so the ranks may have come here from different ones. */
-    spaces = gc_team_reduce(&comm->team, spaces, MPI_BOR);
-    if (spaces & 1 << GC_HOST)
-        gc_route_open(&comm->routes[GC_HOST]);
-    if (spaces & 1 << GC_DEVICE && comm->team.gpu && !comm->routes[GC_DEVICE].engine) {
-        status = gc_comm_enter(comm, &pushed);
-        status = gc_team_agree(&comm->team, status ? status : gc_device_order_open(&comm->device));
-        if (!status)
-            gc_route_open(&comm->routes[GC_DEVICE]);
-        gc_gpu_leave(pushed);
-    }
+gpucoll_status_t gc_comm_adjourn(gpucoll_comm_t comm, gpucoll_status_t status)
+{
+    gc_journal_finish(&comm->journal, GC_SETUPS);
     return status;
+}
+
+static void halt(void *engine)
+{
+    gc_engine_halt(engine);
+}
+
+static gpucoll_status_t open_device_route(gpucoll_comm_t comm)
+{
+    struct gc_route *route = &comm->routes[GC_DEVICE];
+    bool pushed;
+    gpucoll_status_t status = gc_comm_enter(comm, &pushed);
+
+    status = gc_team_agree(&comm->team, status ? status : gc_device_order_open(&comm->device));
+    if (!status && gc_route_open(route) == GPUCOLL_OK) {
+        comm->health.context = route->engine;
+        atomic_store(&comm->health.halt, halt);
+    }
+    gc_gpu_leave(pushed);
+    return status;
+}
+
+/* `spaces` has a bit for each. A route that cannot be set up keeps the reason. */
+static gpucoll_status_t open_routes(gpucoll_comm_t comm, unsigned spaces)
+{
+    /* The two sequences are independent, so the ranks may have come here from different ones. */
+    gpucoll_status_t status = gc_comm_convene(comm, GC_SETUP_ROUTES, &spaces);
+
+    if (!status && spaces & 1 << GC_HOST)
+        gc_route_open(&comm->routes[GC_HOST]);
+    if (!status && spaces & 1 << GC_DEVICE && comm->team.gpu && !comm->routes[GC_DEVICE].engine)
+        status = open_device_route(comm);
+    return gc_comm_adjourn(comm, status);
 }
 
 gpucoll_status_t gc_comm_open_route(gpucoll_comm_t comm, enum gc_space space)
@@ -72,14 +98,31 @@ gpucoll_status_t gpucoll_comm_prepare(gpucoll_comm_t comm)
     return gc_route_check(&comm->routes[comm->team.gpu ? GC_DEVICE : GC_HOST]);
 }
 
+static void announce_destroy(gpucoll_comm_t comm)
+{
+    if (atomic_load(&comm->journal.calls[GC_SETUPS].last) != GC_SETUP_DESTROY)
+        gc_journal_start(&comm->journal, GC_SETUPS, GC_SETUP_DESTROY);
+}
+
+/* Wait until every rank has ended every call, or a fault has. */
+static void part_ways(gpucoll_comm_t comm)
+{
+    announce_destroy(comm);
+    gc_comm_drain(comm);
+    if (gc_convene(&comm->team, &comm->journal, comm->ballot, &(unsigned){0}))
+        gc_device_order_halt(&comm->device);
+    gc_watchdog_release(comm->ward);
+    comm->ward = NULL;
+}
+
 /* Undo all that needs MPI or the other ranks. Buffers and requests outlast this. */
 static void shut_down(gpucoll_comm_t comm)
 {
     bool pushed;
 
     gc_comm_enter(comm, &pushed);
-    if (gc_comm_drain(comm))
-        gc_device_order_halt(&comm->device);
+    part_ways(comm);
+    gc_ballot_free(comm->ballot);
     gc_host_order_close(&comm->host);
     gc_route_close(&comm->routes[GC_DEVICE]);
     gc_route_close(&comm->routes[GC_HOST]);
@@ -111,9 +154,21 @@ static gpucoll_comm_t withdraw(gpucoll_comm_t comm)
 static int on_finalize(MPI_Comm self, int key, void *value, void *context)
 {
     (void)self, (void)key, (void)value, (void)context;
-    for (gpucoll_comm_t comm; (comm = withdraw(NULL)) != NULL;)
-        shut_down(comm);
+    /* Ranks that still call on any of them must learn that this one will not. */
+    for (gpucoll_comm_t comm = registry.newest; comm; comm = comm->next)
+        announce_destroy(comm);
+    if (registry.exiting)
+        for (gpucoll_comm_t comm = registry.newest; comm; comm = comm->next)
+            part_ways(comm);
+    else
+        for (gpucoll_comm_t comm; (comm = withdraw(NULL)) != NULL;)
+            shut_down(comm);
     return MPI_SUCCESS;
+}
+
+void gc_comm_prepare_for_exit(void)
+{
+    registry.exiting = true;
 }
 
 static void enrol(gpucoll_comm_t comm)
@@ -180,7 +235,38 @@ static void log_place(gpucoll_comm_t comm)
                comm->team.size, gc_host_name());
 }
 
-/* Takes over `mpi`. `status` is this rank's verdict on its arguments, and `gpu` is NULL unless it is inherited. */
+/* The watchdog comes first, since a rank can hang in the CUDA driver. `gpu` is NULL unless it is inherited. */
+static gpucoll_status_t set_up(gpucoll_comm_t comm, const struct gc_gpu *gpu)
+{
+    static const struct gc_vocabulary vocabulary = {gc_call_describe, gc_call_difference};
+    gpucoll_status_t status;
+
+    comm->ballot = gc_ballot_new(&comm->team);
+    if (!comm->ballot)
+        return GPUCOLL_ERR_MEMORY;
+    pthread_mutex_init(&comm->journal.lock, NULL);
+    gc_journal_start(&comm->journal, GC_SETUPS, GC_SETUP_CREATE);
+    comm->ward = gc_watchdog_adopt(&comm->team, &comm->journal, &vocabulary);
+    if (gpu)
+        comm->gpu = *gpu;
+    status = gc_bootstrap(&comm->team, &comm->gpu, gpu != NULL, &comm->layout);
+    if (status) {
+        gc_watchdog_release(comm->ward);
+        gc_ballot_free(comm->ballot);
+        return status;
+    }
+    gc_watchdog_name_gpu(comm->ward, comm->gpu.bus_id);
+    log_place(comm);
+    for (int space = 0; space < GC_SPACE_COUNT; space++)
+        gc_route_plan(&comm->routes[space], space, &comm->team, &comm->layout);
+    gc_requests_open(&comm->requests);
+    gc_host_order_init(&comm->host, &comm->routes[GC_HOST], &comm->requests, &comm->journal);
+    comm->device = (struct gc_device_order){.route = &comm->routes[GC_DEVICE], .journal = &comm->journal};
+    enrol(comm);
+    return gc_comm_adjourn(comm, GPUCOLL_OK);
+}
+
+/* Takes over `mpi`. `status` is this rank's verdict on its arguments. */
 static gpucoll_status_t found(MPI_Comm mpi, gpucoll_status_t status, const struct gc_settings *settings,
                               const struct gc_gpu *gpu, gpucoll_comm_t *result)
 {
@@ -200,22 +286,13 @@ static gpucoll_status_t found(MPI_Comm mpi, gpucoll_status_t status, const struc
         comm->health = (struct gc_health){.settings = &comm->settings, .mpi = mpi, .rank = team.rank};
         comm->team = team;
         comm->team.health = &comm->health;
-        if (gpu)
-            comm->gpu = *gpu;
-        status = gc_bootstrap(&comm->team, &comm->gpu, gpu != NULL, &comm->layout);
+        status = set_up(comm, gpu);
     }
     if (status) {
         free(comm);
         gc_team_free(&team);
         return status;
     }
-    log_place(comm);
-    for (int space = 0; space < GC_SPACE_COUNT; space++)
-        gc_route_plan(&comm->routes[space], space, &comm->team, &comm->layout);
-    gc_requests_open(&comm->requests);
-    gc_host_order_init(&comm->host, &comm->routes[GC_HOST], &comm->requests);
-    comm->device.route = &comm->routes[GC_DEVICE];
-    enrol(comm);
     *result = comm;
     return GPUCOLL_OK;
 }
@@ -223,21 +300,26 @@ static gpucoll_status_t found(MPI_Comm mpi, gpucoll_status_t status, const struc
 gpucoll_status_t gc_comm_create(MPI_Comm mpi, const gpucoll_config_t *config, const char *name, gpucoll_comm_t *comm)
 {
     struct gc_settings settings;
-    gpucoll_status_t status = gc_bootstrap_check_launcher();
+    const gpucoll_status_t verdict = gc_settings_load(&settings, config);
+    char reason[GC_MESSAGE_MAX];
+    gpucoll_status_t status;
     MPI_Comm ours;
     int rank;
 
+    snprintf(reason, sizeof reason, "%s", gpucoll_last_error());
+    if (!settings.name[0])
+        snprintf(settings.name, sizeof settings.name, "%s", name);
+    status = gc_bootstrap_check_launcher();
+    if (!status)
+        status = gc_roll_call(mpi, &settings);
     if (!status)
         status = gc_mpi_check(MPI_Comm_dup(mpi, &ours), "MPI_Comm_dup");
     if (status)
         return status;
-    status = gc_settings_load(&settings, config);
-    if (!settings.name[0])
-        snprintf(settings.name, sizeof settings.name, "%s", name);
     MPI_Comm_rank(ours, &rank);
     if (rank == 0)
         gc_settings_warn_unknown();
-    return found(ours, status, &settings, NULL, comm);
+    return found(ours, verdict ? gc_fail(verdict, "%s", reason) : GPUCOLL_OK, &settings, NULL, comm);
 }
 
 gpucoll_status_t gpucoll_comm_from_mpi(MPI_Comm mpi, const gpucoll_config_t *config, gpucoll_comm_t *comm)
@@ -268,20 +350,13 @@ static gpucoll_status_t check_split(int color, const gpucoll_comm_t *part)
     return GPUCOLL_OK;
 }
 
-gpucoll_status_t gpucoll_comm_split(gpucoll_comm_t comm, int color, int key, gpucoll_comm_t *part)
+static gpucoll_status_t split(gpucoll_comm_t comm, int color, int key, gpucoll_comm_t *part)
 {
-    gpucoll_status_t status = gc_comm_check(comm, __func__);
-    struct gc_settings settings;
+    struct gc_settings settings = comm->settings;
     gpucoll_comm_t made = NULL;
+    gpucoll_status_t status;
     MPI_Comm mpi;
 
-    if (part)
-        *part = NULL;
-    if (!status)
-        status = gc_team_agree(&comm->team, check_split(color, part));
-    if (status)
-        return status;
-    settings = comm->settings;
     snprintf(settings.name, sizeof settings.name, "%.*s/%d", GC_NAME_MAX - 16, comm->settings.name, color);
     MPI_Comm_split(comm->team.mpi, color, key, &mpi);
     status = comm->gpu.ordinal >= 0 ? GC_CU(cuCtxSetCurrent, comm->gpu.context) : GPUCOLL_OK;
@@ -291,4 +366,18 @@ gpucoll_status_t gpucoll_comm_split(gpucoll_comm_t comm, int color, int key, gpu
     else if (made)
         gc_comm_free(made);
     return status;
+}
+
+gpucoll_status_t gpucoll_comm_split(gpucoll_comm_t comm, int color, int key, gpucoll_comm_t *part)
+{
+    gpucoll_status_t status = gc_comm_check(comm, __func__);
+
+    if (part)
+        *part = NULL;
+    if (status)
+        return status;
+    status = gc_comm_convene(comm, GC_SETUP_SPLIT, NULL);
+    if (!status)
+        status = gc_team_agree(&comm->team, check_split(color, part));
+    return gc_comm_adjourn(comm, status ? status : split(comm, color, key, part));
 }

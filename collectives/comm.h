@@ -5,8 +5,10 @@
 #include "collectives/device_order.h"
 #include "collectives/host_order.h"
 #include "collectives/route.h"
+#include "runtime/convene.h"
 #include "runtime/pointers.h"
 #include "runtime/region.h"
+#include "runtime/watch/watchdog.h"
 
 struct gpucoll_comm {
     struct gc_team team; /* its MPI communicator is null once it has been shut down */
@@ -20,6 +22,9 @@ struct gpucoll_comm {
     struct gc_pointers pointers;
     struct gc_layout layout;
     struct gc_settings settings;
+    struct gc_journal journal;
+    struct gc_ward *ward; /* NULL if it has no watchdog */
+    struct gc_ballot *ballot;
     uint32_t regions_made;
     bool is_world;             /* it belongs to gpucoll_init() */
     struct gpucoll_comm *next; /* older, in this process */
@@ -36,6 +41,21 @@ gpucoll_status_t gc_comm_check(gpucoll_comm_t comm, const char *function);
 
 /* Collective. Set up the route of `space`, and any that another rank is asking for. */
 gpucoll_status_t gc_comm_open_route(gpucoll_comm_t comm, enum gc_space space);
+
+/* Collective: begin a set-up, as gc_convene() does. gc_comm_adjourn() must follow, and passes `status` on. */
+gpucoll_status_t gc_comm_convene(gpucoll_comm_t comm, enum gc_setup setup, unsigned *flags);
+gpucoll_status_t gc_comm_adjourn(gpucoll_comm_t comm, gpucoll_status_t status);
+
+/* Pass `status` on. If it refuses a call that other ranks may wait for, keep the reason to tell them. */
+static inline gpucoll_status_t gc_comm_refuse(gpucoll_comm_t comm, gpucoll_status_t status)
+{
+    if (comm && (status == GPUCOLL_ERR_ARGUMENT || status == GPUCOLL_ERR_UNAVAILABLE))
+        gc_journal_refuse(&comm->journal);
+    return status;
+}
+
+/* From now on, shutting down frees nothing: the process is exiting, and CUDA and NCCL may have gone already. */
+void gc_comm_prepare_for_exit(void);
 
 /* Wait for every call in flight. */
 gpucoll_status_t gc_comm_drain(gpucoll_comm_t comm);

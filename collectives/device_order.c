@@ -2,6 +2,8 @@
 
 #include "runtime/wait.h"
 
+enum { LONG_WAIT_NS = 20000000 };
+
 static gpucoll_status_t make_event(gc_CUevent *event)
 {
     return *event ? GPUCOLL_OK : GC_CU(cuEventCreate, event, GC_CU_EVENT_DISABLE_TIMING);
@@ -27,7 +29,7 @@ void gc_device_order_close(struct gc_device_order *order)
             gc_cuda.cuEventDestroy(events[i]);
     if (order->side)
         gc_cuda.cuStreamDestroy(order->side);
-    *order = (struct gc_device_order){.route = order->route};
+    *order = (struct gc_device_order){.route = order->route, .journal = order->journal};
 }
 
 /* A stream's handle may be reused, or mean a different stream on each thread, so only its id tells that it is the same.
@@ -101,11 +103,17 @@ gpucoll_status_t gc_device_order_wait(const struct gc_device_order *order, gc_CU
     /* On one CPU, spinning would starve the thread that stages for this very stream. */
     struct gc_wait wait = {.health = order->route->team->health,
                            .for_sibling = gc_plan_stages_on_host(&order->route->plan) && !gc_wait_has_spare_cpu()};
+    atomic_bool *blocked = &order->journal->calls[GC_DEVICE_CALLS].blocked;
     gpucoll_status_t status;
     bool done;
 
-    while ((status = gc_device_order_test(order, event, stream, &done)) == GPUCOLL_OK && !done)
+    while ((status = gc_device_order_test(order, event, stream, &done)) == GPUCOLL_OK && !done) {
         gc_pause(&wait, 0);
+        /* The program's own kernels may take as long as they like. */
+        if (order->live.begun && wait.started && gc_now() - wait.started > LONG_WAIT_NS)
+            atomic_store(blocked, gc_cuda.cuEventQuery(order->live.end) == GC_CUDA_ERROR_NOT_READY);
+    }
+    atomic_store_explicit(blocked, false, memory_order_relaxed);
     return status;
 }
 
@@ -118,7 +126,7 @@ void gc_device_order_halt(const struct gc_device_order *order)
 {
     struct gc_wait wait = {.health = order->route->team->health, .for_sibling = true};
 
-    gc_engine_halt(order->route->engine);
+    gc_health_halt(wait.health);
     while (order->live.begun && gc_cuda.cuEventQuery(order->live.end) == GC_CUDA_ERROR_NOT_READY)
         gc_pause(&wait, 0);
 }

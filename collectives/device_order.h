@@ -7,10 +7,12 @@
 
 #include "collectives/request.h"
 #include "collectives/route.h"
+#include "runtime/watch/journal.h"
 
-/* Zeroed but for its route, to begin with. */
+/* Zeroed but for its route and journal, to begin with. */
 struct gc_device_order {
     const struct gc_route *route;
+    struct gc_journal *journal;
     gc_CUstream side;
     gc_CUevent fork; /* from the program's stream to ours */
 

@@ -47,6 +47,7 @@ static inline gpucoll_status_t submit_to_host(gpucoll_comm_t comm, struct gc_cal
 
     if (status)
         return status;
+    gc_journal_start(&comm->journal, GC_HOST_CALLS, call->signature);
     return judge(comm, request ? start(comm, GC_HOST, call, 0, request) : gc_host_order_run(&comm->host, call));
 }
 
@@ -78,7 +79,10 @@ static gpucoll_status_t submit_in_context(gpucoll_comm_t comm, struct gc_call *c
     if (!status)
         status = route->engine ? gc_device_order_check(&comm->device) : gc_comm_open_route(comm, GC_DEVICE);
     if (status)
-        return status;
+        return gc_comm_refuse(comm, status);
+    /* A graph's calls run when it is launched, which we do not see. */
+    if (!call->captured)
+        gc_journal_start(&comm->journal, GC_DEVICE_CALLS, call->signature);
     return judge(comm, request ? start(comm, GC_DEVICE, call, capture, request)
                                : gc_device_order_run(&comm->device, call, capture, NULL));
 }
@@ -110,7 +114,7 @@ static gpucoll_status_t submit(gpucoll_comm_t comm, struct gc_call *call, gpucol
     if (!status && comm->gpu.ordinal >= 0)
         status = check_memory(comm, call, space);
     if (status)
-        return status;
+        return gc_comm_refuse(comm, status);
     call->signature = gc_call_sign(call);
     call->regions = comm->regions[space];
     call->stream = stream;

@@ -6,7 +6,6 @@
 static void serve(void *context)
 {
     struct gc_host_order *order = context;
-    struct gc_engine *engine = order->route->engine;
     struct gpucoll_request *request;
     gpucoll_status_t status;
 
@@ -16,18 +15,20 @@ static void serve(void *context)
     if (!order->first)
         order->end = &order->first;
     pthread_mutex_unlock(&order->pool->lock);
-    status = gc_health_check(order->worker.health);
-    if (!status && (status = engine->run(engine, &request->call)) != GPUCOLL_OK)
+    status = gc_host_order_execute(order, &request->call);
+    if (status)
         gc_health_raise(order->worker.health, status);
     gc_request_drop(order->pool, request);
 }
 
-void gc_host_order_init(struct gc_host_order *order, const struct gc_route *route, struct gc_requests *pool)
+void gc_host_order_init(struct gc_host_order *order, const struct gc_route *route, struct gc_requests *pool,
+                        struct gc_journal *journal)
 {
     *order = (struct gc_host_order){
         .route = route,
         .worker = {.serve = serve, .context = order, .health = route->team->health},
         .pool = pool,
+        .journal = journal,
         .end = &order->first,
     };
 }

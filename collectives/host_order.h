@@ -4,17 +4,20 @@
 
 #include "collectives/request.h"
 #include "collectives/route.h"
+#include "runtime/watch/journal.h"
 #include "runtime/worker.h"
 
 struct gc_host_order {
     const struct gc_route *route;
     struct gc_worker worker; /* started for the first request */
     struct gc_requests *pool;
+    struct gc_journal *journal;
     struct gpucoll_request *first, **end; /* what the worker has yet to begin, under the pool's lock */
     gc_CUdeviceptr served;                /* the GPU's address of the worker's count, once a stream has needed it */
 };
 
-void gc_host_order_init(struct gc_host_order *order, const struct gc_route *route, struct gc_requests *pool);
+void gc_host_order_init(struct gc_host_order *order, const struct gc_route *route, struct gc_requests *pool,
+                        struct gc_journal *journal);
 void gc_host_order_close(struct gc_host_order *order);
 
 static inline void gc_host_order_drain(struct gc_host_order *order)
@@ -22,15 +25,22 @@ static inline void gc_host_order_drain(struct gc_host_order *order)
     gc_worker_drain(&order->worker);
 }
 
+/* Run `call`, whose turn it is. One that fails stays open in the journal. */
+static inline gpucoll_status_t gc_host_order_execute(struct gc_host_order *order, const struct gc_call *call)
+{
+    struct gc_engine *engine = order->route->engine;
+    gpucoll_status_t status = gc_health_check(order->worker.health);
+
+    if (!status && (status = engine->run(engine, call)) == GPUCOLL_OK)
+        gc_journal_finish(order->journal, GC_HOST_CALLS);
+    return status;
+}
+
 /* Run `call` on this thread, after those in flight. */
 static inline gpucoll_status_t gc_host_order_run(struct gc_host_order *order, const struct gc_call *call)
 {
-    struct gc_engine *engine = order->route->engine;
-    gpucoll_status_t status;
-
     gc_host_order_drain(order);
-    status = gc_health_check(order->worker.health);
-    return status ? status : engine->run(engine, call);
+    return gc_host_order_execute(order, call);
 }
 
 /* Run request->call in the background if the route allows a thread, and at once if not. */

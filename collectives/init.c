@@ -1,4 +1,7 @@
 /* The communicator of all ranks, which the parts of a program share. */
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "collectives/comm.h"
 #include "runtime/mpi_share.h"
 
@@ -7,7 +10,23 @@ static struct {
     gpucoll_comm_t comm;
     int holders;
     bool started_mpi;
+    pid_t starter;
 } shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* A launcher fails a job whose ranks leave MPI running. After a failure that is as it should be, and sooner. */
+static void finish_at_exit(int code, void *context)
+{
+    int is_main = 0;
+
+    (void)context;
+    if (code != 0 || getpid() != shared.starter || !gc_mpi_is_running())
+        return;
+    MPI_Is_thread_main(&is_main);
+    if (is_main) {
+        gc_comm_prepare_for_exit();
+        MPI_Finalize();
+    }
+}
 
 static gpucoll_status_t start_mpi(void)
 {
@@ -24,6 +43,9 @@ static gpucoll_status_t start_mpi(void)
         return GPUCOLL_OK;
     status = gc_mpi_check(MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level), "MPI_Init_thread");
     shared.started_mpi = !status;
+    shared.starter = getpid();
+    if (!status)
+        on_exit(finish_at_exit, NULL);
     return status;
 }
 
@@ -51,10 +73,12 @@ gpucoll_status_t gpucoll_init(gpucoll_comm_t *world)
 /* After a fault some ranks may never come, but MPI offers no other way to leave with a status of 0. */
 static gpucoll_status_t release(void)
 {
-    const gpucoll_status_t status = shared.comm ? gc_comm_free(shared.comm) : GPUCOLL_OK;
+    gpucoll_status_t status;
 
+    /* This shuts all communicators down together. */
     if (shared.started_mpi && gc_mpi_is_running())
         MPI_Finalize();
+    status = shared.comm ? gc_comm_free(shared.comm) : GPUCOLL_OK;
     shared.comm = NULL;
     shared.holders = 0;
     shared.started_mpi = false;

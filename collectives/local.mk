@@ -1,10 +1,11 @@
 # Everything in the library, in a form whose internal names the unit tests can reach.
 noinst_LTLIBRARIES += collectives/libcore.la
 collectives_libcore_la_LIBADD = runtime/libbase.la collectives/fold/libfold.la collectives/kernels/libimage.la \
-	$(MPI_LIBS)
+	$(MPI_LIBS) $(UV_LIBS)
 collectives_libcore_la_SOURCES = \
 	runtime/bootstrap.c runtime/bootstrap.h \
 	runtime/census.c runtime/census.h \
+	runtime/convene.c runtime/convene.h \
 	runtime/gpu.c runtime/gpu.h \
 	runtime/health.c runtime/health.h \
 	runtime/memops.h \
@@ -15,6 +16,18 @@ collectives_libcore_la_SOURCES = \
 	runtime/segment.c runtime/segment.h \
 	runtime/team.c runtime/team.h \
 	runtime/wait.c runtime/wait.h \
+	runtime/watch/address.c runtime/watch/address.h \
+	runtime/watch/diagnosis.c runtime/watch/diagnosis.h \
+	runtime/watch/inquiry.c \
+	runtime/watch/journal.c runtime/watch/journal.h \
+	runtime/watch/link.h \
+	runtime/watch/message.c runtime/watch/message.h \
+	runtime/watch/ring.c \
+	runtime/watch/roll_call.c runtime/watch/roll_call.h \
+	runtime/watch/round.c runtime/watch/round.h \
+	runtime/watch/watch.h \
+	runtime/watch/watchdog.c runtime/watch/watchdog.h \
+	runtime/watch/wire.c runtime/watch/wire.h \
 	runtime/worker.c runtime/worker.h \
 	collectives/adapter.c \
 	collectives/assemble.c collectives/assemble.h \
@@ -47,8 +60,9 @@ collectives_libcore_la_SOURCES = \
 	collectives/shm/pipeline.c \
 	collectives/shm/shm.c collectives/shm/shm.h
 
+# The watchdog's thread lasts as long as the process, so dlclose() must not unload its code.
 # Raise the first and last numbers of -version-info when the API grows; nothing is ever taken out of it.
 lib_LTLIBRARIES += libgpucoll.la
 libgpucoll_la_SOURCES =
 libgpucoll_la_LIBADD = collectives/libcore.la $(MPI_LIBS)
-libgpucoll_la_LDFLAGS = -version-info 0:0:0 -export-symbols-regex '^gpucoll_'
+libgpucoll_la_LDFLAGS = -version-info 0:0:0 -export-symbols-regex '^gpucoll_' -Wl,-z,nodelete

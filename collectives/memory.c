@@ -48,26 +48,35 @@ static gpucoll_status_t add_region(gpucoll_comm_t comm, enum gc_space space, siz
     return GPUCOLL_OK;
 }
 
+static gpucoll_status_t allocate(gpucoll_comm_t comm, enum gc_space space, size_t bytes, void **buffer)
+{
+    unsigned spaces = 1U << space;
+    gpucoll_status_t status = gc_comm_convene(comm, GC_SETUP_ALLOC, &spaces);
+    bool pushed = false;
+
+    if (!status && spaces != 1U << space)
+        status =
+            gc_fail(GPUCOLL_ERR_ARGUMENT, "gpucoll_alloc: the ranks differ in memory.\nPass the same on every rank.");
+    if (!status)
+        status = gc_team_agree(&comm->team, gc_comm_enter(comm, &pushed));
+    if (!status)
+        status = add_region(comm, space, bytes, buffer);
+    gc_gpu_leave(pushed);
+    return gc_comm_adjourn(comm, status);
+}
+
 gpucoll_status_t gpucoll_alloc(gpucoll_comm_t comm, size_t bytes, gpucoll_memory_t memory, void **buffer)
 {
     gpucoll_status_t status = gc_comm_check(comm, __func__);
     enum gc_space space = GC_HOST;
-    bool pushed;
 
-    if (!buffer)
-        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: buffer is NULL.\nPass the address of a pointer.", __func__);
-    *buffer = NULL;
+    if (buffer)
+        *buffer = NULL;
+    else
+        status = gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: buffer is NULL.\nPass the address of a pointer.", __func__);
     if (!status)
         status = choose_space(comm, memory, &space);
-    if (status)
-        return status;
-    if (!is_unanimous(comm, (int)space))
-        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: the ranks differ in memory.\nPass the same on every rank.", __func__);
-    status = gc_team_agree(&comm->team, gc_comm_enter(comm, &pushed));
-    if (!status)
-        status = add_region(comm, space, bytes, buffer);
-    gc_gpu_leave(pushed);
-    return status;
+    return status ? gc_comm_refuse(comm, status) : allocate(comm, space, bytes, buffer);
 }
 
 static struct gc_region **link_to(gpucoll_comm_t comm, const void *buffer)
@@ -82,19 +91,23 @@ static struct gc_region **link_to(gpucoll_comm_t comm, const void *buffer)
 static gpucoll_status_t remove_region(gpucoll_comm_t comm, struct gc_region **link)
 {
     struct gc_region *region = *link;
-    const gpucoll_status_t status = gc_comm_drain(comm);
+    gpucoll_status_t status = gc_comm_drain(comm);
 
     if (status)
         return status;
+    status = gc_comm_convene(comm, GC_SETUP_FREE, NULL);
+    if (status)
+        return status;
     if (!is_unanimous(comm, (int)(region->id & INT32_MAX)))
-        return gc_fail(GPUCOLL_ERR_ARGUMENT, "gpucoll_free: the ranks differ in which buffer they free.\n"
-                                             "Free buffers in the same order on every rank.");
+        return gc_comm_adjourn(comm, gc_fail(GPUCOLL_ERR_ARGUMENT,
+                                             "gpucoll_free: the ranks differ in which buffer they free.\n"
+                                             "Free buffers in the same order on every rank."));
     *link = region->next;
     gc_region_detach(region, &comm->team);
     gc_region_release(region);
     free(region);
     memset(&comm->pointers, 0, sizeof comm->pointers);
-    return GPUCOLL_OK;
+    return gc_comm_adjourn(comm, GPUCOLL_OK);
 }
 
 gpucoll_status_t gpucoll_free(gpucoll_comm_t comm, void *buffer)
@@ -107,10 +120,11 @@ gpucoll_status_t gpucoll_free(gpucoll_comm_t comm, void *buffer)
         return status;
     link = link_to(comm, buffer);
     if (!link)
-        return gc_fail(GPUCOLL_ERR_ARGUMENT,
-                       "%s: buffer (%p) is not one that gpucoll_alloc gave on communicator \"%s\".\n"
-                       "Free each buffer once, on the communicator that made it.",
-                       __func__, buffer, comm->settings.name);
+        return gc_comm_refuse(comm,
+                              gc_fail(GPUCOLL_ERR_ARGUMENT,
+                                      "%s: buffer (%p) is not one that gpucoll_alloc gave on communicator \"%s\".\n"
+                                      "Free each buffer once, on the communicator that made it.",
+                                      __func__, buffer, comm->settings.name));
     status = gc_comm_enter(comm, &pushed);
     if (!status)
         status = remove_region(comm, link);

@@ -129,7 +129,10 @@ static void warn_of_staging(const struct gc_route *route)
         return;
     remedy = explain(route, preferred, reasons);
     gc_log(GC_LOG_WARN, "staging device buffers through host memory, which is slower: %s%s%s", reasons,
-           *remedy ? " " : "", remedy);
+           !*remedy                              ? ""
+           : reasons[strlen(reasons) - 1] == '.' ? " "
+                                                 : ". ",
+           remedy);
 }
 
 static void announce(const struct gc_route *route)

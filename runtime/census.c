@@ -51,31 +51,44 @@ static bool format_ranges(const struct gc_census *census, int first, char text[s
     return end > first;
 }
 
+const char *gc_census_name(const struct gc_census *census, int first, char *text, size_t size)
+{
+    char ranges[RANGES_SIZE];
+
+    if (format_ranges(census, first, ranges))
+        snprintf(text, size, "ranks %s", ranges);
+    else if (census->hosts)
+        snprintf(text, size, "rank %s (%s)", ranges, census->hosts + (size_t)first * census->host_pitch);
+    else
+        snprintf(text, size, "rank %s", ranges);
+    return text;
+}
+
 const char *gc_census_format(const struct gc_census *census, char *text, size_t size)
 {
     int firsts[LINES_MAX];
     int lines = 0;
     size_t used = 0;
 
+    text[0] = '\0';
     for (int rank = 0; rank < census->ranks && used < size; rank++) {
-        char ranges[RANGES_SIZE], value[128];
-        bool several;
+        char name[2 * RANGES_SIZE], value[128];
         int line = 0;
 
         while (line < lines && !agree(census, firsts[line], rank))
             line++;
-        if (line < lines)
+        if (line < lines || (!census->print && !*(const char *)value_of(census, rank)))
             continue;
         if (lines == LINES_MAX) {
             snprintf(text + used, size - used, "\n  and more");
             break;
         }
         firsts[lines++] = rank;
-        several = format_ranges(census, rank, ranges);
         if (census->print)
             census->print(value_of(census, rank), value, sizeof value);
-        used += (size_t)snprintf(text + used, size - used, "%s  rank%s %s  %s", used ? "\n" : "", several ? "s" : "",
-                                 ranges, census->print ? value : (const char *)value_of(census, rank));
+        used += (size_t)snprintf(text + used, size - used, "%s  %s  %s", used ? "\n" : "",
+                                 gc_census_name(census, rank, name, sizeof name),
+                                 census->print ? value : (const char *)value_of(census, rank));
     }
     return text;
 }

@@ -10,11 +10,17 @@ struct gc_census {
     const void *values;
     size_t size; /* of one value */
     int ranks;
-    void (*print)(const void *value, char *text, size_t size); /* NULL if the values are strings */
-    const int *names; /* what each rank is called, in rising order; NULL if by its index */
+    void (*print)(const void *value, char *text,
+                  size_t size); /* NULL if the values are strings; empty ones get no line */
+    const int *names;           /* what each rank is called, in rising order; NULL if by its index */
+    const char *hosts;          /* the name of each rank's host, `host_pitch` bytes apart; or NULL */
+    size_t host_pitch;
 };
 
 bool gc_census_is_unanimous(const struct gc_census *census);
+
+/* Write "ranks 0-2,4" or "rank 3 (node07)" for the ranks that agree with `first`, the lowest of them. */
+const char *gc_census_name(const struct gc_census *census, int first, char *text, size_t size);
 
 /* Write a line such as "  ranks 0-2,4  value" for each value, with no newline after the last, and return `text`. */
 const char *gc_census_format(const struct gc_census *census, char *text, size_t size);

@@ -1,32 +1,65 @@
 #include "runtime/health.h"
 
-#include <sched.h>
 #include <stdio.h>
-#include <unistd.h>
+#include <time.h>
 
 #include "runtime/mpi_share.h"
 #include "runtime/process.h"
 
-enum { SECONDS_FOR_RANK_0_TO_REPORT = 2 };
+enum {
+    NAP_NS = 1000000,
+    NAPS_FOR_THE_WATCHDOG = 8000,
+    NAPS_FOR_RANK_0 = 2000, /* with no watchdog, every rank sees a mismatch, and one report is enough */
+};
 
-static _Noreturn void end_job(const struct gc_health *health, gpucoll_status_t status)
+void gc_health_halt(struct gc_health *health)
 {
-    /* Every rank sees a mismatch, and one report is enough. */
+    void (*halt)(void *) = atomic_load(&health->halt);
+
+    if (halt && !atomic_exchange(&health->halted, true))
+        halt(health->context);
+}
+
+void gc_health_settle(struct gc_health *health, gpucoll_status_t status, const char *message)
+{
+    if (atomic_exchange(&health->settling, true))
+        return;
+    snprintf(health->message, sizeof health->message, "%s", message);
+    atomic_store(&health->status, status);
+    gc_health_halt(health);
+}
+
+/* With `naps` below 0, for as long as it takes. */
+static bool await_status(const struct gc_health *health, int naps)
+{
+    for (; naps != 0 && !atomic_load(&health->status); naps -= naps > 0)
+        nanosleep(&(struct timespec){0, NAP_NS}, NULL);
+    return atomic_load(&health->status) != GPUCOLL_OK;
+}
+
+static void decide_alone(struct gc_health *health, gpucoll_status_t status)
+{
+    if (health->settings->on_fault != GC_ON_FAULT_ABORT) {
+        gc_health_settle(health, status, health->claim_text);
+        return;
+    }
     if (status == GPUCOLL_ERR_MISMATCH && health->rank != 0)
-        sleep(SECONDS_FOR_RANK_0_TO_REPORT);
-    gc_log(GC_LOG_ERROR, "rank %d on %s: %s", health->rank, gc_host_name(), health->message);
+        await_status(health, NAPS_FOR_RANK_0);
+    gc_log(GC_LOG_ERROR, "rank %d on %s: %s", health->rank, gc_host_name(), health->claim_text);
+    gc_health_halt(health);
     gc_mpi_abort();
 }
 
 gpucoll_status_t gc_health_raise(struct gc_health *health, gpucoll_status_t status)
 {
-    if (!atomic_exchange(&health->claimed, true)) {
-        snprintf(health->message, sizeof health->message, "%s", gpucoll_last_error());
-        if (health->settings->on_fault == GC_ON_FAULT_ABORT)
-            end_job(health, status);
-        atomic_store_explicit(&health->status, status, memory_order_release);
+    if (!atomic_load(&health->status) && !atomic_exchange(&health->claiming, true)) {
+        snprintf(health->claim_text, sizeof health->claim_text, "%s", gpucoll_last_error());
+        atomic_store(&health->claim, status);
+        if (health->alert)
+            health->alert();
+        if (!await_status(health, health->alert ? NAPS_FOR_THE_WATCHDOG : 0))
+            decide_alone(health, status);
     }
-    while (!atomic_load(&health->status))
-        sched_yield();
+    await_status(health, -1);
     return gc_health_check(health);
 }

@@ -9,15 +9,29 @@
 
 struct gc_health {
     atomic_int status; /* stored with release once `message` is written */
-    atomic_bool claimed;
+    atomic_int claim;  /* a fault that this rank has met, and the watchdog has yet to explain; the same for its text */
+    atomic_bool claiming, settling, halted;
     const struct gc_settings *settings;
     MPI_Comm mpi; /* the communicator's own, which waits poll */
     int rank;
+    void (*alert)(void); /* wakes the watchdog; NULL if there is none */
+    /* Lets streams that wait for other ranks run on, from any thread. Set once there can be any. */
+    void (*_Atomic halt)(void *context);
+    void *context;
+    char claim_text[GC_MESSAGE_MAX];
     char message[GC_MESSAGE_MAX];
 };
 
-/* End the communicator with this thread's last error, and the job too unless GPUCOLL_ON_FAULT says otherwise. */
+/*
+ * End the communicator, and the job too unless GPUCOLL_ON_FAULT says otherwise. The watchdog tells the other ranks, and
+ * may find a better account of the fault than this thread's last error; this returns the one that stands.
+ */
 gpucoll_status_t gc_health_raise(struct gc_health *health, gpucoll_status_t status);
+
+/* Make a fault final, unless there is one already. */
+void gc_health_settle(struct gc_health *health, gpucoll_status_t status, const char *message);
+
+void gc_health_halt(struct gc_health *health);
 
 /* The fault, if there has been one, with its message as this thread's last error. */
 static inline gpucoll_status_t gc_health_check(const struct gc_health *health)

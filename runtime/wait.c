@@ -144,5 +144,5 @@ gpucoll_status_t gc_pause(struct gc_wait *wait, uint32_t seen)
     else
         nap(wait, seen, waited);
     status = gc_health_check(wait->health);
-    return !status && wait->absent ? check_limits(wait, (double)waited / SECOND_NS) : status;
+    return !status && wait->absent && !wait->health->alert ? check_limits(wait, (double)waited / SECOND_NS) : status;
 }

@@ -16,7 +16,7 @@ struct gc_wait {
     /* What to sleep on, or NULL. Whoever changes the word then calls gc_wake(). */
     const _Atomic uint32_t *word;
     _Atomic uint32_t *sleepers;
-    const int *absent; /* the rank that is awaited, or NULL if it is not a rank; only ranks have time limits */
+    const int *absent; /* the rank that is awaited, or NULL if it is not a rank; with no watchdog, it is timed here */
     bool for_sibling;  /* a thread of this process is awaited, and may need this CPU */
 
     uint32_t spins;

@@ -95,7 +95,7 @@ void faults_timeout(enum space space)
     if (!compares_calls(space))
         return;
 
-    struct group group = open_returning(0.05);
+    struct group group = open_returning(1);
 
     OK(gpucoll_comm_prepare(group.comm));
     if (group.rank == 0) {

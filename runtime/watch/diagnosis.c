@@ -1,0 +1,318 @@
+#include "runtime/watch/diagnosis.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/census.h"
+
+enum {
+    LINE_SIZE = 2 * GC_NOTE_SIZE + 32,
+    /* A rank that has ended a destroy may exit a moment before a slower one sees its own end. */
+    PARTING_GRACE_MS = 3000,
+};
+
+/* Writes what to say of `rank`, or nothing to leave it out. Ranks of which the same is said share a line. */
+typedef void line_fn(const struct gc_case *facts, int rank, const void *context, char line[static LINE_SIZE]);
+
+/* Write a line for each thing that is said; or with `names_only`, just which ranks anything is said of. */
+static const char *tabulate(const struct gc_case *facts, line_fn *say, const void *context, bool names_only,
+                            char text[static GC_MESSAGE_MAX])
+{
+    char(*lines)[LINE_SIZE] = calloc((size_t)facts->ranks, LINE_SIZE);
+    const struct gc_census census = {lines, LINE_SIZE, facts->ranks, .hosts = facts->addresses->host,
+                                     .host_pitch = sizeof *facts->addresses};
+
+    snprintf(text, GC_MESSAGE_MAX, "%s", names_only ? "other ranks" : "");
+    for (int rank = 0; lines && rank < facts->ranks; rank++)
+        say(facts, rank, context, lines[rank]);
+    for (int rank = 0; lines && names_only && rank < facts->ranks; rank++) {
+        if (lines[rank][0]) {
+            gc_census_name(&census, rank, text, GC_MESSAGE_MAX);
+            break;
+        }
+    }
+    if (lines && !names_only)
+        gc_census_format(&census, text, GC_MESSAGE_MAX);
+    free(lines);
+    return text;
+}
+
+/* The remedy is never the part that is cut off. */
+static void conclude(struct gc_verdict *verdict, gpucoll_status_t status, const char *headline, const char *table,
+                     const char *remedy)
+{
+    const int room = (int)(sizeof verdict->text - strlen(headline) - strlen(remedy)) - 3;
+
+    *verdict = (struct gc_verdict){.status = status};
+    if (snprintf(verdict->text, sizeof verdict->text, "%s%s%.*s\n%s", headline, *table ? "\n" : "", room > 0 ? room : 0,
+                 table, remedy) < 0)
+        verdict->text[0] = '\0';
+}
+
+const char *gc_describe_call(const struct gc_vocabulary *vocabulary, struct gc_stall call,
+                             char text[static GC_NOTE_SIZE])
+{
+    static const char *const setups[] = {
+        [GC_SETUP_CREATE] = "making the communicator",
+        [GC_SETUP_ROUTES] = "setting up a route",
+        [GC_SETUP_ALLOC] = "gpucoll_alloc",
+        [GC_SETUP_FREE] = "gpucoll_free",
+        [GC_SETUP_SPLIT] = "making another communicator",
+        [GC_SETUP_DESTROY] = "destroying the communicator",
+    };
+    int used;
+
+    if (call.sequence == GC_SETUPS) {
+        snprintf(text, GC_NOTE_SIZE, "%s",
+                 call.signature >= GC_SETUP_CREATE && call.signature <= GC_SETUP_DESTROY ? setups[call.signature]
+                                                                                         : "set-up");
+    } else if (!call.signature) {
+        snprintf(text, GC_NOTE_SIZE, "a call on the %s", call.sequence == GC_HOST_CALLS ? "host" : "device");
+    } else {
+        used = snprintf(text, GC_NOTE_SIZE, "%scall %" PRIu64 ": ", call.sequence == GC_DEVICE_CALLS ? "device " : "",
+                        call.call);
+        vocabulary->describe(call.signature, text + used, GC_NOTE_SIZE - (size_t)used);
+    }
+    return text;
+}
+
+static bool is_waiting(const struct gc_answer *answer)
+{
+    return answer->presence == GC_PRESENT && answer->stall.call;
+}
+
+static bool is_closing(const struct gc_answer *answer)
+{
+    return answer->presence == GC_PRESENT && answer->last[GC_SETUPS] == GC_SETUP_DESTROY;
+}
+
+int gc_case_longest_waiting(const struct gc_case *facts)
+{
+    int longest = -1;
+
+    for (int rank = 0; rank < facts->ranks; rank++)
+        if (is_waiting(&facts->answers[rank]) &&
+            (longest < 0 || facts->answers[rank].stall.milliseconds > facts->answers[longest].stall.milliseconds))
+            longest = rank;
+    return longest;
+}
+
+static bool is_absent(const struct gc_answer *answer, const struct gc_stall *stall)
+{
+    return answer->presence != GC_PRESENT || answer->started[stall->sequence] < stall->call;
+}
+
+bool gc_case_has_absent(const struct gc_case *facts, int waiter, bool refused)
+{
+    for (int rank = 0; rank < facts->ranks; rank++)
+        if (rank != waiter && is_absent(&facts->answers[rank], &facts->answers[waiter].stall) &&
+            (!refused || facts->answers[rank].refused))
+            return true;
+    return false;
+}
+
+/* Its last call in `sequence`, or in the other one if it has made none there. */
+static struct gc_stall last_call(const struct gc_answer *answer, uint32_t sequence)
+{
+    if (sequence == GC_SETUPS || !answer->started[sequence])
+        sequence = answer->started[GC_DEVICE_CALLS] ? GC_DEVICE_CALLS : GC_HOST_CALLS;
+    return (struct gc_stall){answer->started[sequence], answer->last[sequence], .sequence = sequence};
+}
+
+/* The context is the sequence of interest. */
+static void say_state(const struct gc_case *facts, int rank, const void *context, char line[static LINE_SIZE])
+{
+    static const char *const missing[] = {[GC_SILENT] = "no answer: stopped, or cut off",
+                                          [GC_UNREACHABLE] = "cannot be reached",
+                                          [GC_LEFT] = "no longer has the communicator"};
+    const struct gc_answer *answer = &facts->answers[rank];
+    const struct gc_stall call = answer->stall.call ? answer->stall : last_call(answer, *(const uint32_t *)context);
+    char text[GC_NOTE_SIZE];
+
+    if (answer->presence != GC_PRESENT)
+        snprintf(line, LINE_SIZE, "%s", missing[answer->presence]);
+    else
+        snprintf(line, LINE_SIZE, "%s%s%s%s",
+                 answer->stall.call ? "in "
+                 : call.call        ? "last made "
+                                    : "no call yet",
+                 call.call ? gc_describe_call(facts->vocabulary, call, text) : "", *answer->note ? "; " : "",
+                 answer->note);
+}
+
+static void say_absent(const struct gc_case *facts, int rank, const void *context, char line[static LINE_SIZE])
+{
+    const struct gc_answer *waiter = context;
+
+    line[0] = &facts->answers[rank] != waiter && is_absent(&facts->answers[rank], &waiter->stall);
+}
+
+void gc_diagnose_stall(const struct gc_case *facts, int waiter, const char *remedy, struct gc_verdict *verdict)
+{
+    const struct gc_stall *stall = &facts->answers[waiter].stall;
+    char headline[GC_MESSAGE_MAX / 2], table[GC_MESSAGE_MAX];
+
+    snprintf(headline, sizeof headline, "communicator \"%s\" has waited %.*f s for %.200s:", facts->communicator,
+             stall->milliseconds < 10000, stall->milliseconds / 1000.0,
+             gc_case_has_absent(facts, waiter, false)
+                 ? tabulate(facts, say_absent, &facts->answers[waiter], true, table)
+                 : "a call that no rank is behind with");
+    conclude(verdict, GPUCOLL_ERR_TIMEOUT, headline, tabulate(facts, say_state, &stall->sequence, false, table),
+             remedy);
+}
+
+static void say_disputed(const struct gc_case *facts, int rank, const void *context, char line[static LINE_SIZE])
+{
+    const struct gc_answer *answer = &facts->answers[rank];
+    char text[GC_NOTE_SIZE];
+
+    if (answer->presence != GC_PRESENT || !answer->disputed) {
+        say_state(facts, rank, context, line);
+        return;
+    }
+    facts->vocabulary->describe(answer->disputed, text, sizeof text);
+    snprintf(line, LINE_SIZE, "%s%s%s", text, answer->refused ? "; " : "", answer->refused ? answer->note : "");
+}
+
+void gc_diagnose_mismatch(const struct gc_case *facts, struct gc_divergence divergence, struct gc_verdict *verdict)
+{
+    char headline[GC_MESSAGE_MAX / 4], table[GC_MESSAGE_MAX], remedy[GC_MESSAGE_MAX / 4] = "";
+    uint64_t first = 0;
+
+    for (int rank = 0; !divergence.forgotten && !remedy[0] && rank < facts->ranks; rank++) {
+        const uint64_t signature = facts->answers[rank].disputed;
+
+        if (!first)
+            first = signature;
+        else if (signature && signature != first)
+            snprintf(remedy, sizeof remedy, "They differ in the %s. ", facts->vocabulary->difference(first, signature));
+    }
+    snprintf(headline, sizeof headline, "ranks disagree in call %" PRIu64 "%s on communicator \"%s\":", divergence.call,
+             divergence.forgotten ? " or an earlier one" : "", facts->communicator);
+    snprintf(remedy + strlen(remedy), sizeof remedy - strlen(remedy),
+             "Make the same %s calls in the same order on every rank.",
+             divergence.sequence == GC_HOST_CALLS ? "host" : "device");
+    conclude(verdict, GPUCOLL_ERR_MISMATCH, headline,
+             tabulate(facts, divergence.forgotten ? say_state : say_disputed, &divergence.sequence, false, table),
+             remedy);
+}
+
+/* A firewall can refuse a connection too, so only one that was up and then broke shows a death. */
+static bool has_died(const struct gc_case *facts, int rank)
+{
+    const int ranks = facts->ranks;
+
+    return facts->answers[rank].presence == GC_UNREACHABLE &&
+           (facts->answers[(rank + 1) % ranks].lost[0] || facts->answers[(rank + ranks - 1) % ranks].lost[1]);
+}
+
+static bool has_left(const struct gc_case *facts, int rank, const struct gc_answer *furthest)
+{
+    const struct gc_answer *answer = &facts->answers[rank];
+
+    /* Ranks leave one by one after a destroy, and after failing to make the communicator. */
+    if (answer->presence == GC_LEFT)
+        return furthest->started[GC_SETUPS] >
+               (furthest->started[GC_HOST_CALLS] || furthest->started[GC_DEVICE_CALLS] ? 0 : 1);
+    return is_closing(answer) && (answer->started[GC_HOST_CALLS] < furthest->started[GC_HOST_CALLS] ||
+                                  answer->started[GC_DEVICE_CALLS] < furthest->started[GC_DEVICE_CALLS] ||
+                                  answer->started[GC_SETUPS] <= furthest->started[GC_SETUPS]);
+}
+
+/* The most calls that any rank has made, and the most set-ups of any that is not destroying the communicator. */
+static struct gc_answer find_furthest(const struct gc_case *facts)
+{
+    struct gc_answer furthest = {0};
+
+    for (int rank = 0; rank < facts->ranks; rank++) {
+        const struct gc_answer *answer = &facts->answers[rank];
+
+        for (int sequence = 0; sequence < (is_closing(answer) ? GC_COMPARED : GC_SEQUENCE_COUNT); sequence++)
+            if (answer->started[sequence] > furthest.started[sequence])
+                furthest.started[sequence] = answer->started[sequence];
+    }
+    return furthest;
+}
+
+enum loss { DIED, DESTROYED, FAILED, LOSS_COUNT };
+
+struct suspicion {
+    enum loss loss;
+    struct gc_answer furthest;
+};
+
+static bool is_lost(const struct gc_case *facts, int rank, const struct suspicion *suspicion)
+{
+    return suspicion->loss == DIED        ? has_died(facts, rank)
+           : suspicion->loss == DESTROYED ? has_left(facts, rank, &suspicion->furthest)
+                                          : facts->answers[rank].fault != GPUCOLL_OK;
+}
+
+static void say_lost(const struct gc_case *facts, int rank, const void *context, char line[static LINE_SIZE])
+{
+    const struct suspicion *suspicion = context;
+
+    line[0] = suspicion->loss == DIED ? facts->answers[rank].presence == GC_UNREACHABLE : is_lost(facts, rank, context);
+}
+
+bool gc_diagnose_loss(const struct gc_case *facts, struct gc_verdict *verdict)
+{
+    static const char *const words[LOSS_COUNT][2] = {
+        [DIED] = {"died or exited while others still call on", "Look above for its own last words, or for a signal."},
+        [DESTROYED] = {"stopped short of the calls that others make on",
+                       "Make the same calls on every rank before destroying a communicator or leaving."},
+        [FAILED] = {"had a fault on", "Destroy the communicator."},
+    };
+    const int waiter = gc_case_longest_waiting(facts);
+    const struct gc_answer *waiting = &facts->answers[waiter < 0 ? 0 : waiter];
+    struct suspicion suspicion = {DIED, find_furthest(facts)};
+    char headline[GC_MESSAGE_MAX / 2], table[GC_MESSAGE_MAX];
+
+    if (waiter < 0 || (is_closing(waiting) && waiting->stall.milliseconds < PARTING_GRACE_MS))
+        suspicion.loss++;
+    for (; suspicion.loss < LOSS_COUNT; suspicion.loss++) {
+        for (int rank = 0; rank < facts->ranks; rank++) {
+            if (!is_lost(facts, rank, &suspicion))
+                continue;
+            snprintf(headline, sizeof headline,
+                     "%.200s %s communicator \"%s\":", tabulate(facts, say_lost, &suspicion, true, table),
+                     words[suspicion.loss][0], facts->communicator);
+            conclude(verdict, GPUCOLL_ERR_PEER, headline,
+                     tabulate(facts, say_state, &waiting->stall.sequence, false, table), words[suspicion.loss][1]);
+            return true;
+        }
+    }
+    return false;
+}
+
+char *gc_case_status(const struct gc_case *facts)
+{
+    const int waiter = gc_case_longest_waiting(facts);
+    const uint32_t sequence = waiter < 0 ? GC_SETUPS : facts->answers[waiter].stall.sequence;
+    char *text = NULL, line[LINE_SIZE], names[GC_MESSAGE_MAX];
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        return NULL;
+    fprintf(out, "communicator \"%s\"\n%5s  %-16s %8s  %-12s %9s  %s\n", facts->communicator, "rank", "host", "pid",
+            "gpu", "waiting", "state");
+    for (int rank = 0; rank < facts->ranks; rank++) {
+        const struct gc_answer *answer = &facts->answers[rank];
+        char waited[16] = "-";
+
+        if (is_waiting(answer))
+            snprintf(waited, sizeof waited, "%.1f s", answer->stall.milliseconds / 1000.0);
+        say_state(facts, rank, &sequence, line);
+        fprintf(out, "%5d  %-16s %8d  %-12s %9s  %s\n", rank, facts->addresses[rank].host, facts->addresses[rank].pid,
+                *answer->gpu ? answer->gpu : "-", waited, line);
+    }
+    if (waiter >= 0 && gc_case_has_absent(facts, waiter, false))
+        fprintf(out, "Held up by %s.\n", tabulate(facts, say_absent, &facts->answers[waiter], true, names));
+    else
+        fprintf(out, "No rank holds up the rest.\n");
+    fclose(out);
+    return text;
+}

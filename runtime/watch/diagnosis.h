@@ -1,0 +1,44 @@
+/* What the ranks' answers mean, and how to say it. These are pure functions. */
+#ifndef GC_DIAGNOSIS_H
+#define GC_DIAGNOSIS_H
+
+#include "runtime/watch/address.h"
+
+/* How to put the signatures of host and device calls into words. */
+struct gc_vocabulary {
+    void (*describe)(uint64_t signature, char *text, size_t size);
+    const char *(*difference)(uint64_t a, uint64_t b); /* the name of a field */
+};
+
+struct gc_case {
+    const char *communicator;
+    int ranks;
+    const struct gc_address *addresses;
+    const struct gc_answer *answers;
+    const struct gc_vocabulary *vocabulary;
+};
+
+/* The rank that has waited longest, or -1 if none waits. */
+int gc_case_longest_waiting(const struct gc_case *facts);
+
+/* Whether any rank that `waiter` needs has yet to make the call; with `refused`, for the reason that its was refused.
+ */
+bool gc_case_has_absent(const struct gc_case *facts, int waiter, bool refused);
+
+/* The report of ranks that were asked about `divergence`. */
+void gc_diagnose_mismatch(const struct gc_case *facts, struct gc_divergence divergence, struct gc_verdict *verdict);
+
+/* False, unless a rank has died, left or failed while others still need it. */
+bool gc_diagnose_loss(const struct gc_case *facts, struct gc_verdict *verdict);
+
+/* Say what `waiter` waits for and where every rank is, and end with `remedy`. */
+void gc_diagnose_stall(const struct gc_case *facts, int waiter, const char *remedy, struct gc_verdict *verdict);
+
+/* Write "call 7: barrier", or the name of a set-up, and return `text`. */
+const char *gc_describe_call(const struct gc_vocabulary *vocabulary, struct gc_stall call,
+                             char text[static GC_NOTE_SIZE]);
+
+/* A line for each rank, and then who holds up the rest, for the caller to free. NULL if memory has run out. */
+char *gc_case_status(const struct gc_case *facts);
+
+#endif

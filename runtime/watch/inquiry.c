@@ -1,0 +1,328 @@
+/* When a rank holds an inquiry, and what it makes of one. watch.h has the protocol. */
+#include <stdio.h>
+#include <string.h>
+
+#include "runtime/watch/watch.h"
+
+enum {
+    FIRST_INQUIRY_MS = 1000, /* into a wait */
+    REPEAT_MS = 2000,
+    DEFERENCE_MS = REPEAT_MS + 500, /* to a rank that has asked us, and will again while the wait lasts */
+    ALARMED_DEFERENCE_MS = 400,
+    ALARMED_REPEAT_MS = 50,
+    DIVERGENCE_PATIENCE_MS = 1500, /* for the ring to find a mismatch that a back end has seen */
+    REFUSAL_PATIENCE_MS = 2000,    /* for a rank to make a refused call again */
+    EARLY_TURNS = 8,
+    EARLY_TURN_MS = 15,
+    LATER_TURNS_PER_MS = 8,
+};
+
+static const int64_t never = INT64_MAX / 2;
+
+static int64_t earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static int64_t later(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static int64_t limit_ms(double seconds)
+{
+    return seconds > 0 && seconds < (double)UINT32_MAX / 1000 ? (int64_t)(seconds * 1000) : never / 2;
+}
+
+static int64_t lost_at(const struct gc_watch *watch, int side)
+{
+    /* Of two ranks, each is on both sides of the other. */
+    const struct gc_neighbour *neighbour = watch->sides[watch->ranks == 2 ? 1 : side].neighbour;
+
+    return neighbour ? neighbour->lost_at : 0;
+}
+
+void gc_watch_answer(struct gc_watch *watch, struct gc_divergence disputed, struct gc_answer *answer)
+{
+    const struct gc_health *health = watch->health;
+    char refusal[GC_NOTE_SIZE];
+    uint64_t since = 0;
+
+    gc_ring_tend(watch);
+    *answer = (struct gc_answer){
+        .presence = GC_PRESENT,
+        .role = watch->role,
+        .lost = {lost_at(watch, 0) != 0, lost_at(watch, 1) != 0},
+        .fault = watch->decided ? watch->verdict.status : (uint32_t)atomic_load(&health->status),
+        .stall = watch->stall,
+        .divergence = watch->divergence,
+    };
+    memcpy(answer->gpu, watch->gpu, sizeof answer->gpu);
+    for (int sequence = 0; sequence < GC_SEQUENCE_COUNT; sequence++) {
+        answer->started[sequence] = atomic_load(&watch->journal->calls[sequence].started);
+        answer->last[sequence] = atomic_load(&watch->journal->calls[sequence].last);
+    }
+    if (disputed.call && disputed.call <= answer->started[disputed.sequence]) {
+        answer->disputed = gc_journal_find(watch->journal, disputed.sequence, disputed.call).signature;
+        since = answer->started[disputed.sequence] - disputed.call + 1;
+    }
+    gc_journal_refusal(watch->journal, since, refusal);
+    answer->refused = refusal[0] && !answer->fault;
+    if (answer->fault) {
+        const char *text = watch->decided ? watch->verdict.text : health->message;
+
+        snprintf(answer->note, sizeof answer->note, "%.*s", (int)strcspn(text, "\n"), text);
+    } else if (answer->refused) {
+        snprintf(answer->note, sizeof answer->note, "this was refused: %.175s", refusal);
+    } else {
+        watch->actions->look_elsewhere(watch, answer->note);
+    }
+}
+
+struct gc_case gc_watch_case(const struct gc_watch *watch, const struct gc_round *round)
+{
+    return (struct gc_case){watch->health->settings->name, watch->ranks, watch->addresses, round->answers,
+                            watch->vocabulary};
+}
+
+void gc_watch_end(struct gc_watch *watch)
+{
+    gc_round_free(watch->round);
+    watch->round = NULL;
+    watch->role = GC_BYSTANDER;
+}
+
+static void rule(struct gc_watch *watch, struct gc_verdict verdict)
+{
+    struct gc_round *round = watch->round;
+
+    verdict.printed = watch->actions->announce(watch, &verdict);
+    watch->verdict = verdict;
+    watch->decided = true;
+    watch->role = GC_TELLING;
+    gc_message_begin(&round->message, GC_VERDICT, watch->id, watch->rank);
+    round->message.verdict = verdict;
+    if (verdict.status < GPUCOLL_ERR_MISMATCH || verdict.status > GPUCOLL_ERR_TIMEOUT)
+        round->message.verdict.status = GPUCOLL_ERR_PEER;
+    gc_round_repeat(round);
+}
+
+static void rule_on_own_fault(struct gc_watch *watch, gpucoll_status_t claim)
+{
+    struct gc_verdict verdict = {.status = claim};
+
+    if (claim == GPUCOLL_ERR_MISMATCH)
+        memcpy(verdict.text, watch->health->claim_text, sizeof verdict.text);
+    else
+        snprintf(verdict.text, sizeof verdict.text, "rank %d (%s) failed on communicator \"%s\": %.850s", watch->rank,
+                 watch->addresses[watch->rank].host, watch->health->settings->name, watch->health->claim_text);
+    rule(watch, verdict);
+}
+
+static bool is_same_stall(const struct gc_stall *a, const struct gc_stall *b)
+{
+    return a->call == b->call && a->sequence == b->sequence;
+}
+
+/* Warn or rule if it is time to, and return in how many milliseconds it next will be. */
+static int64_t judge_stall(struct gc_watch *watch, const struct gc_case *facts, int waiter)
+{
+    const struct gc_settings *settings = watch->health->settings;
+    const struct gc_stall stall = facts->answers[waiter].stall;
+    /* A set-up that all ranks are busy with may take what it needs. */
+    const bool counts = stall.sequence != GC_SETUPS || gc_case_has_absent(facts, waiter, false);
+    const int64_t waited = stall.milliseconds, timeout = limit_ms(counts ? settings->timeout : 0);
+    int64_t warning = limit_ms(settings->warn_after);
+    struct gc_verdict verdict;
+
+    if (is_same_stall(&stall, &watch->warned))
+        warning = later(warning, 4 * (int64_t)watch->warned.milliseconds);
+    else if (settings->warn_after > 0 && gc_case_has_absent(facts, waiter, true))
+        warning = earlier(warning, REFUSAL_PATIENCE_MS);
+    if (waited >= timeout) {
+        gc_diagnose_stall(facts, waiter, "Check that every rank makes the same calls, or raise GPUCOLL_TIMEOUT.",
+                          &verdict);
+        rule(watch, verdict);
+        return -1;
+    }
+    if (waited >= warning) {
+        gc_diagnose_stall(facts, waiter, "The job goes on. Set GPUCOLL_TIMEOUT to end a wait like this.", &verdict);
+        watch->actions->warn(watch, verdict.text);
+        watch->warned = stall;
+        warning = never;
+    }
+    return earlier(earlier(warning, timeout) - waited, REPEAT_MS);
+}
+
+static void deliberate(struct gc_watch *watch)
+{
+    struct gc_round *round = watch->round;
+    const struct gc_divergence disputed = round->message.question.divergence;
+    const struct gc_case facts = gc_watch_case(watch, round);
+    const gpucoll_status_t claim = atomic_load(&watch->health->claim);
+    const int64_t now = gc_link_clock();
+    int64_t pause = ALARMED_REPEAT_MS;
+    struct gc_verdict verdict;
+    int waiter;
+
+    gc_watch_answer(watch, disputed, &round->answers[watch->rank]);
+    for (int rank = 0; !watch->divergence.call && rank < watch->ranks; rank++)
+        watch->divergence = round->answers[rank].divergence;
+    waiter = gc_case_longest_waiting(&facts);
+    if (disputed.call) {
+        gc_diagnose_mismatch(&facts, disputed, &verdict);
+        rule(watch, verdict);
+        return;
+    }
+    if (!watch->divergence.call && gc_diagnose_loss(&facts, &verdict)) {
+        rule(watch, verdict);
+        return;
+    }
+    if (!watch->divergence.call && claim && watch->alarmed_at &&
+        (claim != GPUCOLL_ERR_MISMATCH || now >= watch->alarmed_at + DIVERGENCE_PATIENCE_MS)) {
+        rule_on_own_fault(watch, claim);
+        return;
+    }
+    if (!watch->divergence.call && !claim)
+        pause = waiter < 0 ? REPEAT_MS : judge_stall(watch, &facts, waiter);
+    if (pause >= 0) {
+        watch->next_inquiry_at = now + pause;
+        gc_watch_end(watch);
+    }
+}
+
+static void on_end(void *context)
+{
+    struct gc_watch *watch = context;
+
+    if (watch->role == GC_ASKING) {
+        deliberate(watch);
+        return;
+    }
+    gc_watch_end(watch);
+    watch->actions->enforce(watch, &watch->verdict);
+}
+
+static bool keeps_going(void *context, int rank)
+{
+    struct gc_watch *watch = context;
+    const enum gc_role theirs = watch->round->answers[rank].role;
+
+    if (watch->role == GC_TELLING || theirs == GC_BYSTANDER || (theirs == GC_ASKING && rank > watch->rank))
+        return true;
+    watch->asked_at = gc_link_clock();
+    gc_watch_end(watch);
+    return false;
+}
+
+static void inquire(struct gc_watch *watch)
+{
+    struct gc_round *round = gc_round_new(watch->addresses, watch->rank, watch->ranks);
+
+    watch->next_inquiry_at = gc_link_clock() + ALARMED_REPEAT_MS;
+    if (!round)
+        return;
+    gc_message_begin(&round->message, GC_QUESTION, watch->id, watch->rank);
+    round->message.question.divergence = watch->divergence;
+    round->keeps_going = keeps_going;
+    round->on_end = on_end;
+    round->context = watch;
+    watch->round = round;
+    watch->role = GC_ASKING;
+    gc_round_tend(round);
+}
+
+static int64_t inquiry_due_at(const struct gc_watch *watch)
+{
+    const struct gc_settings *settings = watch->health->settings;
+    const int64_t turn = earlier(watch->rank, EARLY_TURNS) * EARLY_TURN_MS + watch->rank / LATER_TURNS_PER_MS;
+    const int64_t loss = later(lost_at(watch, 0), lost_at(watch, 1));
+    int64_t cause = watch->alarmed_at, deference = ALARMED_DEFERENCE_MS;
+
+    if (!cause && !watch->stall.call)
+        return never;
+    if (!cause && loss > watch->asked_at) {
+        cause = later(loss, watch->stalled_at);
+    } else if (!cause) {
+        const int64_t limit = earlier(limit_ms(settings->warn_after), limit_ms(settings->timeout));
+
+        cause = watch->stalled_at + earlier(FIRST_INQUIRY_MS, limit);
+        deference = DEFERENCE_MS;
+    }
+    if (watch->asked_at)
+        cause = later(cause, watch->asked_at + deference);
+    return later(cause + turn, watch->next_inquiry_at);
+}
+
+int gc_watch_tend(struct gc_watch *watch)
+{
+    const int64_t now = gc_link_clock();
+
+    gc_ring_tend(watch);
+    if (!watch->alarmed_at && (watch->divergence.call || atomic_load(&watch->health->claim))) {
+        watch->alarmed_at = now;
+        watch->next_inquiry_at = 0;
+    }
+    if (watch->round)
+        gc_round_tend(watch->round);
+    else if (!watch->decided && now >= inquiry_due_at(watch))
+        inquire(watch);
+    if (watch->decided || (watch->round && !watch->alarmed_at))
+        return GC_WATCH_TICK_MS;
+    return (int)earlier(watch->round ? ALARMED_REPEAT_MS : later(inquiry_due_at(watch) - now, 1), GC_WATCH_TICK_MS);
+}
+
+static void reply(struct gc_watch *watch, struct gc_link *link, struct gc_divergence disputed)
+{
+    struct gc_message message;
+
+    gc_message_begin(&message, GC_ANSWER, watch->id, watch->rank);
+    gc_watch_answer(watch, disputed, &message.answer);
+    gc_link_send(link, &message);
+}
+
+static void accept_verdict(struct gc_watch *watch, const struct gc_verdict *verdict)
+{
+    if (watch->decided)
+        return;
+    gc_watch_end(watch);
+    watch->verdict = *verdict;
+    watch->decided = true;
+    watch->actions->enforce(watch, verdict);
+}
+
+void gc_watch_hear(struct gc_watch *watch, struct gc_link *link, const struct gc_message *message)
+{
+    switch (message->kind) {
+    case GC_DIGEST:
+    case GC_DIGEST_REPLY:
+    case GC_HISTORY:
+        gc_ring_hear(watch, link, message);
+        break;
+    case GC_QUESTION:
+        if (!message->question.curious && (watch->role != GC_ASKING || message->rank < watch->rank)) {
+            watch->asked_at = gc_link_clock();
+            if (watch->role == GC_ASKING)
+                gc_watch_end(watch);
+        }
+        reply(watch, link, message->question.divergence);
+        break;
+    case GC_VERDICT:
+        reply(watch, link, (struct gc_divergence){0});
+        accept_verdict(watch, &message->verdict);
+        break;
+    default:
+        break;
+    }
+}
+
+void gc_watch_disclaim(struct gc_link *link, const struct gc_message *message)
+{
+    struct gc_message answer;
+
+    if (message->kind != GC_QUESTION && message->kind != GC_VERDICT)
+        return;
+    gc_message_begin(&answer, GC_ANSWER, message->communicator, -1);
+    answer.answer.presence = GC_LEFT;
+    gc_link_send(link, &answer);
+}

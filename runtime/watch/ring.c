@@ -1,0 +1,145 @@
+/* Comparing calls with the two neighbours, and noticing a call that does not end. watch.h has the protocol. */
+#include <string.h>
+
+#include "runtime/watch/watch.h"
+
+static struct gc_digest own_digest(const struct gc_watch *watch)
+{
+    struct gc_digest digest;
+
+    for (int sequence = 0; sequence < GC_COMPARED; sequence++) {
+        digest.started[sequence] = atomic_load(&watch->journal->calls[sequence].started);
+        digest.hash[sequence] = gc_journal_find(watch->journal, sequence, digest.started[sequence]).hash;
+    }
+    return digest;
+}
+
+static void send_digest(const struct gc_watch *watch, struct gc_link *link, enum gc_message_kind kind,
+                        struct gc_digest digest)
+{
+    struct gc_message message;
+
+    gc_message_begin(&message, kind, watch->id, watch->rank);
+    message.digest = digest;
+    gc_link_send(link, &message);
+}
+
+static void tell_neighbours(struct gc_watch *watch)
+{
+    const struct gc_digest digest = own_digest(watch);
+
+    for (struct gc_side *side = watch->sides; side < watch->sides + 2; side++) {
+        if (!side->neighbour || side->awaits_reply || memcmp(&digest, &side->sent, sizeof digest) == 0)
+            continue;
+        side->awaits_reply = true;
+        side->awaits_device = digest.started[GC_DEVICE_CALLS] != side->sent.started[GC_DEVICE_CALLS];
+        side->sent = digest;
+        if (side->neighbour->link)
+            send_digest(watch, side->neighbour->link, GC_DIGEST, digest);
+    }
+}
+
+/* The first call of `sequence` that has not ended, as far as this rank can tell; or 0. */
+static uint64_t open_call(const struct gc_watch *watch, enum gc_sequence sequence)
+{
+    const struct gc_calls *calls = &watch->journal->calls[sequence];
+    const uint64_t finished = atomic_load(&calls->finished), started = atomic_load(&calls->started);
+    uint64_t call = atomic_load(&calls->blocked) ? started + !started : 0;
+
+    if (sequence != GC_DEVICE_CALLS)
+        return finished < started ? finished + 1 : call;
+    /* Asking the GPU could block. But a call cannot end before a neighbour makes it, nor be trusted to if that is mute.
+     */
+    for (const struct gc_side *side = watch->sides; side < watch->sides + 2; side++) {
+        const uint64_t theirs = side->heard.started[sequence];
+
+        if (side->neighbour && theirs < started && (!call || theirs + 1 < call))
+            call = theirs + 1;
+        else if (side->awaits_reply && side->awaits_device && !call)
+            call = started;
+    }
+    return call;
+}
+
+/* A call goes before a set-up, since a set-up may be waiting for the calls in flight. */
+static void time_stall(struct gc_watch *watch)
+{
+    const int64_t now = gc_link_clock();
+    struct gc_stall stall = {0};
+
+    for (uint32_t sequence = 0; !stall.call && sequence < GC_SEQUENCE_COUNT; sequence++)
+        stall = (struct gc_stall){open_call(watch, sequence), .sequence = sequence};
+    if (stall.call != watch->stall.call || stall.sequence != watch->stall.sequence) {
+        watch->stalled_at = now;
+        watch->next_inquiry_at = 0;
+    }
+    if (stall.call)
+        stall.signature = stall.sequence == GC_SETUPS
+                              ? atomic_load(&watch->journal->calls[GC_SETUPS].last)
+                              : gc_journal_find(watch->journal, stall.sequence, stall.call).signature;
+    stall.milliseconds = now - watch->stalled_at < UINT32_MAX ? (uint32_t)(now - watch->stalled_at) : UINT32_MAX;
+    watch->stall = stall;
+}
+
+void gc_ring_tend(struct gc_watch *watch)
+{
+    tell_neighbours(watch);
+    time_stall(watch);
+}
+
+static void note_divergence(struct gc_watch *watch, struct gc_divergence divergence)
+{
+    const struct gc_divergence known = watch->divergence;
+
+    if (divergence.call && (!known.call || (known.forgotten && !divergence.forgotten)))
+        watch->divergence = divergence;
+}
+
+static void compare_digest(struct gc_watch *watch, struct gc_link *link, const struct gc_digest *theirs)
+{
+    for (uint32_t sequence = 0; sequence < GC_COMPARED; sequence++) {
+        const struct gc_run run = gc_journal_find(watch->journal, sequence, theirs->started[sequence]);
+        struct gc_message message;
+
+        if (!run.signature || !theirs->hash[sequence] || run.hash == theirs->hash[sequence])
+            continue;
+        gc_message_begin(&message, GC_HISTORY, watch->id, watch->rank);
+        message.history.sequence = sequence;
+        gc_journal_copy(watch->journal, sequence, &message.history.runs);
+        gc_link_send(link, &message);
+    }
+}
+
+static void compare_history(struct gc_watch *watch, enum gc_sequence sequence, const struct gc_history *theirs)
+{
+    struct gc_divergence divergence;
+    struct gc_history ours;
+
+    gc_journal_copy(watch->journal, sequence, &ours);
+    divergence = gc_history_compare(&ours, theirs, sequence);
+    /* A history comes only after digests that differ, so if no run is left in common, the difference is older. */
+    note_divergence(watch, divergence.call ? divergence : (struct gc_divergence){theirs->started, sequence, true});
+}
+
+void gc_ring_hear(struct gc_watch *watch, struct gc_link *link, const struct gc_message *message)
+{
+    if (message->kind == GC_HISTORY) {
+        compare_history(watch, message->history.sequence, &message->history.runs);
+        return;
+    }
+    for (int i = 0; i < 2; i++) {
+        struct gc_side *side = &watch->sides[i];
+
+        if (message->rank != (watch->rank + (i ? 1 : watch->ranks - 1)) % watch->ranks)
+            continue;
+        /* Digests and replies come on different links, so either may be the older. */
+        for (int sequence = 0; sequence < GC_COMPARED; sequence++)
+            if (message->digest.started[sequence] > side->heard.started[sequence])
+                side->heard.started[sequence] = message->digest.started[sequence];
+        if (message->kind == GC_DIGEST_REPLY)
+            side->awaits_reply = false;
+    }
+    compare_digest(watch, link, &message->digest);
+    if (message->kind == GC_DIGEST)
+        send_digest(watch, link, GC_DIGEST_REPLY, own_digest(watch));
+}

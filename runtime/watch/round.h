@@ -1,0 +1,38 @@
+/* Sends one message to every other rank and collects their answers, over only a few connections at a time. */
+#ifndef GC_ROUND_H
+#define GC_ROUND_H
+
+#include "runtime/watch/link.h"
+
+enum { GC_ROUND_WIDTH = 40, GC_ROUND_PATIENCE_MS = 1000 };
+
+struct gc_round {
+    struct gc_message message;
+    struct gc_answer *answers; /* by rank. The caller fills in its own. */
+    const struct gc_address *addresses;
+    int rank, ranks;
+    bool (*keeps_going)(void *context, int rank); /* after each answer; false once it has freed the round */
+    void (*on_end)(void *context);                /* it may free the round, or repeat it */
+    void *context;
+
+    int asked, pending;
+    struct gc_errand {
+        struct gc_round *round;
+        struct gc_link *link;
+        int rank;
+        int64_t deadline;
+    } errands[GC_ROUND_WIDTH];
+};
+
+/* NULL if memory has run out. Fill in `message` and the callbacks, and then call gc_round_tend(). */
+struct gc_round *gc_round_new(const struct gc_address *addresses, int rank, int ranks);
+
+/* Give up on those that are late, and ask more. Call it now and then. */
+void gc_round_tend(struct gc_round *round);
+
+/* Begin again with the message that it has by now, leaving out the ranks that were not present. */
+void gc_round_repeat(struct gc_round *round);
+
+void gc_round_free(struct gc_round *round);
+
+#endif

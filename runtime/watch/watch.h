@@ -1,0 +1,90 @@
+/*
+ * One rank's part in watching one communicator. It has no socket, thread or clock of its own, so it can be simulated.
+ *
+ * While all is well, the ranks form a ring. One whose calls have moved on sends a digest to its two neighbours, who
+ * compare it with their journals and reply with their own. If neighbours agree all the way round, all ranks do. After
+ * digests that differ, they exchange histories to find the first call that did.
+ *
+ * A rank that has found such a call, has had a fault, or has waited a while holds an inquiry: it asks every rank for
+ * its state, makes a diagnosis, and tells them all if that is a fault. Ranks take their turn to begin one in rank
+ * order, being asked puts that off, and of two that still meet the lower goes on. So a fault gets one report, from a
+ * rank that is alive, and no rank relies on another to pass anything along.
+ */
+#ifndef GC_WATCH_H
+#define GC_WATCH_H
+
+#include "runtime/health.h"
+#include "runtime/watch/diagnosis.h"
+#include "runtime/watch/round.h"
+
+enum { GC_WATCH_TICK_MS = 100 };
+
+/* A process next to ours in the ring of one communicator or more. */
+struct gc_neighbour {
+    struct gc_link *link; /* NULL if it could not be opened, or has broken */
+    bool welcomed;
+    int64_t lost_at; /* when a link that was up broke */
+};
+
+struct gc_watch;
+
+struct gc_watch_actions {
+    void (*warn)(struct gc_watch *watch, const char *text);
+    /* A verdict of ours is about to go out. Returns whether it has been printed. */
+    bool (*announce)(struct gc_watch *watch, const struct gc_verdict *verdict);
+    /* The communicator has had a fault. After a verdict of ours, this comes once the others have been told. */
+    void (*enforce)(struct gc_watch *watch, const struct gc_verdict *verdict);
+    /* Say in which other communicator this rank waits, if in any. */
+    void (*look_elsewhere)(const struct gc_watch *watch, char note[static GC_NOTE_SIZE]);
+};
+
+/* Zeroed but for the first group. */
+struct gc_watch {
+    uint64_t id; /* the same on all ranks */
+    int rank, ranks;
+    const struct gc_address *addresses;
+    struct gc_journal *journal;
+    struct gc_health *health;
+    const struct gc_vocabulary *vocabulary;
+    const struct gc_watch_actions *actions;
+    char gpu[16];
+    struct gc_side {
+        struct gc_neighbour *neighbour; /* before this rank, and after it; NULL if there is no such other rank */
+        struct gc_digest sent, heard;
+        bool awaits_reply, awaits_device; /* the digest that it has not answered told of new device calls */
+    } sides[2];
+
+    struct gc_divergence divergence;
+    int64_t alarmed_at; /* when it found that, or a fault of its own */
+    struct gc_stall stall;
+    int64_t stalled_at;
+    int64_t asked_at;        /* by another rank's inquiry */
+    int64_t next_inquiry_at; /* after one of its own that found no fault */
+    struct gc_stall warned;  /* the last stall that it warned of */
+
+    enum gc_role role;
+    struct gc_round *round;
+    struct gc_verdict verdict; /* as it applies to this rank */
+    bool decided;
+};
+
+/* Do what is due, and return in how many milliseconds more will be. */
+int gc_watch_tend(struct gc_watch *watch);
+
+/* A message for this communicator, on a link that no round owns. */
+void gc_watch_hear(struct gc_watch *watch, struct gc_link *link, const struct gc_message *message);
+
+/* The same for a communicator that this process does not have. */
+void gc_watch_disclaim(struct gc_link *link, const struct gc_message *message);
+
+void gc_watch_answer(struct gc_watch *watch, struct gc_divergence disputed, struct gc_answer *answer);
+
+struct gc_case gc_watch_case(const struct gc_watch *watch, const struct gc_round *round);
+
+void gc_watch_end(struct gc_watch *watch);
+
+/* Between ring.c and inquiry.c. */
+void gc_ring_tend(struct gc_watch *watch);
+void gc_ring_hear(struct gc_watch *watch, struct gc_link *link, const struct gc_message *message);
+
+#endif
