@@ -35,7 +35,7 @@ static gpucoll_status_t check(struct gc_engine *engine)
     atomic_thread_fence(memory_order_acquire);
     for (int rank = 0; rank < self->team.size; rank++)
         signatures[rank] = flags_of(self)[rank].signature;
-    if (signatures[0])
+    if (flags_of(self)[0].signature)
         return gc_call_mismatch(signatures, self->names, self->team.size, name);
     return gc_fail(GPUCOLL_ERR_PEER,
                    "another rank on this GPU gave up communicator \"%s\" after a fault.\nSee its error.", name);

@@ -102,6 +102,7 @@ INLINE void fold_vector(int type, int op, const struct pass *pass, uint64_t at)
 
 INLINE void fold_element(int type, int op, const struct pass *pass, uint64_t at)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): another thread has filled the table */
     struct value total = unpack(type, load_bits(pass->from[0] + at, size_of(type)));
 
     ROLLED
