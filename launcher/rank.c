@@ -17,7 +17,7 @@
 #include "launcher/scratch.h"
 #include "launcher/seating.h"
 
-enum { GRACE_MS = 1500, LINGER_MS = 1000 };
+enum { GRACE_MS = 1500, LINGER_MS = 1000, NEIGHBOURS_MS = 300 };
 
 /* One of the program's streams, under --tag-output. */
 struct tap {
@@ -250,6 +250,9 @@ int gc_rank_main(char **words)
     /* gpurun now ends the job. If the launcher saw us fail first, it would add an account that blames gpurun. */
     if (failed)
         gc_linger(LINGER_MS);
+    /* Open MPI cuts the other ranks' time for SIGTERM short as soon as one rank has gone. */
+    if (rank.program.stopped && rank.starter == GC_OPEN_MPI && rank.identity.local_size > 1)
+        gc_linger(NEIGHBOURS_MS);
     if (failed || rank.program.stopped)
         gc_scratch_remove_segments(started);
     gc_options_free(&rank.options);

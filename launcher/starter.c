@@ -1,5 +1,6 @@
 #include "launcher/starter.h"
 
+#include <mpi.h> /* for its version alone */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,6 +9,10 @@
 #include "launcher/process.h"
 #include "launcher/slurm.h"
 
+#ifndef OMPI_MAJOR_VERSION
+#define OMPI_MAJOR_VERSION 0
+#endif
+
 enum { INLINE_HOSTS_MAX = 64, INLINE_TASKS_MAX = 256, ANSWER_LIMIT_MS = 10000 };
 
 static enum gc_starter_kind built_for(void)
@@ -15,22 +20,28 @@ static enum gc_starter_kind built_for(void)
     return strcmp(GC_MPI_FAMILY, "openmpi") == 0 ? GC_OPEN_MPI : GC_HYDRA;
 }
 
-/* What the program at `path` says that it is, or `otherwise`. */
-static enum gc_starter_kind ask_kind(char *path, enum gc_starter_kind otherwise)
+/* Take the program's word for what it is. One that does not say keeps its kind. */
+static void ask_kind(struct gc_starter *starter)
 {
-    enum gc_starter_kind kind = otherwise;
+    static const char open_mpi[] = "(Open MPI) ";
+    const char *number;
     int status = 0;
     char *version;
 
-    if (strcmp(basename(path), "srun") == 0)
-        return GC_SRUN;
-    version = gc_capture((char *[]){path, "--version", NULL}, "", ANSWER_LIMIT_MS, &status);
-    if (version && (strstr(version, "Open MPI") || strstr(version, "OpenRTE")))
-        kind = GC_OPEN_MPI;
-    else if (version && (strstr(version, "HYDRA") || strstr(version, "Intel(R) MPI")))
-        kind = GC_HYDRA;
+    if (strcmp(basename(starter->path), "srun") == 0) {
+        starter->kind = GC_SRUN;
+        return;
+    }
+    version = gc_capture((char *[]){starter->path, "--version", NULL}, "", ANSWER_LIMIT_MS, &status);
+    if (!version)
+        return;
+    number = strstr(version, open_mpi);
+    starter->prrte = number && strtol(number + strlen(open_mpi), NULL, 10) >= 5;
+    if (number || strstr(version, "OpenRTE"))
+        starter->kind = GC_OPEN_MPI;
+    else if (strstr(version, "HYDRA") || strstr(version, "Intel(R) MPI"))
+        starter->kind = GC_HYDRA;
     free(version);
-    return kind;
 }
 
 /* Whether srun has the plug-in through which our MPI finds its peers. */
@@ -53,15 +64,18 @@ static gpucoll_status_t find_mpirun(struct gc_starter *starter)
     static const char *const others[] = {("mpirun." GC_MPI_FAMILY), "mpirun", "mpiexec"};
 
     *starter = (struct gc_starter){.kind = built_for()};
+    starter->prrte = OMPI_MAJOR_VERSION >= 5;
     if (strchr(GC_MPI_LAUNCHER, '/'))
         starter->path = gc_find_program(GC_MPI_LAUNCHER);
     for (size_t i = 0; !starter->path && i < sizeof others / sizeof *others; i++) {
-        char *path = gc_find_program(others[i]);
+        struct gc_starter other = {.kind = built_for(), .path = gc_find_program(others[i])};
 
-        if (path && ask_kind(path, starter->kind) == starter->kind)
-            starter->path = path;
+        if (other.path)
+            ask_kind(&other);
+        if (other.kind == built_for())
+            *starter = other;
         else
-            free(path);
+            free(other.path);
     }
     if (!starter->path)
         return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
@@ -78,7 +92,8 @@ gpucoll_status_t gc_starter_find(struct gc_starter *starter, const char *wanted)
         starter->path = gc_find_program(wanted);
         if (!starter->path)
             return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "--launcher: there is no program \"%s\".", wanted);
-        starter->kind = ask_kind(starter->path, built_for());
+        starter->kind = built_for();
+        ask_kind(starter);
         if (starter->kind == GC_SRUN)
             choose_pmi(starter);
         return GPUCOLL_OK;
@@ -171,6 +186,9 @@ void gc_starter_command(struct gc_words *command, const struct gc_starter *start
         ADD(command, "-np", ranks, hostfile ? "--hostfile" : "--host", where);
         ADD(command, "--map-by", needs_sequence(starter, hosts) ? "seq:OVERSUBSCRIBE" : "slot:OVERSUBSCRIBE");
         ADD(command, "--bind-to", "none");
+        /* Otherwise it holds back an unfinished line, and may then write it to the other stream. */
+        if (starter->prrte)
+            ADD(command, "--output", ":raw");
         for (int i = 0; i < exports->count; i++)
             ADD(command, "-x", exports->items[i]);
         break;

@@ -15,6 +15,7 @@ enum gc_starter_kind { GC_OPEN_MPI, GC_HYDRA, GC_SRUN };
 struct gc_starter {
     enum gc_starter_kind kind;
     char *path;      /* the caller frees it */
+    bool prrte;      /* Open MPI 5 or later */
     const char *pmi; /* for srun's --mpi; NULL leaves that to the site */
 };
 

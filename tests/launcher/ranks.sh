@@ -96,7 +96,7 @@ test_tags_go_before_whole_lines() {
 }
 
 test_output_is_untouched() {
-    { head -c 300000 /dev/urandom && echo; } >bytes
+    head -c 300000 /dev/urandom >bytes
     run 0 -np 1 sh -c 'cat bytes; cat bytes >&2; printf "\036" >&2'
     cmp bytes out
     printf '\036' | cat bytes - | cmp - err
