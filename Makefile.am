@@ -16,7 +16,7 @@ check_LTLIBRARIES =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE docs \
+EXTRA_DIST = LICENSE README.md docs scripts/measure \
 	scripts/demo scripts/lint scripts/setup.sh scripts/test scripts/test-cross scripts/test-variants
 AM_DISTCHECK_CONFIGURE_FLAGS = MPICC='$(MPICC)'
 
