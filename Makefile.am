@@ -30,6 +30,7 @@ include bench/local.mk
 include bench/perf_names.mk
 include examples/local.mk
 include packaging/local.mk
+include bindings/local.mk
 include tests/local.mk
 
 AM_TESTS_ENVIRONMENT += export CC='$(CC)' SANITIZER_FLAGS='$(SANITIZER_FLAGS)' \

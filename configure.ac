@@ -21,6 +21,7 @@ PKG_CHECK_MODULES([UV], [libuv >= 1.34], [],
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [gc_cmocka=yes], [gc_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test $gc_cmocka = yes])
 GC_KERNELS
+GC_FORTRAN
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])], [], [enable_werror=no])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_FLAGS], [-Werror])])
@@ -49,6 +50,7 @@ AS_IF([test $gc_ptx$gc_cubins = nono], [
   gc_cubins_text="no; with no kernels the ipc back end is OFF, and nccl, shm, mpi and staging work"
 ])
 AS_IF([test $gc_cmocka = no], [gc_cmocka="no; \`make check' needs libcmocka-dev or libcmocka-devel"])
+AS_IF([test "$gc_fortran" = no], [gc_fortran="its source alone; install gfortran to have it compiled"])
 cat <<END >&AS_MESSAGE_FD
 
 $PACKAGE_STRING
@@ -58,6 +60,7 @@ $PACKAGE_STRING
   CUDA, NCCL     found at run time
   kernel PTX     $gc_ptx_text
   kernel cubins  $gc_cubins_text
+  Fortran module $gc_fortran
   tests          $gc_cmocka
 
 END

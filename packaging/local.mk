@@ -4,7 +4,8 @@ pkgconfig_DATA = gpucoll.pc
 cmakedir = $(libdir)/cmake/gpucoll
 cmake_DATA = gpucoll-config.cmake gpucoll-config-version.cmake
 CLEANFILES += $(pkgconfig_DATA) $(cmake_DATA)
-packaging_templates = packaging/gpucoll.pc.in packaging/gpucoll-config.cmake.in packaging/gpucoll-config-version.cmake.in
+packaging_templates = packaging/gpucoll.pc.in packaging/gpucoll-fortran.pc.in \
+	packaging/gpucoll-config.cmake.in packaging/gpucoll-config-version.cmake.in
 EXTRA_DIST += $(packaging_templates) packaging/libgpucoll.abi scripts/check-abi scripts/test-release
 
 # Outside the loader's own folders, the flags carry a run path, so that a user's program starts as it was built.
@@ -16,7 +17,7 @@ $(pkgconfig_DATA) $(cmake_DATA): $(packaging_templates) Makefile
 	/lib* | /usr/lib*) prefix='$(prefix)' rpath= ;; \
 	*) prefix="\$${pcfiledir}/$$(way '$(pkgconfigdir)' '$(prefix)')" rpath='-Wl,-rpath,$${libdir}' ;; \
 	esac; \
-	$(SED) -e "s|%prefix%|$$prefix|; s|%rpath%|$$rpath|; s|%version%|$(VERSION)|" \
+	$(SED) -e "s|%prefix%|$$prefix|; s|%rpath%|$$rpath|; s|%version%|$(VERSION)|; s|%fc%|$(FC)|" \
 		-e "s|%prefix_to_lib%|$$(way '$(prefix)' '$(libdir)')|" \
 		-e "s|%prefix_to_include%|$$(way '$(prefix)' '$(includedir)')|" \
 		-e "s|%lib_to_bin%|$$(way '$(libdir)' '$(bindir)')|" \

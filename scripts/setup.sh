@@ -89,6 +89,7 @@ has_mpi() {
 need_for_tests() {
     need libcmocka-dev libcmocka-devel pkg-config --exists cmocka
     need g++ gcc-c++ has c++
+    need gfortran gcc-gfortran has "${FC:-gfortran}"
     need cmake cmake has cmake
     need abigail-tools libabigail has abidiff
     need python3 python3 has python3

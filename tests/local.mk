@@ -17,3 +17,4 @@ include tests/suite/local.mk
 include tests/bench/local.mk
 include tests/build/local.mk
 include tests/packaging/local.mk
+include tests/bindings/local.mk

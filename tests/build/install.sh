@@ -5,10 +5,10 @@
 
 install_staged
 version=$(make_variable VERSION)
-run find "$stage" ! -type d ! -name '*_perf' -printf '%f\n'
+run find "$stage" ! -type d ! -name '*_perf' ! -name '*fortran*' ! -name '*.mod' -printf '%f\n'
 output=$(sort <<<"$output")
-says_only gpucoll-bench gpucoll-config{-version,}.cmake gpucoll-info gpucoll.h gpucoll.pc gpucoll_mpi.h gpurun \
-    libgpucoll.la libgpucoll.so libgpucoll.so.0 libgpucoll.so.0.0.0
+says_only gpucoll-bench gpucoll-config{-version,}.cmake gpucoll-info gpucoll.f90 gpucoll.h gpucoll.pc \
+    gpucoll_handles.h gpucoll_mpi.h gpurun libgpucoll.la libgpucoll.so libgpucoll.so.0 libgpucoll.so.0.0.0
 
 export PKG_CONFIG_PATH=$libdir/pkgconfig
 run pkg-config --modversion gpucoll

@@ -26,6 +26,7 @@ run "${configure[@]}" -DWANTED="$version"
 run cmake --build project
 run -C project ctest --verbose
 says_times 2 'rank 0 has 21' 'rank 1 has 21'
+! command -v gfortran >/dev/null || says_times 2 'Fortran has 21'
 
 refuse "${configure[@]}" -DWANTED=999
 says "version: $version"

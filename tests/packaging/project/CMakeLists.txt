@@ -4,7 +4,6 @@ project(user C CXX)
 enable_testing()
 
 find_package(gpucoll ${WANTED} REQUIRED)
-find_package(gpucoll REQUIRED) # as a subfolder may do again
 
 set(CMAKE_C_STANDARD 99)
 set(CMAKE_CXX_STANDARD 11)
@@ -19,3 +18,13 @@ foreach(language c cc)
   target_link_libraries(app_${language} PRIVATE gpucoll::gpucoll)
   add_test(NAME ${language} COMMAND gpucoll::gpurun -np 2 $<TARGET_FILE:app_${language}>)
 endforeach()
+
+include(CheckLanguage)
+check_language(Fortran)
+if(CMAKE_Fortran_COMPILER)
+  enable_language(Fortran)
+  find_package(gpucoll REQUIRED)
+  add_executable(app_fortran app.f90)
+  target_link_libraries(app_fortran PRIVATE gpucoll::fortran)
+  add_test(NAME fortran COMMAND gpucoll::gpurun -np 2 $<TARGET_FILE:app_fortran>)
+endif()

@@ -1,0 +1,15 @@
+/* MPI communicators as Fortran's integers. In some MPIs the conversions are macros, which only C can reach. */
+#include "gpucoll_handles.h"
+#include "gpucoll_mpi.h"
+
+gpucoll_status_t gpucoll_comm_from_handle(int handle, const gpucoll_config_t *config, gpucoll_comm_t *comm)
+{
+    int started = 0, ended = 0;
+
+    /* Open MPI aborts in a conversion while it is not running, and gives 0 for a handle that it does not know. */
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    MPI_Comm mpi = started && !ended ? MPI_Comm_f2c(handle) : MPI_COMM_NULL;
+
+    return gpucoll_comm_from_mpi(mpi ? mpi : MPI_COMM_NULL, config, comm);
+}

@@ -1,0 +1,132 @@
+"""Finding libgpucoll, and its C API as tables. ctypes releases the GIL in each call."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from ._errors import BY_STATUS, Error, UnavailableError
+
+SONAME = "libgpucoll.so.0"
+UNSET = -(2**31)
+
+
+def _numbered(names: str) -> dict[str, int]:
+    return {name: number for number, name in enumerate(names.split())}
+
+
+TYPES = _numbered(
+    "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64"
+)
+OPS = _numbered("sum prod min max avg")
+
+# The result, then the arguments: a Status, a pointer, a size_t, an int or text.
+_C_TYPES: dict[str, Any] = {
+    "S": ctypes.c_int,
+    "p": ctypes.c_void_p,
+    "n": ctypes.c_size_t,
+    "i": ctypes.c_int,
+    "t": ctypes.c_char_p,
+}
+SIGNATURES = {
+    "init": "S p",
+    "finalize": "S ",
+    "comm_from_handle": "S ipp",
+    "comm_split": "S piip",
+    "comm_prepare": "S p",
+    "comm_destroy": "S p",
+    "comm_route": "S piiipp",
+    "rank": "i p",
+    "size": "i p",
+    "local_rank": "i p",
+    "device": "i p",
+    "allreduce": "S ppniippp",
+    "reduce_scatter": "S ppniippp",
+    "allgather": "S ppnippp",
+    "broadcast": "S ppniippp",
+    "barrier": "S ppp",
+    "test": "S pp",
+    "wait": "S p",
+    "stream_wait": "S pp",
+    "sync": "S pp",
+    "type_size": "n i",
+    "last_error": "t ",
+    "version": "t ",
+}
+
+
+class Config(ctypes.Structure):
+    """gpucoll_config_t"""
+
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("device", ctypes.c_int),
+        ("backends", ctypes.c_char_p),
+        ("reproducible", ctypes.c_int),
+        ("timeout", ctypes.c_double),
+        ("name", ctypes.c_char_p),
+    )
+
+
+def _installed() -> Iterator[str]:
+    """The copies of the library beside gpurun, and in Python's own environment."""
+    prefixes = [sys.prefix]
+    if gpurun := shutil.which("gpurun"):
+        prefixes.insert(0, os.path.dirname(os.path.dirname(os.path.realpath(gpurun))))
+    for prefix in prefixes:
+        for folder in "lib", "lib64", ".libs":  # the last is that of a build folder
+            if os.path.exists(path := os.path.join(prefix, folder, SONAME)):
+                yield path
+
+
+@functools.cache
+def _load() -> ctypes.CDLL:
+    try:
+        # A program that embeds Python may have one, whose communicators we must share.
+        return ctypes.CDLL(SONAME, os.RTLD_NOLOAD)
+    except OSError:
+        pass
+    try:
+        return ctypes.CDLL(next(_installed(), SONAME))
+    except OSError as error:
+        raise UnavailableError(
+            f"cannot load the gpucoll library: {error}.\n"
+            "Install it with `make install`, and put its gpurun on PATH."
+        ) from None
+
+
+def _raise_unless_ok(status: int) -> None:
+    if status:
+        raise BY_STATUS.get(status, Error)(api.last_error().decode(errors="replace"))
+
+
+class _Api:
+    """api.NAME is gpucoll_NAME, which raises its status. The first use loads it."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in SIGNATURES:
+            raise AttributeError(name)
+        result, arguments = SIGNATURES[name].split(" ")
+        function = getattr(_load(), "gpucoll_" + name, None)
+        if function is None:
+            raise UnavailableError(
+                f"libgpucoll {version()} has no gpucoll_{name}.\n"
+                "Install the library and this package from the same release."
+            )
+        function.argtypes = [_C_TYPES[letter] for letter in arguments]
+        function.restype = _raise_unless_ok if result == "S" else _C_TYPES[result]
+        setattr(self, name, function)
+        return function
+
+
+api = _Api()
+
+
+def version() -> str:
+    """The version of the library that is loaded, such as "0.1.0"."""
+    return str(api.version().decode())

@@ -1,0 +1,10 @@
+# pip installs the package, from pyproject.toml at the top.
+EXTRA_DIST += pyproject.toml \
+	bindings/python/gpucoll/__init__.py \
+	bindings/python/gpucoll/_arrays.py \
+	bindings/python/gpucoll/_call.py \
+	bindings/python/gpucoll/_communicator.py \
+	bindings/python/gpucoll/_dlpack.py \
+	bindings/python/gpucoll/_errors.py \
+	bindings/python/gpucoll/_library.py \
+	bindings/python/gpucoll/py.typed

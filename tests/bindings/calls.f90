@@ -1,0 +1,150 @@
+! Each procedure of the module gives what Fortran's own arithmetic does, and each bad argument is named.
+program calls
+    use, intrinsic :: iso_c_binding
+    use gpucoll
+    implicit none
+    type(gpucoll_comm) :: comm
+    integer :: me, n, root, i, stat
+    integer, allocatable :: ranks(:)
+    character(300) :: message
+
+    call gpucoll_init(comm)
+    me = gpucoll_rank(comm)
+    n = gpucoll_size(comm)
+    root = n - 1
+    ranks = [(i, i = 0, n - 1)]
+
+    if (gpucoll_device(comm) < 0) then
+        call test_types
+        call test_sections
+        call test_even
+        call test_requests
+        call test_refusals
+    end if
+    call test_memory
+    print '(a, i0, 2a)', 'passed with device ', gpucoll_device(comm), ' on ', gpucoll_version()
+    if (command_argument_count() > 0) call gpucoll_allgather(me, i, comm)
+    call gpucoll_finalize()
+
+contains
+
+    subroutine check(what, ok)
+        character(*), intent(in) :: what
+        logical, intent(in) :: ok
+        if (.not. ok) error stop 'wrong: ' // what
+    end subroutine
+
+    subroutine refused(words)
+        character(*), intent(in) :: words
+        call check(words // ', but ' // trim(message), stat == GPUCOLL_ERR_ARGUMENT .and. index(message, words) > 0)
+        message = ''
+    end subroutine
+
+    subroutine test_types
+        integer(c_int8_t) :: i8
+        integer(c_int16_t) :: i16(2)
+        integer(c_int64_t) :: i64(2, 2, 2)
+        real :: single(1, 2, 1, 2, 1, 2, 3)
+        double precision :: double(-1:1, 2)
+        character(4) :: words(2)
+        call gpucoll_allreduce(int(me - 1, c_int8_t), i8, GPUCOLL_MIN, comm)
+        call gpucoll_allreduce(int([me, -300], c_int16_t), i16, GPUCOLL_SUM, comm)
+        i64 = 2_c_int64_t**40 + me
+        single = me + 0.5
+        double = me / 3d0
+        words = merge('root', 'leaf', me == root)
+        call gpucoll_allreduce(i64, i64, GPUCOLL_MAX, comm)
+        call gpucoll_allreduce(single, single, GPUCOLL_SUM, comm)
+        call gpucoll_allreduce(double, double, GPUCOLL_MAX, comm)
+        call gpucoll_broadcast(words, words, root, comm)
+        call check('integers', i8 == -1 .and. all(i16 == [sum(ranks), -300 * n]) .and. all(i64 == 2_c_int64_t**40 + root))
+        call check('reals', all(single == sum(ranks + 0.5)) .and. all(double == root / 3d0))
+        call check('characters', all(words == 'root'))
+        i8 = int(-me, c_int8_t)
+        call gpucoll_allreduce(i8, i8, GPUCOLL_MAX, comm, datatype=GPUCOLL_UINT8)
+        call check('datatype', i8 == -1)
+    end subroutine
+
+    subroutine test_sections
+        integer :: table(3, n), empty(0)
+        table = -1
+        table(:, me + 1) = me
+        call gpucoll_allgather(table(:, me + 1), table, comm)
+        call check('allgather in place', all(table == spread(ranks, 1, 3)))
+        call gpucoll_allreduce(table(2:3, 1), table(2:3, 2), GPUCOLL_SUM, comm)
+        call check('sections', all(table(:, 2) == [1, 0, 0]))
+        call gpucoll_allreduce(empty, empty, GPUCOLL_SUM, comm)
+    end subroutine
+
+    subroutine test_even
+        integer :: one, pair(2)
+        call gpucoll_reduce_scatter(ranks + me, one, GPUCOLL_SUM, comm)
+        call check('reduce_scatter', one == n * me + sum(ranks))
+        call gpucoll_broadcast([me, 7], pair, root, comm)
+        call check('broadcast', all(pair == [root, 7]))
+        call gpucoll_barrier(comm)
+    end subroutine
+
+    subroutine test_requests
+        real, asynchronous :: x(1000), y(1000)
+        type(gpucoll_request) :: first, second
+        logical :: done
+        x = 1
+        y = 2
+        call gpucoll_allreduce(x, x, GPUCOLL_SUM, comm, request=first)
+        call gpucoll_allreduce(y, y, GPUCOLL_SUM, comm, GPUCOLL_HOST, second)
+        call gpucoll_wait(first)
+        done = .false.
+        do while (.not. done)
+            call gpucoll_test(second, done)
+        end do
+        call check('requests', all(x == n) .and. all(y == 2 * n) .and. .not. c_associated(second%handle))
+    end subroutine
+
+    subroutine test_refusals
+        real :: x(4, 4)
+        type(gpucoll_comm) :: never_made
+        x = 1
+        call gpucoll_allreduce(x(:, 1), x(2, :), GPUCOLL_SUM, comm, stat=stat, errmsg=message)
+        call refused('gpucoll_allreduce: recv is not contiguous')
+        call gpucoll_allreduce(x(4:1:-1, 1), x(:, 2), GPUCOLL_SUM, comm, stat=stat, errmsg=message)
+        call refused('send is not contiguous')
+        call gpucoll_allreduce(x(:, 1), x(:3, 2), GPUCOLL_SUM, comm, stat=stat, errmsg=message)
+        call refused('recv has 3 elements, and needs 4')
+        call gpucoll_allreduce(x(:3, 1), x(:3, 1), GPUCOLL_SUM, comm, datatype=GPUCOLL_INT64, stat=stat, errmsg=message)
+        call refused('whole elements')
+        call gpucoll_broadcast(x, x, n, comm, stat=stat, errmsg=message)
+        call refused('root')
+        call gpucoll_allgather(x, x, never_made, stat=stat, errmsg=message)
+        call refused('comm')
+        call pass_assumed_size(x)
+        call refused('assumed-size')
+        call gpucoll_allreduce(x, x, GPUCOLL_SUM, comm, stat=stat)
+        call check('a call after refusals', stat == GPUCOLL_OK .and. all(x == n))
+    end subroutine
+
+    subroutine pass_assumed_size(x)
+        real :: x(4, *)
+        call gpucoll_allreduce(x, x, GPUCOLL_SUM, comm, stat=stat, errmsg=message)
+    end subroutine
+
+    ! On the GPU if there is one.
+    subroutine test_memory
+        real(c_double) :: x(5, 2)
+        real(c_double), pointer :: array(:, :)
+        type(c_ptr) :: buffer
+        type(gpucoll_request) :: request
+        x = me
+        call gpucoll_comm_prepare(comm)
+        call gpucoll_alloc(comm, c_sizeof(x), buffer)
+        call c_f_pointer(buffer, array, shape(x))
+        call gpucoll_copy(comm, array, x, GPUCOLL_DEFAULT_STREAM)
+        call gpucoll_allreduce(array(:, 2), array(:, 2), GPUCOLL_SUM, comm, GPUCOLL_DEFAULT_STREAM, request)
+        call gpucoll_stream_wait(request, GPUCOLL_DEFAULT_STREAM)
+        call gpucoll_copy(comm, x, array, GPUCOLL_DEFAULT_STREAM)
+        call gpucoll_sync(comm, GPUCOLL_DEFAULT_STREAM)
+        call check('memory', all(x(:, 1) == me) .and. all(x(:, 2) == sum(ranks)))
+        call gpucoll_free(comm, buffer)
+    end subroutine
+
+end program

@@ -1,0 +1,167 @@
+"""The kinds of array that the tests use. Each is made from, and read as, one of NumPy."""
+
+import contextlib
+import ctypes
+import math
+
+import numpy as np
+
+
+class NumPy:
+    on_gpu = False
+    put = staticmethod(np.array)
+    get = staticmethod(np.array)
+
+    def new_stream(self):
+        return contextlib.nullcontext()
+
+    def put_late(self, values):
+        """An array that gets its values only after slow work on the current stream."""
+        return self.put(values)
+
+
+class OnlyDLPack:
+    def __init__(self, array):
+        self.array = array
+        self.__dlpack__ = array.__dlpack__
+        self.__dlpack_device__ = array.__dlpack_device__
+
+
+class DLPack(NumPy):
+    """The arrays of another framework, with every other protocol hidden."""
+
+    def __init__(self, inner):
+        self.inner, self.on_gpu = inner, inner.on_gpu
+
+    def put(self, values):
+        return OnlyDLPack(self.inner.put(values))
+
+    def get(self, array):
+        return self.inner.get(array.array)
+
+
+class CuPy(NumPy):
+    on_gpu = True
+
+    def __init__(self):
+        import cupy
+
+        self.cupy, self.put, self.get = cupy, cupy.array, cupy.asnumpy
+        self.spin = cupy.RawKernel(
+            'extern "C" __global__ void spin() {'
+            " for (long long t = clock64(); clock64() - t < 50000000;); }",
+            "spin",
+        )
+
+    def new_stream(self):
+        return self.cupy.cuda.Stream(non_blocking=True)
+
+    def put_late(self, values):
+        source, array = self.put(values), self.put(np.zeros_like(values))
+        self.spin((1,), (1,), ())
+        array.data.copy_from_device_async(
+            source.data, source.nbytes, self.cupy.cuda.get_current_stream()
+        )
+        return array
+
+
+class Torch(NumPy):
+    def __init__(self, device):
+        import torch
+
+        self.torch, self.device, self.on_gpu = torch, device, device == "cuda"
+
+    def put(self, values):
+        return self.torch.from_numpy(np.array(values)).to(self.device)
+
+    def get(self, array):
+        return array.cpu().numpy()
+
+    def new_stream(self):
+        cuda = self.torch.cuda
+        return cuda.stream(cuda.Stream()) if self.on_gpu else contextlib.nullcontext()
+
+    def put_late(self, values):
+        source, array = self.put(values), self.put(np.zeros_like(values))
+        if self.on_gpu:
+            self.torch.cuda._sleep(50000000)
+        return array.copy_(source)
+
+
+class DriverArray:
+    def __init__(self, framework, values):
+        self.framework, self.shape, self.dtype = framework, values.shape, values.dtype
+        self.nbytes = ctypes.c_size_t(math.prod(values.shape) * values.itemsize)
+        self.address = ctypes.c_void_p()
+        if self.nbytes:
+            framework.call("cuMemAlloc_v2", ctypes.byref(self.address), self.nbytes)
+
+    @property
+    def __cuda_array_interface__(self):
+        return {
+            "version": 3,
+            "shape": self.shape,
+            "typestr": self.dtype.str,
+            "data": (self.address.value or 0, False),
+            "stream": self.framework.stream.value or 1,
+        }
+
+
+class Driver(NumPy):
+    """A framework on the bare CUDA driver, which may be the stand-in."""
+
+    on_gpu = True
+
+    def __init__(self):
+        self.driver, self.stream = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+
+    def call(self, name, *arguments):
+        assert getattr(self.driver, name)(*arguments) == 0, name
+
+    def copy(self, name, to, source, nbytes):
+        if nbytes:
+            self.call(name, to, source, nbytes, self.stream)
+            self.call("cuStreamSynchronize", self.stream)
+
+    def put(self, values):
+        values = np.array(values)
+        array = DriverArray(self, values)
+        self.copy("cuMemcpyHtoDAsync_v2", array.address, values.ctypes, array.nbytes)
+        return array
+
+    def get(self, array):
+        values = np.empty(array.shape, array.dtype)
+        self.copy("cuMemcpyDtoHAsync_v2", values.ctypes, array.address, array.nbytes)
+        return values
+
+    @contextlib.contextmanager
+    def new_stream(self):
+        self.call("cuStreamCreate", ctypes.byref(self.stream), 1)
+        yield
+        self.call("cuStreamSynchronize", self.stream)
+        self.stream = ctypes.c_void_p()
+
+    def put_late(self, values):
+        """The stand-in has the benchmark's kernel, which sleeps for so many ns."""
+        source, array = self.put(values), self.put(np.zeros_like(values))
+        module, kernel = ctypes.c_void_p(), ctypes.c_void_p()
+        ptx = b".version 7.0 .entry bench_delay("
+        self.call("cuModuleLoadData", ctypes.byref(module), ptx)
+        self.call("cuModuleGetFunction", ctypes.byref(kernel), module, b"bench_delay")
+        delay = ctypes.pointer(ctypes.pointer(ctypes.c_uint64(30000000)))
+        self.call("cuLaunchKernel", kernel, *[1] * 6, 0, self.stream, delay, None)
+        late = array.address, source.address, array.nbytes, self.stream
+        self.call("cuMemcpyDtoDAsync_v2", *late)
+        return array
+
+
+BY_NAME = {
+    "numpy": NumPy,
+    "numpy-dlpack": lambda: DLPack(NumPy()),
+    "standin": Driver,
+    "cupy": CuPy,
+    "cupy-dlpack": lambda: DLPack(CuPy()),
+    "torch": lambda: Torch("cuda"),
+    "torch-dlpack": lambda: DLPack(Torch("cuda")),
+    "torch-cpu": lambda: Torch("cpu"),
+}

@@ -1,0 +1,6 @@
+bindings_tests = \
+	tests/bindings/fortran.sh \
+	tests/bindings/python.sh
+TESTS += $(bindings_tests)
+EXTRA_DIST += $(bindings_tests) tests/bindings/calls.f90 tests/bindings/handles.f90 \
+	tests/bindings/calls.py tests/bindings/frameworks.py tests/bindings/manners.py

@@ -1,0 +1,160 @@
+"""Usage: gpurun -np 2 python3 manners.py
+
+What the package promises beyond results: its errors, lifetimes and threads.
+"""
+
+import array
+import copy
+import ctypes
+import gc
+import os
+import pathlib
+import re
+import sys
+import threading
+import time
+import types
+import weakref
+
+import numpy as np
+from frameworks import OnlyDLPack
+from mpi4py import MPI
+from numpy.testing import assert_array_equal, assert_raises_regex
+
+import gpucoll
+from gpucoll import _errors, _library
+
+world = MPI.COMM_WORLD
+comm = gpucoll.from_mpi(world, device="none", backends="shm", name="manners")
+rank = comm.rank
+
+
+def refused(words, call, *arguments, **options):
+    assert_raises_regex(gpucoll.ArgumentError, words, call, *arguments, **options)
+
+
+def test_tables_agree_with_the_headers():
+    folder = pathlib.Path(__file__).parents[2] / "include"
+    text = "".join(path.read_text() for path in folder.glob("*.h"))
+    numbers = {n.lower(): int(v) for n, v in re.findall(r"GPUCOLL_(\w+) = (\d+)", text)}
+    for table in _library.TYPES, _library.OPS:
+        assert table.items() <= numbers.items()
+    assert set(_errors.BY_STATUS) == {v for n, v in numbers.items() if n[:4] == "err_"}
+
+    def letter(declaration):
+        for pattern, found in (
+            (r"char \*\w*$", "t"),
+            (r"\*|comm_t|stream_t", "p"),
+            ("size_t", "n"),
+            ("status_t", "S"),
+            ("^void$", ""),
+        ):
+            if re.search(pattern, declaration):
+                return found
+        return "i"
+
+    for name, signature in _library.SIGNATURES.items():
+        result, arguments = re.search(
+            rf"API (.*)gpucoll_{name}\(([^)]*)", text
+        ).groups()
+        letters = "".join(map(letter, arguments.split(",")))
+        assert signature == f"{letter(result)} {letters}", name
+
+
+def test_communicators():
+    assert (comm.rank, comm.size, comm.device) == (world.rank, 2, None)
+    assert comm.route() == "shm"
+    with comm.split(0, key=-rank) as reversed_ranks:
+        assert reversed_ranks.rank == 1 - rank
+    refused("closed", reversed_ranks.barrier)
+    refused("MPI_COMM_NULL", gpucoll.from_mpi, MPI.COMM_NULL)
+    assert_raises_regex(TypeError, "mpi4py", gpucoll.from_mpi, 0)
+    assert_raises_regex(TypeError, "cannot be copied", copy.copy, comm)
+    with gpucoll.init() as nested:
+        nested.barrier()
+    assert not MPI.Is_finalized()
+
+
+def test_any_buffer():
+    comm.allreduce(numbers := array.array("i", [rank, 5]))
+    assert list(numbers) == [1, 10]
+    comm.allgather(b"xy"[rank:][:1], letters := bytearray(2))
+    assert letters == b"xy"
+    comm.allreduce(number := ctypes.c_double(1.5))
+    assert number.value == 3
+    comm.allreduce(scalar := np.array(2.0), op="prod")
+    assert scalar == 4
+    comm.allreduce(one := np.array([0x3F80], "uint16"), dtype="bfloat16")
+    assert one[0] == 0x4000
+
+
+def test_bad_arguments_are_named_and_change_nothing():
+    x, frozen = np.ones((4, 4)), np.ones(16)
+    frozen.flags.writeable = False
+    for strided in x[:, 0], x.T, x[::-1], OnlyDLPack(x[:, :2]):
+        refused("strided", comm.allreduce, strided)
+    refused("read-only", comm.allreduce, x, frozen)
+    refused("float64 and recv is float32", comm.allreduce, x, x.astype("f"))
+    refused("recv has 3 elements, and needs 16", comm.allreduce, x, np.ones(3))
+    refused("recv has 16 elements, and needs 32", comm.allgather, frozen, x)
+    refused("send has 16 elements, and needs 6", comm.reduce_scatter, x, np.ones(3))
+    for dtype in ">f8", object, "U4", np.longdouble:
+        refused("not supported", comm.allreduce, x.astype(dtype))
+    refused("whole elements", comm.allreduce, bytearray(3), dtype="int16")
+    refused("op 'mean'", comm.allreduce, x, op="mean")
+    refused("bool", comm.allreduce, x > 0)
+    refused("root", comm.broadcast, x, root=2)
+    refused("overlap", comm.allreduce, x[:2], x[1:3], async_op=True)
+    assert_raises_regex(TypeError, "not an array", comm.allreduce, [1.0])
+    assert_raises_regex(TypeError, "stream is a str", comm.allreduce, x, stream="0")
+
+    interface = {"data": (8, False), "shape": (16,), "typestr": "<f8"}
+    on_gpu = types.SimpleNamespace(__cuda_array_interface__=interface)
+    refused("other on a GPU", comm.allreduce, on_gpu, x)
+    assert_raises_regex(gpucoll.UnavailableError, "has none", comm.allreduce, on_gpu)
+    interface["strides"] = (16,)
+    refused("strided", comm.allreduce, on_gpu)
+
+    comm.allreduce(x)
+    assert_array_equal(x, 2)
+
+
+def test_a_dropped_request_keeps_its_arrays():
+    send, recv = np.ones(1000), np.zeros(1000)
+    alive = weakref.ref(send)
+    if rank == 1:
+        world.recv(source=0)
+    comm.allreduce(send, recv, async_op=True)
+    del send
+    gc.collect()
+    assert alive() is not None
+    if rank == 0:
+        world.send("go", 1)
+    comm.sync()
+    assert alive() is None
+    assert_array_equal(recv, 2)
+
+
+def test_other_threads_run_during_a_wait():
+    def release_the_peer():
+        time.sleep(0.05)
+        world.send("go", 1)
+
+    for wait in comm.barrier, lambda: comm.barrier(async_op=True).wait():
+        if rank == 0:
+            threading.Thread(target=release_the_peer).start()
+        else:
+            world.recv(source=0)
+        wait()
+
+
+def test_a_fault_is_an_exception():
+    assert os.environ["GPUCOLL_ON_FAULT"] == "return"
+    doomed = gpucoll.from_mpi(world, device="none")
+    np.testing.assert_raises(gpucoll.Fault, doomed.allreduce, np.ones(1 + rank))
+
+
+tests = [test for title, test in globals().items() if title.startswith("test_")]
+for test in tests:
+    test()
+sys.stdout.write(f"{len(tests)} passed\n")

@@ -1,0 +1,46 @@
+#!/bin/bash
+# The Python package installs with pip, finds the library beside gpurun, and works on the host and on the stand-in.
+# shellcheck source=tests/lib.sh
+. "${top_srcdir:?}/tests/lib.sh"
+
+skip() {
+    echo "SKIP: $1"
+    exit 77
+}
+
+[[ -z $SANITIZER_FLAGS ]] || skip "Python is not built with the sanitizers"
+python3 -c 'import numpy, mpi4py, setuptools.command.bdist_wheel' ||
+    skip "Python lacks numpy, mpi4py or setuptools 70.1"
+[[ $(python3 -c 'from mpi4py import MPI; print(MPI.get_vendor()[0].lower().replace(" ", ""))') == "$GC_MPI_FAMILY" ]] ||
+    skip "mpi4py uses another MPI"
+
+here=$top_srcdir/tests/bindings
+work=$(mktemp -d)
+trap 'chmod -R u+w "$work"; rm -rf "$work"' EXIT
+
+# pip writes in the folder that it builds from.
+mkdir "$work/source"
+(cd "$top_srcdir" && cp -r --no-preserve=mode --parents pyproject.toml docs/python.md bindings/python "$work/source")
+succeeds python3 -m pip install --no-index --no-build-isolation --no-cache-dir --target "$work/site" "$work/source"
+[[ -f $work/site/gpucoll/py.typed ]] || fail "the package does not say that it is typed"
+export PYTHONPATH=$work/site PYTHONDONTWRITEBYTECODE=1 PATH=$top_builddir/launcher:$PATH
+
+succeeds python3 -c 'import gpucoll, importlib.metadata as m; assert gpucoll.version() == m.version("gpucoll")'
+
+succeeds "$gpurun" -np 3 python3 "$here/calls.py" numpy numpy-dlpack
+says '^numpy(-dlpack)?: [0-9]+ passed on shm$' 6
+
+GPUCOLL_ON_FAULT='return' succeeds "$gpurun" -np 2 python3 "$here/manners.py"
+says '^[0-9]+ passed$' 2
+
+# An exception on one rank ends the job, though the other waits for it.
+fails "$gpurun" -np 2 python3 -c '
+import gpucoll
+with gpucoll.init() as comm:
+    1 / comm.rank
+    comm.barrier()'
+says ZeroDivisionError
+
+on_standin 2
+succeeds "$gpurun" -np 2 python3 "$here/calls.py" standin
+says '^standin: [0-9]+ passed on nccl$' 2
