@@ -15,10 +15,15 @@ AC_SEARCH_LIBS([shm_open], [rt])
 
 GC_MPI
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],
-  [AC_MSG_ERROR([hwloc 2.1 or later was not found. Install libhwloc-dev or hwloc-devel, or set PKG_CONFIG_PATH.])])
+  [AC_MSG_ERROR([hwloc 2.1 or later was not found. Install libhwloc-dev or hwloc-devel, or set PKG_CONFIG_PATH.
+$HWLOC_PKG_ERRORS])])
 PKG_CHECK_MODULES([UV], [libuv >= 1.34], [],
-  [AC_MSG_ERROR([libuv 1.34 or later was not found. Install libuv1-dev or libuv-devel, or set PKG_CONFIG_PATH.])])
+  [AC_MSG_ERROR([libuv 1.34 or later was not found. Install libuv1-dev or libuv-devel, or set PKG_CONFIG_PATH.
+$UV_PKG_ERRORS])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [gc_cmocka=yes], [gc_cmocka=no])
+GC_RUN_PATH([HWLOC_LIBS])
+GC_RUN_PATH([UV_LIBS])
+GC_RUN_PATH([CMOCKA_LIBS])
 AM_CONDITIONAL([HAVE_CMOCKA], [test $gc_cmocka = yes])
 GC_KERNELS
 GC_FORTRAN

@@ -1,6 +1,6 @@
 build_tests = \
+	tests/build/configure.sh \
 	tests/build/install.sh \
-	tests/build/kernels.sh \
 	tests/build/library.sh \
 	tests/build/perf_names.sh \
 	tests/build/setup.sh \

@@ -1,5 +1,6 @@
 #!/bin/bash
-# The PTX is old enough for every driver from CUDA 11.8, and configure says what a missing compiler costs.
+# The PTX is old enough for every driver from CUDA 11.8. configure says what a missing compiler or MPI costs, and
+# remembers where a module keeps its library.
 # shellcheck source=tests/build/common.sh
 . "${top_srcdir:?}/tests/build/common.sh"
 
@@ -15,7 +16,7 @@ cd "$work"
 ln -s "$top_srcdir" source
 # `false` is a compiler that is there but cannot compile the kernels.
 run source/configure CLANG=false NVCC=false CC="${cc[*]}" MPI_CFLAGS="$(make_variable MPI_CFLAGS)" \
-    MPI_LIBS="$(make_variable MPI_LIBS)"
+    MPI_LIBS="$(make_variable MPI_LIBS)" HWLOC_CFLAGS=-I/apps/hwloc/include HWLOC_LIBS='-L/apps/hwloc/lib -lhwloc'
 if [[ -d source/collectives/kernels/shipped ]]; then
     says 'from the release tarball'
     never_says OFF
@@ -27,6 +28,9 @@ else
     refuse make dist-hook
     says 'A release carries the GPU kernels'
 fi
+
+run grep '^HWLOC_LIBS = ' Makefile
+says_only 'HWLOC_LIBS = -L/apps/hwloc/lib -lhwloc -R/apps/hwloc/lib'
 
 refuse source/configure MPICC=no-such-mpicc
 says 'no-such-mpicc was not found' 'set MPICC'
