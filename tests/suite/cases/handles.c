@@ -204,7 +204,8 @@ void handles_barrier(enum space space)
         OK(gpucoll_wait(&request));
         if (world.rank != late)
             MPI_Send(NULL, 0, MPI_BYTE, late, TAG + round, world.mpi);
+        /* MPICH 5 over UCX can hang on MPI_ANY_SOURCE when the message from another host has already come. */
         for (int i = 1; world.rank == late && i < world.size; i++)
-            MPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, TAG + round, world.mpi, MPI_STATUS_IGNORE);
+            MPI_Recv(NULL, 0, MPI_BYTE, (late + i) % world.size, TAG + round, world.mpi, MPI_STATUS_IGNORE);
     }
 }

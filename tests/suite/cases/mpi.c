@@ -73,7 +73,7 @@ void mpi_keeps_apart(enum space space)
     CHECK(!done);
     MPI_Barrier(world.mpi);
     MPI_Send(&world.rank, 1, MPI_INT, next, TAG, MPI_COMM_WORLD);
-    MPI_Recv(&early, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, world.mpi, MPI_STATUS_IGNORE);
+    MPI_Recv(&early, 1, MPI_INT, previous, MPI_ANY_TAG, world.mpi, MPI_STATUS_IGNORE);
     MPI_Wait(&receive, MPI_STATUS_IGNORE);
     MPI_Wait(&send, MPI_STATUS_IGNORE);
     CHECK(early == previous && late == previous);

@@ -58,7 +58,10 @@ void setup_placement(enum space space)
     if (gpu.context)
         check_own_device(&mine);
     if (variable_is("GPUCOLL_DEVICE", "none"))
-        CHECK(!gpu.context && !dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
+        CHECK(!gpu.context);
+    /* UCX loads the driver for itself. */
+    if (variable_is("GPUCOLL_DEVICE", "none") && !dlopen("libuct.so.0", RTLD_LAZY | RTLD_NOLOAD))
+        CHECK(!dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
     MPI_Allgather(&mine, sizeof mine, MPI_BYTE, all, sizeof mine, MPI_BYTE, world.mpi);
     for (int rank = 0; rank < world.size; rank++) {
         int first = 0;
