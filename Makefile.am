@@ -28,6 +28,7 @@ include launcher/local.mk
 include launcher/info/local.mk
 include bench/local.mk
 include bench/perf_names.mk
+include bindings/mpi/local.mk
 include examples/local.mk
 include packaging/local.mk
 include bindings/local.mk

@@ -38,6 +38,10 @@ AS_IF([test "$enable_sanitizers" = yes], [
   CFLAGS="$CFLAGS $SANITIZER_FLAGS -fno-sanitize-recover=all -fno-omit-frame-pointer"
 ])
 
+gc_way=$(test "$prefix" != NONE || prefix=$ac_default_prefix; test "$exec_prefix" != NONE || exec_prefix=$prefix
+  eval "exec_prefix=\"$exec_prefix\"; realpath -ms --relative-to=\"$bindir\" \"$libdir\"")
+AC_DEFINE_UNQUOTED([GC_BINDIR_TO_LIBDIR], ["$gc_way"], [Where gpurun finds libgpucoll_mpi, from its own folder.])
+
 AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

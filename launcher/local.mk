@@ -21,6 +21,7 @@ launcher_libgpurun_la_SOURCES = \
 	launcher/options.c launcher/options.h \
 	launcher/outcome.c launcher/outcome.h \
 	launcher/placement.c launcher/placement.h \
+	launcher/preload.c launcher/preload.h \
 	launcher/process.c launcher/process.h \
 	launcher/rank.c launcher/rank.h \
 	launcher/relay.c launcher/relay.h \

@@ -16,6 +16,7 @@ struct gc_options {
     struct gc_words variables; /* each is NAME=VALUE */
     double timeout;            /* seconds; 0: none */
     bool mps;
+    bool accelerate_mpi;
     bool tag_output;
     const char *launcher;
     struct gc_words launcher_args;

@@ -13,6 +13,7 @@
 #include "launcher/mps.h"
 #include "launcher/notes.h"
 #include "launcher/outcome.h"
+#include "launcher/preload.h"
 #include "launcher/process.h"
 #include "launcher/scratch.h"
 #include "launcher/seating.h"
@@ -64,6 +65,8 @@ void gc_rank_command(struct gc_words *command, const struct gc_options *options,
         add_armoured(command, "--bind=none");
     if (options->mps)
         add_armoured(command, "--mps");
+    if (options->accelerate_mpi)
+        add_armoured(command, "--accelerate-mpi");
     if (options->tag_output)
         add_armoured(command, "--tag-output");
     if (*options->program && **options->program == '-')
@@ -188,6 +191,8 @@ static gpucoll_status_t prepare(struct rank *rank, bool count_slots)
     /* Before the binding, which the daemon would inherit. */
     if (!count_slots && rank->options.mps)
         status = gc_mps_join(&rank->mps_lease, rank->job, text);
+    if (!count_slots && status == GPUCOLL_OK && rank->options.accelerate_mpi)
+        status = gc_preload_interposer();
     if (!count_slots && status == GPUCOLL_OK)
         gc_take_seat(&node, &rank->options, &rank->identity, rank->job);
     free(text);

@@ -93,6 +93,8 @@ need_for_tests() {
     need cmake cmake has cmake
     need abigail-tools libabigail has abidiff
     need python3 python3 has python3
+    # The tests of --accelerate-mpi use the system's mpi4py, which belongs to the system's MPI.
+    [[ $(command -v mpicc) != /usr/bin/* ]] || need python3-mpi4py python3-mpi4py-openmpi /usr/bin/python3 -c 'import mpi4py'
     [[ ! -e $root/.git ]] || need git git has git
     need procps procps-ng has ps
     need iproute2 iproute has ip /usr/sbin/ip

@@ -16,6 +16,7 @@ include tests/launcher/local.mk
 include tests/suite/local.mk
 include tests/survival/local.mk
 include tests/bench/local.mk
+include tests/interposer/local.mk
 include tests/build/local.mk
 include tests/packaging/local.mk
 include tests/bindings/local.mk

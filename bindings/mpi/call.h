@@ -1,0 +1,89 @@
+/*
+ * One of the program's MPI calls, on its way through libgpucoll_mpi:
+ *
+ *     entry.c, fortran.c  fill a gm_call
+ *     shape.c             checks it, and works out what this rank sends and receives
+ *     dispatch.c          chooses who serves it: MPI, gpucoll on the host, or gpucoll on the GPU
+ *     mirror.c, plain.c   bring its buffers into the form that the choice needs
+ *
+ * A rank that chose differently from the others would wait for ever. So a choice follows only from what MPI requires
+ * to be equal on all ranks (the collective, its bytes, and a reduction's type and operation), from the communicator's
+ * earlier calls, and from votes. Whatever is one rank's own affair, that rank makes up for with a copy.
+ */
+#ifndef GM_CALL_H
+#define GM_CALL_H
+
+#include <stdbool.h>
+
+#include <gpucoll_mpi.h>
+
+/* From MPI 4, each collective has a second form with larger counts, and ranks may mix the two. */
+#if MPI_VERSION >= 4
+typedef MPI_Count gm_count;
+#define GM_PMPI(name) PMPI_##name##_c
+#else
+typedef int gm_count;
+#define GM_PMPI(name) PMPI_##name
+#endif
+
+enum gm_kind { GM_ALLGATHER, GM_ALLREDUCE, GM_BARRIER, GM_BCAST, GM_REDUCE_SCATTER_BLOCK, GM_KINDS };
+
+struct gm_buffer {
+    void *address;
+    gm_count count; /* in one block */
+    MPI_Datatype type;
+};
+
+/* The program's arguments. A broadcast's one buffer stands on both sides. */
+struct gm_call {
+    enum gm_kind kind;
+    struct gm_buffer send, recv;
+    MPI_Op op;
+    int root;
+    MPI_Comm comm;
+};
+
+/* The same call in gpucoll's terms. */
+struct gm_plain_call {
+    const void *send;
+    void *recv;
+    size_t count;
+    gpucoll_type_t type;
+    gpucoll_op_t op;
+    int root;
+    gpucoll_comm_t comm;
+    gpucoll_stream_t stream;
+};
+
+/* Which ranks use a buffer, and whether it has one block or one for each rank. */
+struct gm_flow {
+    enum { GM_NOBODY, GM_EVERYONE, GM_ROOT, GM_OTHERS } who;
+    bool each;
+};
+
+struct gm_collective {
+    const char *name;
+    struct gm_flow send, recv;
+    bool reduces;
+    bool may_be_in_place;
+    size_t least_bytes; /* of a block; MPI serves smaller ones better */
+    int (*mpi)(const struct gm_call *call);
+    gpucoll_status_t (*gpucoll)(const struct gm_plain_call *call);
+};
+
+extern const struct gm_collective gm_collectives[GM_KINDS];
+
+/* Serve a call that was made from the code at `caller`, and return what MPI would. */
+int gm_dispatch(const struct gm_call *call, const void *caller);
+
+/* MPI_Finalize. */
+int gm_finalize(void);
+
+/* Give `code` to the error handler of `comm`, and return it. */
+static inline int gm_raise(MPI_Comm comm, int code)
+{
+    PMPI_Comm_call_errhandler(comm, code);
+    return code;
+}
+
+#endif

@@ -1,0 +1,183 @@
+#include "bindings/mpi/cuda.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "bindings/mpi/report.h"
+
+enum { MEMORY_TYPE = 2, IS_MANAGED = 8, DEVICE_ORDINAL = 9 }; /* CUpointer_attribute */
+enum { MEMORY_TYPE_DEVICE = 2, STREAM_NON_BLOCKING = 1 };
+
+/* X(name, the suffix of its symbol, parameters) */
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(cuCtxGetCurrent, "", (void **)) \
+    X(cuCtxGetDevice, "", (int *)) \
+    X(cuCtxPopCurrent, "_v2", (void **)) \
+    X(cuCtxPushCurrent, "_v2", (void *)) \
+    X(cuDevicePrimaryCtxRetain, "", (void **, int)) \
+    X(cuGetErrorString, "", (int, const char **)) \
+    X(cuMemcpy, "", (uintptr_t, uintptr_t, size_t)) \
+    X(cuPointerGetAttributes, "", (unsigned, int *, void **, uintptr_t)) \
+    X(cuStreamCreate, "", (gpucoll_stream_t *, unsigned)) \
+    X(cuStreamDestroy, "_v2", (gpucoll_stream_t)) \
+    X(cuStreamSynchronize, "", (gpucoll_stream_t))
+/* clang-format on */
+
+static struct driver {
+#define X(name, suffix, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
+    FUNCTIONS(X)
+#undef X
+} driver;
+
+static atomic_bool found;
+static uintptr_t heap_start;
+
+#define CU(name, ...) succeeded(driver.name(__VA_ARGS__), #name)
+
+static bool succeeded(int result, const char *name)
+{
+    const char *text = NULL;
+
+    if (result == 0)
+        return true;
+    driver.cuGetErrorString(result, &text);
+    gm_log(GM_LOG_ERROR, "%s failed on an MPI call's device buffer: %s.", name, text ? text : "unknown error");
+    return false;
+}
+
+static int count_loads(struct dl_phdr_info *object, size_t size, void *loads)
+{
+    (void)size;
+    *(unsigned long long *)loads = object->dlpi_adds;
+    return 1;
+}
+
+static void look_for_driver(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    struct driver symbols;
+    bool whole = library != NULL;
+
+#define X(name, suffix, parameters) whole = whole && (*(void **)&symbols.name = dlsym(library, #name suffix)) != NULL;
+    FUNCTIONS(X)
+#undef X
+    pthread_mutex_lock(&lock);
+    if (whole && !found) {
+        driver = symbols;
+        found = true;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* The program may load it at any time. Looking is slow, so that waits until some library has been loaded. */
+static bool has_driver(void)
+{
+    static _Atomic unsigned long long searched;
+    unsigned long long loads = 0;
+
+    if (found)
+        return true;
+    dl_iterate_phdr(count_loads, &loads);
+    if (loads != searched) {
+        look_for_driver();
+        searched = loads;
+    }
+    return found;
+}
+
+int64_t gm_cuda_era(void)
+{
+    struct timespec tick;
+
+    if (found || clock_gettime(CLOCK_MONOTONIC_COARSE, &tick) != 0)
+        return 0;
+    return (int64_t)tick.tv_sec << 32 | tick.tv_nsec;
+}
+
+__attribute__((constructor)) static void note_heap(void)
+{
+    heap_start = (uintptr_t)sbrk(0);
+}
+
+static bool is_on_stack(uintptr_t address)
+{
+    static _Thread_local uintptr_t bottom, top;
+    const uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    pthread_attr_t attributes;
+
+    if (!top) {
+        void *lowest = NULL;
+        size_t bytes = 0;
+
+        if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+            pthread_attr_getstack(&attributes, &lowest, &bytes);
+            pthread_attr_destroy(&attributes);
+        }
+        bottom = (uintptr_t)lowest;
+        top = bytes ? bottom + bytes : 1;
+    }
+    /* A coroutine's frames lie elsewhere, and what lies below the frames may not be stack yet. */
+    return bottom <= frame && frame <= address && address < top;
+}
+
+/* Asking the driver costs as much as a small call, and an address that was freed may come back as another kind. */
+int gm_cuda_locate(const void *address)
+{
+    const uintptr_t at = (uintptr_t)address;
+    int attributes[] = {MEMORY_TYPE, IS_MANAGED, DEVICE_ORDINAL};
+    int type = 0, managed = 0, device = GM_HOST;
+    void *values[] = {&type, &managed, &device};
+
+    if (is_on_stack(at) || (heap_start <= at && at < (uintptr_t)sbrk(0)) || !has_driver())
+        return GM_HOST;
+    /* It fails until the program has started CUDA. */
+    if (driver.cuPointerGetAttributes(3, attributes, values, at) != 0)
+        return GM_HOST;
+    return type == MEMORY_TYPE_DEVICE && !managed ? device : GM_HOST;
+}
+
+/* A primary context that holds the program's buffer is in use already, so retaining it again costs nothing. */
+bool gm_cuda_enter(int device)
+{
+    void *context = NULL;
+    int current = GM_HOST;
+
+    if (!CU(cuCtxGetCurrent, &context) || (context && !CU(cuCtxGetDevice, &current)))
+        return false;
+    return (current == device || CU(cuDevicePrimaryCtxRetain, &context, device)) && CU(cuCtxPushCurrent, context);
+}
+
+void gm_cuda_leave(void)
+{
+    void *context;
+
+    driver.cuCtxPopCurrent(&context);
+}
+
+bool gm_cuda_copy(void *to, const void *from, size_t bytes)
+{
+    return CU(cuMemcpy, (uintptr_t)to, (uintptr_t)from, bytes);
+}
+
+bool gm_cuda_wait(void)
+{
+    return CU(cuStreamSynchronize, NULL);
+}
+
+gpucoll_stream_t gm_cuda_stream_create(void)
+{
+    gpucoll_stream_t stream = NULL;
+
+    return CU(cuStreamCreate, &stream, STREAM_NON_BLOCKING) ? stream : NULL;
+}
+
+void gm_cuda_stream_destroy(gpucoll_stream_t stream)
+{
+    driver.cuStreamDestroy(stream);
+}

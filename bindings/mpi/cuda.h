@@ -1,0 +1,35 @@
+/* The CUDA driver, if the program has loaded it. We never load or start it, so a program without CUDA stays so. */
+#ifndef GM_CUDA_H
+#define GM_CUDA_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <gpucoll.h>
+
+enum { GM_HOST = -1 };
+
+/* The GPU that holds `address`, or GM_HOST for all that the processor can reach, such as managed memory. */
+int gm_cuda_locate(const void *address);
+
+/*
+ * A host address stays one while this is the same, and not 0. An era is a tick of the clock with no driver loaded:
+ * nobody frees a buffer, loads and starts CUDA, and gets the same address from there, within a few milliseconds.
+ */
+int64_t gm_cuda_era(void);
+
+/* Make a context of `device` current, until gm_cuda_leave(). The calls below need that. False on failure. */
+bool gm_cuda_enter(int device);
+void gm_cuda_leave(void);
+
+/* Copy on the default stream. The copy has finished after gm_cuda_wait(), or at once if it is to the host. */
+bool gm_cuda_copy(void *to, const void *from, size_t bytes);
+
+/* Wait for the default stream. */
+bool gm_cuda_wait(void);
+
+/* A stream that waits for no other, or NULL. */
+gpucoll_stream_t gm_cuda_stream_create(void);
+void gm_cuda_stream_destroy(gpucoll_stream_t stream);
+
+#endif

@@ -1,0 +1,78 @@
+#include "bindings/mpi/report.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MESSAGE_MAX = 2048 };
+
+static _Atomic unsigned long long counts[GM_KINDS][GM_WAYS];
+
+/* It is read at first use, since a script may set it after it starts. libgpucoll is the one to refuse a bad value. */
+static enum gm_log_level log_level(void)
+{
+    static atomic_int known = -1;
+    int level = atomic_load_explicit(&known, memory_order_relaxed);
+
+    if (level < 0) {
+        const char *setting = getenv("GPUCOLL_LOG");
+        char word[8] = "";
+
+        sscanf(setting ? setting : "", "%7s", word);
+        level = strcasecmp(word, "error") == 0                                    ? GM_LOG_ERROR
+                : strcasecmp(word, "info") == 0 || strcasecmp(word, "debug") == 0 ? GM_LOG_INFO
+                                                                                  : GM_LOG_WARN;
+        known = level;
+    }
+    return (enum gm_log_level)level;
+}
+
+void gm_log(enum gm_log_level level, const char *format, ...)
+{
+    char message[MESSAGE_MAX], *rest = NULL;
+    va_list arguments;
+
+    if (level > log_level())
+        return;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    for (char *line = strtok_r(message, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        fprintf(stderr, "gpucoll: %s\n", line);
+}
+
+void gm_report_count(enum gm_kind kind, enum gm_way way)
+{
+    if (log_level() >= GM_LOG_INFO)
+        atomic_fetch_add_explicit(&counts[kind][way], 1, memory_order_relaxed);
+}
+
+static void report(int rank, const char *what, const unsigned long long calls[GM_WAYS])
+{
+    char on_device[48] = "";
+
+    if (calls[GM_ON_DEVICE])
+        snprintf(on_device, sizeof on_device, " (%llu on the GPU)", calls[GM_ON_DEVICE]);
+    gm_log(GM_LOG_INFO, "rank %d: %s: %llu taken%s, %llu passed on", rank, what,
+           calls[GM_ON_HOST] + calls[GM_ON_DEVICE], on_device, calls[GM_BY_MPI]);
+}
+
+void gm_report_counts(int rank)
+{
+    unsigned long long all[GM_WAYS] = {0};
+
+    for (int kind = 0; kind < GM_KINDS; kind++) {
+        unsigned long long calls[GM_WAYS], any = 0;
+
+        for (int way = 0; way < GM_WAYS; way++) {
+            any |= calls[way] = counts[kind][way];
+            all[way] += calls[way];
+        }
+        if (any)
+            report(rank, gm_collectives[kind].name, calls);
+    }
+    report(rank, "all MPI collectives", all);
+}

@@ -1,0 +1,157 @@
+#include "bindings/mpi/types.h"
+
+#include <pthread.h>
+
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+
+/*
+ * Ranks may spell one type differently (MPI_LONG, MPI_INT64_T, MPI_INTEGER8), so only family and size count. Each
+ * family has all its spellings, the commonest types first. Those that an MPI lacks are MPI_DATATYPE_NULL, or no macro.
+ */
+static struct known {
+    MPI_Datatype handle;
+    struct gm_type type;
+} known[] = {
+#define KNOWN(handle, its_family)     \
+    {                                 \
+        handle,                       \
+        {                             \
+            .family = GM_##its_family \
+        }                             \
+    }
+    KNOWN(MPI_DOUBLE, REAL),
+    KNOWN(MPI_INT, SIGNED),
+    KNOWN(MPI_FLOAT, REAL),
+    KNOWN(MPI_DOUBLE_PRECISION, REAL),
+    KNOWN(MPI_INTEGER, SIGNED),
+    KNOWN(MPI_REAL, REAL),
+    KNOWN(MPI_BYTE, OTHER),
+    KNOWN(MPI_CHAR, OTHER),
+    KNOWN(MPI_LONG, SIGNED),
+    KNOWN(MPI_LONG_LONG, SIGNED),
+    KNOWN(MPI_SHORT, SIGNED),
+    KNOWN(MPI_SIGNED_CHAR, SIGNED),
+    KNOWN(MPI_INT8_T, SIGNED),
+    KNOWN(MPI_INT16_T, SIGNED),
+    KNOWN(MPI_INT32_T, SIGNED),
+    KNOWN(MPI_INT64_T, SIGNED),
+    KNOWN(MPI_AINT, SIGNED),
+    KNOWN(MPI_OFFSET, SIGNED),
+    KNOWN(MPI_COUNT, SIGNED),
+    KNOWN(MPI_UNSIGNED, UNSIGNED),
+    KNOWN(MPI_UNSIGNED_LONG, UNSIGNED),
+    KNOWN(MPI_UNSIGNED_LONG_LONG, UNSIGNED),
+    KNOWN(MPI_UNSIGNED_SHORT, UNSIGNED),
+    KNOWN(MPI_UNSIGNED_CHAR, UNSIGNED),
+    KNOWN(MPI_UINT8_T, UNSIGNED),
+    KNOWN(MPI_UINT16_T, UNSIGNED),
+    KNOWN(MPI_UINT32_T, UNSIGNED),
+    KNOWN(MPI_UINT64_T, UNSIGNED),
+    KNOWN(MPI_C_FLOAT_COMPLEX, COMPLEX),
+    KNOWN(MPI_C_DOUBLE_COMPLEX, COMPLEX),
+    KNOWN(MPI_CXX_FLOAT_COMPLEX, COMPLEX),
+    KNOWN(MPI_CXX_DOUBLE_COMPLEX, COMPLEX),
+    KNOWN(MPI_COMPLEX, COMPLEX),
+    KNOWN(MPI_DOUBLE_COMPLEX, COMPLEX),
+#if defined(MPI_INTEGER1) && defined(MPI_INTEGER2) && defined(MPI_INTEGER4) && defined(MPI_INTEGER8)
+    KNOWN(MPI_INTEGER1, SIGNED),
+    KNOWN(MPI_INTEGER2, SIGNED),
+    KNOWN(MPI_INTEGER4, SIGNED),
+    KNOWN(MPI_INTEGER8, SIGNED),
+#endif
+#if defined(MPI_REAL4) && defined(MPI_REAL8) && defined(MPI_COMPLEX8) && defined(MPI_COMPLEX16)
+    KNOWN(MPI_REAL4, REAL),
+    KNOWN(MPI_REAL8, REAL),
+    KNOWN(MPI_COMPLEX8, COMPLEX),
+    KNOWN(MPI_COMPLEX16, COMPLEX),
+#endif
+#undef KNOWN
+};
+
+static int combiner_of(MPI_Datatype handle)
+{
+    int combiner = MPI_UNDEFINED;
+    gm_count integers, addresses, types;
+
+#if MPI_VERSION >= 4
+    PMPI_Type_get_envelope_c(handle, &integers, &addresses, &(MPI_Count){0}, &types, &combiner);
+#else
+    PMPI_Type_get_envelope(handle, &integers, &addresses, &types, &combiner);
+#endif
+    return combiner;
+}
+
+static bool measure(MPI_Datatype handle, struct gm_type *type)
+{
+    MPI_Count lower;
+
+    if (!handle || handle == MPI_DATATYPE_NULL || PMPI_Type_size_x(handle, &type->size) != MPI_SUCCESS)
+        return false;
+    PMPI_Type_get_extent_x(handle, &lower, &type->extent);
+    PMPI_Type_get_true_extent_x(handle, &type->first, &type->span);
+    type->predefined = combiner_of(handle) == MPI_COMBINER_NAMED;
+    type->dense = type->predefined && type->size == type->extent;
+    return true;
+}
+
+static void measure_known(void)
+{
+    for (size_t i = 0; i < LENGTH(known); i++)
+        measure(known[i].handle, &known[i].type);
+}
+
+bool gm_type_describe(MPI_Datatype handle, struct gm_type *type)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, measure_known);
+    for (size_t i = 0; i < LENGTH(known); i++) {
+        if (known[i].handle == handle) {
+            *type = known[i].type;
+            return type->predefined;
+        }
+    }
+    type->family = GM_OTHER;
+    return measure(handle, type);
+}
+
+static bool find_op(MPI_Op handle, gpucoll_op_t *op)
+{
+    static const struct {
+        MPI_Op handle;
+        gpucoll_op_t op;
+    } ops[] = {{MPI_SUM, GPUCOLL_SUM}, {MPI_MAX, GPUCOLL_MAX}, {MPI_MIN, GPUCOLL_MIN}, {MPI_PROD, GPUCOLL_PROD}};
+
+    for (size_t i = 0; i < LENGTH(ops); i++) {
+        *op = ops[i].op;
+        if (ops[i].handle == handle)
+            return true;
+    }
+    return false;
+}
+
+bool gm_type_reduction(const struct gm_type *type, MPI_Op op, size_t bytes, struct gm_plain_call *plain)
+{
+    static const struct {
+        enum gm_family family;
+        MPI_Count size;
+        gpucoll_type_t type;
+    } elements[] = {
+        {GM_REAL, 8, GPUCOLL_FLOAT64},    {GM_REAL, 4, GPUCOLL_FLOAT32},    {GM_SIGNED, 4, GPUCOLL_INT32},
+        {GM_SIGNED, 8, GPUCOLL_INT64},    {GM_SIGNED, 2, GPUCOLL_INT16},    {GM_SIGNED, 1, GPUCOLL_INT8},
+        {GM_UNSIGNED, 4, GPUCOLL_UINT32}, {GM_UNSIGNED, 8, GPUCOLL_UINT64}, {GM_UNSIGNED, 2, GPUCOLL_UINT16},
+        {GM_UNSIGNED, 1, GPUCOLL_UINT8},  {GM_COMPLEX, 8, GPUCOLL_FLOAT32}, {GM_COMPLEX, 16, GPUCOLL_FLOAT64},
+    };
+
+    /* A sum of complex numbers is the sums of their parts. */
+    if (!find_op(op, &plain->op) || (type->family == GM_COMPLEX && op != MPI_SUM))
+        return false;
+    for (size_t i = 0; i < LENGTH(elements); i++) {
+        if (elements[i].family == type->family && elements[i].size == type->size) {
+            plain->type = elements[i].type;
+            plain->count = bytes >> __builtin_ctzl(gpucoll_type_size(plain->type));
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,48 @@
+#!/bin/bash
+# An unchanged C program gets MPI's results and MPI's rules, and each call is served by whom the manual says.
+# shellcheck source=tests/interposer/common.sh
+. "${top_srcdir:?}/tests/interposer/common.sh"
+
+# Looking for leaks costs each rank a second, so the first job does it.
+accelerated 2 "$program" collectives layouts communicators
+export LSAN_OPTIONS=detect_leaks=0
+
+accelerated 3 "$program" reductions collectives spellings
+counted MPI_Allreduce 52 0
+counted MPI_Allgather 6 0
+counted MPI_Barrier 6 0
+counted MPI_Bcast 2 4
+counted MPI_Reduce_scatter_block 6 0
+counted all 72 4
+
+accelerated 3 "$program" layouts
+counted MPI_Allgather 6 2
+counted MPI_Bcast 0 6
+
+accelerated 2 "$program" left_to_mpi
+counted all 0 25
+never_says communicator
+
+accelerated 2 "$program" errors progress finalize
+counted MPI_Allreduce 8 4
+says 'the callback has run' 2
+
+accelerated 3 "$program" communicators
+counted MPI_Barrier 89 511
+counted MPI_Reduce_scatter_block 1 1
+
+accelerated 2 "$program" threads
+counted MPI_Allreduce 300 0
+
+accelerated 2 "$top_builddir/tests/interposer/direct"
+counted all 10 0
+
+GPUCOLL_ON_FAULT='return' accelerated 2 "$program" mismatch
+says 'MPI_Allreduce: ranks disagree'
+
+# Where gpucoll has nothing better, or cannot start, the program runs as it did.
+accelerated 3 "$top_srcdir/tests/suite/pretend-hosts" a,a,b "$program" collectives
+counted all 0 30
+GPUCOLL_LOG=warn GPUCOLL_TIMEOUT=soon accelerated 2 "$program" collectives
+says 'leaving the collectives to MPI: GPUCOLL_TIMEOUT' 1
+never_says taken

@@ -1,0 +1,22 @@
+#!/bin/bash
+# Unchanged Fortran programs are served through each of MPI's three interfaces, and through all three in one job.
+# shellcheck source=tests/interposer/common.sh
+. "${top_srcdir:?}/tests/interposer/common.sh"
+
+[[ -z $SANITIZER_FLAGS ]] || skip 'the C program covers the sanitized build'
+launcher=$(command -v "$GC_MPI_LAUNCHER")
+mpifort=${launcher%/*}/mpifort
+[[ ! -x $mpifort.$GC_MPI_FAMILY ]] || mpifort+=.$GC_MPI_FAMILY
+"$mpifort" --version 2>&1 | grep 'GNU Fortran' || skip "$mpifort does not run gfortran"
+
+cd "$scratch"
+for binding in 1 2 3; do
+    # Through mpif.h, one procedure gets arguments of several types.
+    succeeds "$mpifort" -w -fallow-argument-mismatch -DBINDING=$binding "$top_srcdir/tests/interposer/program.F90" \
+        -o "rank$((binding - 1))"
+done
+
+# shellcheck disable=SC2016 # the rank's own variable
+accelerated 3 sh -c 'exec "./rank$RANK"'
+counted MPI_Allreduce 2 0
+counted all 6 1

@@ -1,0 +1,33 @@
+#!/bin/bash
+# gpurun finds the library in a tree that was moved, and says so when it is missing or is for another MPI.
+# shellcheck source=tests/interposer/common.sh
+. "${top_srcdir:?}/tests/interposer/common.sh"
+
+[[ -z $SANITIZER_FLAGS ]] || skip 'the sanitizers have nothing to see here'
+unset MAKEFLAGS MFLAGS MAKELEVEL
+succeeds make -s -C "$top_builddir" install DESTDIR="$scratch/stage"
+mv "$scratch/stage" "$scratch/moved tree"
+gpurun=$(find "$scratch" -name gpurun -type f)
+library=$(find "$scratch" -name libgpucoll_mpi.so)
+
+# It stands in for MPI's names, and adds none of its own.
+succeeds nm --dynamic --defined-only "$library"
+says ' T MPI_Allreduce$'
+output=$(grep -vE ' (MPI|mpi)_| _(end|edata|init|fini|_bss_start)$' <<<"$output") || true
+never_says .
+
+accelerated 2 -x LD_PRELOAD=libm.so.6 "$program" reductions
+counted all 42 0
+accelerated 1 -x LD_PRELOAD=libm.so.6 printenv LD_PRELOAD
+says '^libm.so.6:libgpucoll_mpi.so$'
+
+[[ $GC_MPI_FAMILY == openmpi ]] && other=$scratch/libmpi.so.12 || other=$scratch/libmpi.so.40
+read -ra cc <<<"$CC"
+succeeds "${cc[@]}" -shared -x c /dev/null -o "$other"
+fails "$gpurun" -np 1 --accelerate-mpi -x "LD_PRELOAD=$other" true
+says "the program uses $other, and libgpucoll_mpi is built for"
+
+rm "$library"
+attempt "$gpurun" -np 1 --accelerate-mpi true
+((status == 125)) || fail "status $status"
+says 'needs .*/libgpucoll_mpi.so, which is missing'

@@ -1,0 +1,18 @@
+check_PROGRAMS += tests/interposer/program tests/interposer/direct
+tests_interposer_program_SOURCES = \
+	tests/interposer/device.c \
+	tests/interposer/program.c tests/interposer/program.h \
+	tests/interposer/results.c \
+	tests/interposer/rules.c
+tests_interposer_program_LDADD = $(MPI_LIBS) -lm
+tests_interposer_direct_LDADD = libgpucoll.la $(MPI_LIBS)
+tests_interposer_direct_LDFLAGS = -no-install
+
+interposer_tests = \
+	tests/interposer/c.sh \
+	tests/interposer/device.sh \
+	tests/interposer/fortran.sh \
+	tests/interposer/installed.sh \
+	tests/interposer/python.sh
+TESTS += $(interposer_tests)
+EXTRA_DIST += $(interposer_tests) tests/interposer/common.sh tests/interposer/program.F90 tests/interposer/program.py
