@@ -32,6 +32,7 @@ include bindings/mpi/local.mk
 include examples/local.mk
 include packaging/local.mk
 include bindings/local.mk
+include docs/local.mk
 include tests/local.mk
 
 AM_TESTS_ENVIRONMENT += export CC='$(CC)' SANITIZER_FLAGS='$(SANITIZER_FLAGS)' \

@@ -28,6 +28,10 @@ AM_CONDITIONAL([HAVE_CMOCKA], [test $gc_cmocka = yes])
 GC_KERNELS
 GC_FORTRAN
 
+AC_ARG_VAR([HELP2MAN], [what makes the man pages, or no])
+AS_IF([test "$cross_compiling" = yes], [HELP2MAN=no], [AC_CHECK_PROG([HELP2MAN], [help2man], [help2man], [no])])
+AM_CONDITIONAL([HAVE_HELP2MAN], [test "$HELP2MAN" != no])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])], [], [enable_werror=no])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_FLAGS], [-Werror])])
 
@@ -60,6 +64,7 @@ AS_IF([test $gc_ptx$gc_cubins = nono], [
 ])
 AS_IF([test $gc_cmocka = no], [gc_cmocka="no; \`make check' needs libcmocka-dev or libcmocka-devel"])
 AS_IF([test "$gc_fortran" = no], [gc_fortran="its source alone; install gfortran to have it compiled"])
+AS_IF([test "$HELP2MAN" = no], [gc_man="no; they need help2man, and a build that is not a cross build"], [gc_man=yes])
 cat <<END >&AS_MESSAGE_FD
 
 $PACKAGE_STRING
@@ -70,6 +75,7 @@ $PACKAGE_STRING
   kernel PTX     $gc_ptx_text
   kernel cubins  $gc_cubins_text
   Fortran module $gc_fortran
+  man pages      $gc_man
   tests          $gc_cmocka
 
 END

@@ -70,6 +70,7 @@ need_for_build() {
         need libtool libtool has libtoolize
     fi
     need make make has make
+    ! has apt-get || need help2man help2man has help2man
     need pkg-config pkgconf-pkg-config has pkg-config
     need libhwloc-dev hwloc-devel pkg-config --exists hwloc
     need libuv1-dev libuv-devel pkg-config --exists libuv
@@ -92,6 +93,7 @@ need_for_tests() {
     need gfortran gcc-gfortran has "${FC:-gfortran}"
     need cmake cmake has cmake
     need abigail-tools libabigail has abidiff
+    need doxygen doxygen has doxygen
     need python3 python3 has python3
     # The tests of --accelerate-mpi use the system's mpi4py, which belongs to the system's MPI.
     [[ $(command -v mpicc) != /usr/bin/* ]] || need python3-mpi4py python3-mpi4py-openmpi /usr/bin/python3 -c 'import mpi4py'

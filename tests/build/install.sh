@@ -5,7 +5,7 @@
 
 install_staged
 version=$(make_variable VERSION)
-run find "$stage" ! -type d ! -name '*_perf' ! -name '*fortran*' ! -name '*.mod' -printf '%f\n'
+run find "$stage" ! -type d ! -name '*_perf' ! -name '*fortran*' ! -name '*.mod' ! -name '*.1' -printf '%f\n'
 output=$(sort <<<"$output")
 says_only gpucoll-bench gpucoll-config{-version,}.cmake gpucoll-info gpucoll.f90 gpucoll.h gpucoll.pc \
     gpucoll_handles.h gpucoll_mpi.h gpurun libgpucoll.la libgpucoll.so libgpucoll.so.0 libgpucoll.so.0.0.0 \

@@ -15,7 +15,7 @@ fake() {
     chmod +x "bin/$1"
 }
 
-for name in cc make mpicc mpirun clang autoreconf automake libtoolize pkg-config; do
+for name in cc make mpicc mpirun clang autoreconf automake libtoolize pkg-config help2man; do
     fake "$name" 'while read -r line; do :; done'
 done
 fake id 'echo 1000'
