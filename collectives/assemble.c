@@ -1,5 +1,7 @@
 #include "collectives/assemble.h"
 
+#include "runtime/mpi_share.h"
+
 struct assembly {
     const struct gc_backend_list *stages;
     bool threaded;
@@ -31,6 +33,35 @@ static gpucoll_status_t agree(const struct gc_team *team, gpucoll_status_t statu
     if (agreed && !status)
         gc_engine_close(opened);
     return agreed;
+}
+
+/*
+ * A hierarchy joins its groups through their leaders, who take no part in a message between two other ranks. So
+ * exchanges go by a back end that reaches every rank, through the host.
+ */
+static gpucoll_status_t open_courier(const struct gc_team *team, enum gc_space space, struct gc_engine **courier)
+{
+    const int host = team->group[GC_SAME_HOST];
+    const bool one_host = gc_team_reduce(team, host == gc_team_reduce(team, host, MPI_MAX), MPI_LAND);
+    const bool by_shm = one_host && gc_shm_backend.open(team, courier) == GPUCOLL_OK;
+    const gpucoll_status_t status = by_shm ? GPUCOLL_OK : gc_mpi_backend.open(team, courier);
+
+    if (status || space == GC_HOST)
+        return status;
+    return gc_staging_open(team, by_shm || gc_team_reduce(team, gc_mpi_is_multithreaded(), MPI_LAND), courier);
+}
+
+/* Make an engine of all the communicator's ranks run every kind of call. */
+static gpucoll_status_t complete(const struct gc_team *team, enum gc_space space, struct gc_engine **engine)
+{
+    struct gc_engine *courier = NULL;
+    const gpucoll_status_t status =
+        team->size == 1 || gc_engine_runs(*engine, GC_EXCHANGE) ? GPUCOLL_OK : open_courier(team, space, &courier);
+
+    if (!status)
+        return gc_composer_open(team, space, courier, engine);
+    gc_engine_close(*engine);
+    return status;
 }
 
 /* NOLINTBEGIN(misc-no-recursion): once for each stage */
@@ -69,8 +100,12 @@ static gpucoll_status_t open_from(struct assembly *assembly, int stage, enum gc_
 
     if (!status)
         status = last ? open_backend(backend, team, engine) : open_hierarchy(assembly, stage, team, engine);
+    if (!status && staged && stage == 0)
+        status = complete(team, GC_HOST, engine);
     if (!status && staged)
         status = gc_staging_open(team, assembly->threaded, engine);
+    if (!status && stage == 0)
+        status = complete(team, space, engine);
     if (status && stage > assembly->culprit)
         assembly->culprit = stage;
     return status;

@@ -18,36 +18,58 @@ struct gc_call gc_call_in_place(const struct gc_call *call, int rank, char *buff
 {
     const struct gc_flow flow = gc_kinds[call->kind].flow;
     char *own = buffer + (size_t)rank * count * gc_types[call->type].size;
+    const bool swaps = call->kind == GC_ALLTOALL;
+    struct gc_call step = gc_call_step(call, call->kind, flow.from == GC_EACH && !swaps ? own : buffer,
+                                       flow.to == GC_EACH && !swaps ? own : buffer, count, call->root);
 
-    return gc_call_step(call, call->kind, flow.from == GC_EACH ? own : buffer, flow.to == GC_EACH ? own : buffer, count,
-                        call->root);
+    step.swaps = swaps;
+    return step;
+}
+
+void gc_call_simplify(struct gc_call *call)
+{
+    const size_t size = gc_types[call->type].size;
+
+    if (gc_types[call->type].family == GC_COMPLEX && call->op != GPUCOLL_PROD)
+        call->type = call->type == GPUCOLL_COMPLEX64 ? GPUCOLL_FLOAT32 : GPUCOLL_FLOAT64;
+    else if (call->op >= GPUCOLL_BAND && call->op <= GPUCOLL_BXOR)
+        call->type = GPUCOLL_UINT8;
+    else if (call->op >= GPUCOLL_LAND && call->op <= GPUCOLL_LXOR)
+        call->type |= GPUCOLL_UINT8; /* each unsigned type follows its signed one */
+    if (!gc_call_is_list(call))
+        call->count *= size / gc_types[call->type].size;
 }
 
 void gc_call_describe(uint64_t signature, char *text, size_t size)
 {
-    const unsigned kind = (signature & 31) - 1, type = signature >> 5 & 15, op = signature >> 9 & 15;
-    char detail[32] = "";
+    const unsigned kind = (signature & 31) - 1, type = signature >> 5 & 31, op = signature >> 10 & 15;
+    const size_t count = signature >> 27;
+    char amount[32] = "", detail[32] = "";
 
     if (kind >= GC_KIND_COUNT || type >= GC_TYPE_COUNT || op >= GC_OP_COUNT || kind == GC_BARRIER) {
         snprintf(text, size, "%s", kind == GC_BARRIER ? gc_kinds[kind].name : "an unknown call");
         return;
     }
+    if (kind < GC_ALLGATHERV || kind == GC_EXCHANGE || count / GC_HASHED != 1)
+        snprintf(amount, sizeof amount, " count=%zu", count);
+    else if (count != GC_HASHED)
+        snprintf(amount, sizeof amount, " counts=#%08zx", count - GC_HASHED);
     if (has_root(kind))
-        snprintf(detail, sizeof detail, " root=%d", (int)(signature >> 13 & 0x1fff));
-    snprintf(text, size, "%s count=%zu %s%s%s%s", gc_kinds[kind].name, (size_t)(signature >> 26), gc_types[type].name,
-             gc_kinds[kind].flow.from == GC_ALL ? " " : "", gc_kinds[kind].flow.from == GC_ALL ? gc_op_names[op] : "",
-             detail);
+        snprintf(detail, sizeof detail, " root=%d", (int)(signature >> 14 & 0x1fff));
+    snprintf(text, size, "%s%s %s%s%s%s", gc_kinds[kind].name, amount, gc_types[type].name,
+             gc_kinds[kind].flow.from == GC_ALL ? " " : "", gc_kinds[kind].flow.from == GC_ALL ? gc_ops[op].name : "",
+             gc_kinds[kind].flow.from != GC_ALL && op ? " in place" : detail);
 }
 
 const char *gc_call_difference(uint64_t a, uint64_t b)
 {
     const uint64_t bits = a ^ b;
 
-    return bits & 31        ? "collective"
-           : bits >> 5 & 15 ? "type"
-           : bits >> 9 & 15 ? "operation"
-           : bits >> 26     ? "count"
-                            : "root";
+    return bits & 31         ? "collective"
+           : bits >> 5 & 31  ? "type"
+           : bits >> 10 & 15 ? ((a & 31) == GC_ALLTOALL + 1 ? "use of one buffer" : "operation")
+           : bits >> 27      ? "count"
+                             : "root";
 }
 
 static void print_signature(const void *value, char *text, size_t size)
@@ -66,20 +88,38 @@ gpucoll_status_t gc_call_mismatch(const uint64_t *signatures, const int *ranks, 
                    communicator, gc_census_format(&census, table, sizeof table));
 }
 
-static inline gpucoll_status_t check_buffer(const struct gc_call *call, const char *name, const void *buffer,
-                                            size_t bytes)
+gpucoll_status_t gc_call_refuse(uint64_t sent, int from, uint64_t expected, int to, const char *communicator)
 {
-    const char *kind = gc_kinds[call->kind].name;
-    const struct gc_type_info *type = &gc_types[call->type];
+    char theirs[96], ours[96];
+
+    gc_call_describe(sent, theirs, sizeof theirs);
+    gc_call_describe(expected, ours, sizeof ours);
+    return gc_fail(GPUCOLL_ERR_MISMATCH,
+                   "ranks disagree in a message on communicator \"%s\":\n  rank %d sends  %s\n  rank %d expects  %s\n"
+                   "Give each message the same count and type at both ends, in the same order.",
+                   communicator, from, theirs, to, ours);
+}
+
+gpucoll_status_t gc_call_overflow(const char *function, size_t count, gpucoll_type_t type)
+{
+    return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                   "%s: count %zu of %s overflows a byte count.\nCheck for a negative number in its place.", function,
+                   count, gc_types[type].name);
+}
+
+inline gpucoll_status_t gc_call_check_buffer(const char *function, const char *name, const void *buffer,
+                                             gpucoll_type_t type, size_t bytes)
+{
+    const struct gc_type_info *info = &gc_types[type];
 
     if (bytes == 0)
         return GPUCOLL_OK;
     if (!buffer)
-        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: %s is NULL, and count is %zu.\nPass a buffer of %zu bytes.", kind,
-                       name, call->count, bytes);
-    if ((uintptr_t)buffer & (type->size - 1))
-        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: %s (%p) is not aligned for %s.\nAlign it to %zu bytes.", kind, name,
-                       buffer, type->name, type->size);
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: %s is NULL, and its count is %zu.\nPass a buffer of %zu bytes.",
+                       function, name, bytes / info->size, bytes);
+    if ((uintptr_t)buffer & (info->alignment - 1))
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: %s (%p) is not aligned for %s.\nAlign it to %u bytes.", function,
+                       name, buffer, info->name, info->alignment);
     return GPUCOLL_OK;
 }
 
@@ -94,34 +134,50 @@ static gpucoll_status_t check_overlap(const struct gc_call *call, const struct g
     return gc_fail(GPUCOLL_ERR_ARGUMENT,
                    "%s: send (%p) and recv (%p) overlap.\nUse separate buffers, or work in place with %s.",
                    gc_kinds[call->kind].name, call->send, call->recv,
-                   shape->flow.to == GC_EACH     ? "recv == send + rank * count"
-                   : shape->flow.from == GC_EACH ? "send == recv + rank * count"
-                                                 : "send == recv");
+                   (shape->flow.to == GC_EACH) == (shape->flow.from == GC_EACH) ? "send == recv"
+                   : shape->flow.to == GC_EACH                                  ? "recv == send + rank * count"
+                                                                                : "send == recv + rank * count");
+}
+
+inline gpucoll_status_t gc_call_check_form(const struct gc_call *call, const char *function, int ranks)
+{
+    static const char *const remedies[] = {
+        [GC_SIGNED] = "Pass a type with an index, such as GPUCOLL_INT32_INDEX.",
+        [GC_UNSIGNED] = "Pass a type with an index, such as GPUCOLL_INT64_INDEX.",
+        [GC_FLOAT] = "Floats take GPUCOLL_SUM, _PROD, _MIN, _MAX and _AVG.",
+        [GC_COMPLEX] = "Complex numbers take GPUCOLL_SUM, _PROD and _AVG.",
+        [GC_INDEXED] = "A type with an index takes GPUCOLL_MINLOC and _MAXLOC.",
+    };
+
+    if ((unsigned)call->type >= GC_TYPE_COUNT)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: type %d is unknown.\nPass a gpucoll_type_t, such as GPUCOLL_FLOAT32.",
+                       function, (int)call->type);
+    if ((unsigned)call->op >= GC_OP_COUNT)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: op %d is unknown.\nPass a gpucoll_op_t, such as GPUCOLL_SUM.",
+                       function, (int)call->op);
+    if (!gc_is_common(call->type, call->op) && gc_call_reduces(call) && !gc_has_meaning(call->type, call->op))
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: op %s has no meaning for type %s.\n%s", function,
+                       gc_ops[call->op].name, gc_types[call->type].name, remedies[gc_types[call->type].family]);
+    if (call->root < 0 || call->root >= ranks)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: root %d is out of range.\nPass a rank from 0 to %d.", function,
+                       call->root, ranks - 1);
+    return GPUCOLL_OK;
 }
 
 gpucoll_status_t gc_call_check(const struct gc_call *call, int rank, int ranks)
 {
     const char *kind = gc_kinds[call->kind].name;
-    gpucoll_status_t status;
+    gpucoll_status_t status = gc_call_check_form(call, kind, ranks);
     struct gc_shape shape;
     ptrdiff_t total;
 
-    if ((unsigned)call->type >= GC_TYPE_COUNT)
-        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: type %d is unknown.\nPass a gpucoll_type_t, such as GPUCOLL_FLOAT32.",
-                       kind, (int)call->type);
-    if ((unsigned)call->op >= GC_OP_COUNT)
-        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: op %d is unknown.\nPass a gpucoll_op_t, such as GPUCOLL_SUM.", kind,
-                       (int)call->op);
-    if (call->root < 0 || call->root >= ranks)
-        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: root %d is out of range.\nPass a rank from 0 to %d.", kind,
-                       call->root, ranks - 1);
+    if (status)
+        return status;
     shape = gc_call_shape(call, rank, ranks);
     if (__builtin_mul_overflow(call->count, gc_types[call->type].size * (size_t)shape.blocks, &total))
-        return gc_fail(GPUCOLL_ERR_ARGUMENT,
-                       "%s: count %zu of %s overflows a byte count.\nCheck for a negative number in its place.", kind,
-                       call->count, gc_types[call->type].name);
-    status = check_buffer(call, "send", call->send, (size_t)shape.sends * shape.block);
+        return gc_call_overflow(kind, call->count, call->type);
+    status = gc_call_check_buffer(kind, "send", call->send, call->type, (size_t)shape.sends * shape.block);
     if (!status)
-        status = check_buffer(call, "recv", call->recv, (size_t)shape.receives * shape.block);
+        status = gc_call_check_buffer(kind, "recv", call->recv, call->type, (size_t)shape.receives * shape.block);
     return status ? status : check_overlap(call, &shape, rank);
 }

@@ -2,25 +2,47 @@
 #ifndef GC_CALL_H
 #define GC_CALL_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "collectives/flow.h"
+#include "collectives/transfer.h"
 #include "collectives/types.h"
 
-/* X(ID, name, from, to). Those of gpucoll_collective_t come first, in its order; the rest are a hierarchy's steps. */
-#define GC_KINDS(X)                                    \
-    X(ALLREDUCE, allreduce, GC_ALL, GC_ALL)            \
-    X(REDUCE_SCATTER, reduce_scatter, GC_ALL, GC_EACH) \
-    X(ALLGATHER, allgather, GC_EACH, GC_ALL)           \
-    X(BROADCAST, broadcast, GC_ROOT, GC_ALL)           \
-    X(BARRIER, barrier, GC_EACH, GC_ALL)               \
-    X(REDUCE, reduce, GC_ALL, GC_ROOT)                 \
-    X(GATHER, gather, GC_EACH, GC_ROOT)                \
-    X(SCATTER, scatter, GC_ROOT, GC_EACH)
+/* X(ID, name, from, to). Those of gpucoll_collective_t come first, in its order. From ALLGATHERV on, a call is a list.
+ */
+#define GC_KINDS(X)                                      \
+    X(ALLREDUCE, allreduce, GC_ALL, GC_ALL)              \
+    X(REDUCE_SCATTER, reduce_scatter, GC_ALL, GC_EACH)   \
+    X(ALLGATHER, allgather, GC_EACH, GC_ALL)             \
+    X(BROADCAST, broadcast, GC_ROOT, GC_ALL)             \
+    X(BARRIER, barrier, GC_EACH, GC_ALL)                 \
+    X(REDUCE, reduce, GC_ALL, GC_ROOT)                   \
+    X(GATHER, gather, GC_EACH, GC_ROOT)                  \
+    X(SCATTER, scatter, GC_ROOT, GC_EACH)                \
+    X(ALLTOALL, alltoall, GC_EACH, GC_EACH)              \
+    X(SCAN, scan, GC_ALL, GC_ALL)                        \
+    X(EXSCAN, exscan, GC_ALL, GC_ALL)                    \
+    X(ALLGATHERV, allgatherv, GC_EACH, GC_ALL)           \
+    X(REDUCE_SCATTERV, reduce_scatterv, GC_ALL, GC_EACH) \
+    X(GATHERV, gatherv, GC_EACH, GC_ROOT)                \
+    X(SCATTERV, scatterv, GC_ROOT, GC_EACH)              \
+    X(ALLTOALLV, alltoallv, GC_EACH, GC_EACH)            \
+    X(EXCHANGE, sendrecv, GC_EACH, GC_EACH)              \
+    X(FUSED, grouped_allreduce, GC_ALL, GC_ALL)
 
 #define X(ID, name, from, to) GC_##ID,
 enum gc_kind { GC_KINDS(X) GC_KIND_COUNT };
 #undef X
+
+/* Sets of kinds. */
+enum {
+    GC_BASIC_KINDS = (1 << GC_GATHER) - 1, /* every engine runs these */
+    GC_EVEN_KINDS = (1 << GC_ALLGATHERV) - 1,
+};
+
+/* Marks the count of a list: the rest of it is a hash of the counts that every rank knows, if any. */
+#define GC_HASHED ((size_t)1 << 34)
 
 struct gc_kind_info {
     const char *name;
@@ -39,9 +61,18 @@ struct gc_call {
     void *recv;
     size_t count; /* in one rank's block */
 
+    /*
+     * A list has these instead of the buffers. Engines mark their progress in them.
+     * REDUCE_SCATTERV has each rank's block, and `recv`. FUSED has the send and then the recv of each all-reduce.
+     */
+    struct gc_transfer *transfers;
+    int transfer_count;
+    bool swaps; /* an all-to-all in place, which it is on every rank or on none */
+
     /* The steps of a call inherit the rest. */
     uint64_t signature;              /* of the program's call, for ranks to compare */
     const struct gc_region *regions; /* buffers that peers can reach; NULL on all ranks or on none */
+    atomic_bool *stalled;            /* for the waits of messages on the host, which the journal does not count */
     gpucoll_stream_t stream;
     bool captured; /* the stream is being captured into a graph */
 };
@@ -49,6 +80,22 @@ struct gc_call {
 static inline bool gc_call_reduces(const struct gc_call *call)
 {
     return gc_kinds[call->kind].flow.from == GC_ALL;
+}
+
+static inline bool gc_call_is_list(const struct gc_call *call)
+{
+    return call->kind >= GC_ALLGATHERV;
+}
+
+static inline bool gc_call_scans(const struct gc_call *call)
+{
+    return call->kind == GC_SCAN || call->kind == GC_EXSCAN;
+}
+
+/* How many ranks, from the first on, have a part in the result of a reduction on `rank`. */
+static inline int gc_call_sources(const struct gc_call *call, int rank, int ranks)
+{
+    return gc_call_scans(call) ? rank + (call->kind == GC_SCAN) : ranks;
 }
 
 static inline size_t gc_call_block(const struct gc_call *call)
@@ -75,7 +122,7 @@ static inline struct gc_shape gc_call_shape(const struct gc_call *call, int rank
     shape.blocks = shape.flow.from == GC_EACH || shape.flow.to == GC_EACH ? ranks : 1;
     if (shape.flow.from < 0 || shape.flow.from == rank)
         shape.sends = shape.flow.to == GC_EACH ? ranks : 1;
-    if (shape.flow.to < 0 || shape.flow.to == rank)
+    if (shape.flow.to < 0 ? rank > 0 || call->kind != GC_EXSCAN : shape.flow.to == rank)
         shape.receives = shape.flow.from == GC_EACH ? ranks : 1;
     return shape;
 }
@@ -97,12 +144,34 @@ static inline struct gc_call gc_call_step(const struct gc_call *call, enum gc_ki
 /* `call` on `count` elements of each block, in place in `buffer`. */
 struct gc_call gc_call_in_place(const struct gc_call *call, int rank, char *buffer, size_t count);
 
-/* Exact for counts under 2^38 and roots under 2^13; beyond that, their low bits. Never 0. */
+/* Exact for counts under 2^37 and roots under 2^13; beyond that, their low bits. Never 0. */
 static inline uint64_t gc_call_sign(const struct gc_call *call)
 {
-    return (uint64_t)call->count << 26 | ((uint64_t)call->root & 0x1fff) << 13 | (uint64_t)call->op << 9 |
-           (uint64_t)call->type << 5 | (call->kind + 1);
+    const uint64_t op = call->kind == GC_ALLTOALL ? call->swaps : call->op;
+
+    return (uint64_t)call->count << 27 | ((uint64_t)call->root & 0x1fff) << 14 | op << 10 | (uint64_t)call->type << 5 |
+           (call->kind + 1);
 }
+
+/* Add one more count to the hash in a list's own. */
+static inline void gc_call_hash(struct gc_call *call, size_t count)
+{
+    call->count = GC_HASHED | ((call->count ^ count) + 1) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+}
+
+/* The tag of a transfer of `count` elements within `call`. */
+static inline uint64_t gc_call_tag(const struct gc_call *call, size_t count)
+{
+    const uint64_t swaps = call->swaps && count > 0; /* that cuts a block into other pieces */
+
+    return (uint64_t)count << 27 | swaps << 10 | (gc_call_sign(call) & ((1 << 27) - 1));
+}
+
+/*
+ * Restate a reduction, once it is signed, in the few types that the loops and kernels know: complex sums as real ones,
+ * logical operations without a sign, and bitwise ones on bytes.
+ */
+void gc_call_simplify(struct gc_call *call);
 
 /* Write "allreduce count=1024 float32 sum" or the like. Any 64 bits are safe to pass. */
 void gc_call_describe(uint64_t signature, char *text, size_t size);
@@ -113,7 +182,20 @@ const char *gc_call_difference(uint64_t a, uint64_t b);
 /* Set this thread's error to say which ranks made which call, and return GPUCOLL_ERR_MISMATCH. */
 gpucoll_status_t gc_call_mismatch(const uint64_t *signatures, const int *ranks, int count, const char *communicator);
 
-/* Check everything but the kind of memory. */
+/* The same for a message whose two ends have different tags. */
+gpucoll_status_t gc_call_refuse(uint64_t sent, int from, uint64_t expected, int to, const char *communicator);
+
+/* Refuse a count whose bytes cannot be counted. */
+gpucoll_status_t gc_call_overflow(const char *function, size_t count, gpucoll_type_t type);
+
+/* Check the type, the operation and the root. */
+gpucoll_status_t gc_call_check_form(const struct gc_call *call, const char *function, int ranks);
+
+/* Check that `buffer`, the argument `name`, can hold `bytes` of `type`. */
+gpucoll_status_t gc_call_check_buffer(const char *function, const char *name, const void *buffer, gpucoll_type_t type,
+                                      size_t bytes);
+
+/* Check everything but the kind of memory, in a call that is not a list. */
 gpucoll_status_t gc_call_check(const struct gc_call *call, int rank, int ranks);
 
 /* A buffer that a rank does not use may be null, and stays so. */

@@ -6,6 +6,7 @@
 
 #include "gpucoll_mpi.h"
 #include "runtime/mpi_share.h"
+#include "runtime/nvtx.h"
 #include "runtime/process.h"
 #include "runtime/watch/roll_call.h"
 
@@ -31,12 +32,6 @@ gpucoll_status_t gc_comm_drain(gpucoll_comm_t comm)
 {
     gc_host_order_drain(&comm->host);
     return comm->routes[GC_DEVICE].engine ? gc_device_order_drain(&comm->device) : gc_health_check(&comm->health);
-}
-
-gpucoll_status_t gc_comm_convene(gpucoll_comm_t comm, enum gc_setup setup, unsigned *flags)
-{
-    gc_journal_start(&comm->journal, GC_SETUPS, setup);
-    return gc_convene(&comm->team, &comm->journal, comm->ballot, flags ? flags : &(unsigned){0});
 }
 
 gpucoll_status_t gc_comm_adjourn(gpucoll_comm_t comm, gpucoll_status_t status)
@@ -65,25 +60,54 @@ static gpucoll_status_t open_device_route(gpucoll_comm_t comm)
     return status;
 }
 
-/* `spaces` has a bit for each. A route that cannot be set up keeps the reason. */
-static gpucoll_status_t open_routes(gpucoll_comm_t comm, unsigned spaces)
+/* The flags by which a rank asks for routes lie above those of any other set-up. */
+static unsigned route_flag(enum gc_space space)
 {
-    /* The two sequences are independent, so the ranks may have come here from different ones. */
-    gpucoll_status_t status = gc_comm_convene(comm, GC_SETUP_ROUTES, &spaces);
-
-    if (!status && spaces & 1 << GC_HOST)
-        gc_route_open(&comm->routes[GC_HOST]);
-    if (!status && spaces & 1 << GC_DEVICE && comm->team.gpu && !comm->routes[GC_DEVICE].engine)
-        status = open_device_route(comm);
-    return gc_comm_adjourn(comm, status);
+    return 1U << (16 + space);
 }
 
-gpucoll_status_t gc_comm_open_route(gpucoll_comm_t comm, enum gc_space space)
+/* A route that cannot be set up keeps the reason. */
+static gpucoll_status_t open_asked_routes(gpucoll_comm_t comm, unsigned flags)
+{
+    if (flags & route_flag(GC_HOST))
+        gc_route_open(&comm->routes[GC_HOST]);
+    return flags & route_flag(GC_DEVICE) && comm->team.gpu && !comm->routes[GC_DEVICE].engine ? open_device_route(comm)
+                                                                                              : GPUCOLL_OK;
+}
+
+/* As gc_convene(), for a `setup` that has begun. It starts afresh after each summons to set up a route. */
+static gpucoll_status_t meet(gpucoll_comm_t comm, enum gc_setup setup, unsigned *flags)
+{
+    for (const unsigned own = *flags;; *flags = own) {
+        const gpucoll_status_t status = gc_convene(&comm->team, &comm->journal, comm->ballot, flags);
+
+        if (status || setup == GC_SETUP_ROUTES || !(*flags & GC_SUMMONS))
+            return status;
+        gc_comm_adjourn(comm, open_asked_routes(comm, *flags));
+        gc_journal_start(&comm->journal, GC_SETUPS, setup);
+    }
+}
+
+gpucoll_status_t gc_comm_convene(gpucoll_comm_t comm, enum gc_setup setup, unsigned *flags)
+{
+    gc_journal_start(&comm->journal, GC_SETUPS, setup);
+    return meet(comm, setup, flags ? flags : &(unsigned){0});
+}
+
+static gpucoll_status_t open_routes(gpucoll_comm_t comm, unsigned flags)
+{
+    /* The two sequences are independent, so the ranks may have come here from different ones. */
+    const gpucoll_status_t status = gc_comm_convene(comm, GC_SETUP_ROUTES, &flags);
+
+    return gc_comm_adjourn(comm, status ? status : open_asked_routes(comm, flags));
+}
+
+gpucoll_status_t gc_comm_open_route(gpucoll_comm_t comm, enum gc_space space, bool for_message)
 {
     gpucoll_status_t status = gc_route_check(&comm->routes[space]);
 
     if (!status)
-        status = open_routes(comm, 1 << space);
+        status = open_routes(comm, route_flag(space) | (for_message ? GC_SUMMONS : 0));
     return status ? status : gc_route_check(&comm->routes[space]);
 }
 
@@ -92,7 +116,7 @@ gpucoll_status_t gpucoll_comm_prepare(gpucoll_comm_t comm)
     gpucoll_status_t status = gc_comm_check(comm, __func__);
 
     if (!status)
-        status = open_routes(comm, 1 << GC_HOST | 1 << GC_DEVICE);
+        status = open_routes(comm, route_flag(GC_HOST) | route_flag(GC_DEVICE));
     if (status || comm->routes[GC_HOST].engine)
         return status;
     return gc_route_check(&comm->routes[comm->team.gpu ? GC_DEVICE : GC_HOST]);
@@ -109,7 +133,7 @@ static void part_ways(gpucoll_comm_t comm)
 {
     announce_destroy(comm);
     gc_comm_drain(comm);
-    if (gc_convene(&comm->team, &comm->journal, comm->ballot, &(unsigned){0}))
+    if (meet(comm, GC_SETUP_DESTROY, &(unsigned){0}))
         gc_device_order_halt(&comm->device);
     gc_watchdog_release(comm->ward);
     comm->ward = NULL;
@@ -131,6 +155,7 @@ static void shut_down(gpucoll_comm_t comm)
         gc_region_detach(region, &comm->team);
     gc_requests_close(&comm->requests, atomic_load(&comm->health.status));
     gc_gpu_leave(pushed);
+    MPI_Comm_free(&comm->lent);
     gc_team_free(&comm->team);
     comm->health.mpi = MPI_COMM_NULL;
 }
@@ -202,6 +227,10 @@ gpucoll_status_t gc_comm_free(gpucoll_comm_t comm)
         }
     }
     gc_gpu_leave(pushed);
+    for (struct gc_region *region; (region = comm->idle_regions) != NULL; free(region))
+        comm->idle_regions = region->next;
+    gc_group_free(&comm->group);
+    free(comm->list.items);
     status = gc_health_check(&comm->health);
     free(comm);
     return status;
@@ -262,6 +291,8 @@ static gpucoll_status_t set_up(gpucoll_comm_t comm, const struct gc_gpu *gpu)
     gc_requests_open(&comm->requests);
     gc_host_order_init(&comm->host, &comm->routes[GC_HOST], &comm->requests, &comm->journal);
     comm->device = (struct gc_device_order){.route = &comm->routes[GC_DEVICE], .journal = &comm->journal};
+    MPI_Comm_dup(comm->team.mpi, &comm->lent);
+    gc_nvtx_attach();
     enrol(comm);
     return gc_comm_adjourn(comm, GPUCOLL_OK);
 }
@@ -340,27 +371,29 @@ gpucoll_status_t gpucoll_comm_from_mpi(MPI_Comm mpi, const gpucoll_config_t *con
     return gc_comm_create(mpi, config, mpi == MPI_COMM_WORLD ? "world" : length ? name : "unnamed", comm);
 }
 
-static gpucoll_status_t check_split(int color, const gpucoll_comm_t *part)
+static gpucoll_status_t check_split(const char *argument, int color, const gpucoll_comm_t *result)
 {
-    if (!part)
+    if (!result)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s is NULL.\nPass the address of a gpucoll_comm_t.", argument);
+    if (color < 0 && color != GPUCOLL_NO_COLOR)
         return gc_fail(GPUCOLL_ERR_ARGUMENT,
-                       "gpucoll_comm_split: part is NULL.\nPass the address of a gpucoll_comm_t.");
-    if (color < 0)
-        return gc_fail(GPUCOLL_ERR_ARGUMENT, "gpucoll_comm_split: color %d is negative.\nPass 0 or more.", color);
+                       "gpucoll_comm_split: color %d is negative.\nPass 0 or more, or GPUCOLL_NO_COLOR.", color);
     return GPUCOLL_OK;
 }
 
-static gpucoll_status_t split(gpucoll_comm_t comm, int color, int key, gpucoll_comm_t *part)
+static gpucoll_status_t split(gpucoll_comm_t comm, int color, int key, const char *suffix, gpucoll_comm_t *part)
 {
     struct gc_settings settings = comm->settings;
     gpucoll_comm_t made = NULL;
     gpucoll_status_t status;
     MPI_Comm mpi;
 
-    snprintf(settings.name, sizeof settings.name, "%.*s/%d", GC_NAME_MAX - 16, comm->settings.name, color);
-    MPI_Comm_split(comm->team.mpi, color, key, &mpi);
+    snprintf(settings.name, sizeof settings.name, "%.*s/%.12s", GC_NAME_MAX - 16, comm->settings.name, suffix);
+    MPI_Comm_split(comm->team.mpi, color == GPUCOLL_NO_COLOR ? MPI_UNDEFINED : color, key, &mpi);
     status = comm->gpu.ordinal >= 0 ? GC_CU(cuCtxSetCurrent, comm->gpu.context) : GPUCOLL_OK;
-    status = gc_team_agree(&comm->team, found(mpi, status, &settings, &comm->gpu, &made));
+    if (mpi != MPI_COMM_NULL)
+        status = found(mpi, status, &settings, &comm->gpu, &made);
+    status = gc_team_agree(&comm->team, status);
     if (!status)
         *part = made;
     else if (made)
@@ -368,16 +401,33 @@ static gpucoll_status_t split(gpucoll_comm_t comm, int color, int key, gpucoll_c
     return status;
 }
 
+/* `argument` names `result`, for an error. */
+static gpucoll_status_t derive(gpucoll_comm_t comm, const char *argument, int color, int key, const char *suffix,
+                               gpucoll_comm_t *result)
+{
+    gpucoll_status_t status = gc_comm_convene(comm, GC_SETUP_SPLIT, NULL);
+
+    if (!status)
+        status = gc_team_agree(&comm->team, check_split(argument, color, result));
+    return gc_comm_adjourn(comm, status ? status : split(comm, color, key, suffix, result));
+}
+
 gpucoll_status_t gpucoll_comm_split(gpucoll_comm_t comm, int color, int key, gpucoll_comm_t *part)
 {
-    gpucoll_status_t status = gc_comm_check(comm, __func__);
+    const gpucoll_status_t status = gc_comm_check(comm, __func__);
+    char suffix[16];
 
     if (part)
         *part = NULL;
-    if (status)
-        return status;
-    status = gc_comm_convene(comm, GC_SETUP_SPLIT, NULL);
-    if (!status)
-        status = gc_team_agree(&comm->team, check_split(color, part));
-    return gc_comm_adjourn(comm, status ? status : split(comm, color, key, part));
+    snprintf(suffix, sizeof suffix, "%d", color);
+    return status ? status : derive(comm, "gpucoll_comm_split: part", color, key, suffix, part);
+}
+
+gpucoll_status_t gpucoll_comm_dup(gpucoll_comm_t comm, gpucoll_comm_t *copy)
+{
+    const gpucoll_status_t status = gc_comm_check(comm, __func__);
+
+    if (copy)
+        *copy = NULL;
+    return status ? status : derive(comm, "gpucoll_comm_dup: copy", 0, 0, "copy", copy);
 }

@@ -3,6 +3,7 @@
 #define GC_COMM_H
 
 #include "collectives/device_order.h"
+#include "collectives/group.h"
 #include "collectives/host_order.h"
 #include "collectives/route.h"
 #include "runtime/convene.h"
@@ -25,6 +26,10 @@ struct gpucoll_comm {
     struct gc_journal journal;
     struct gc_ward *ward; /* NULL if it has no watchdog */
     struct gc_ballot *ballot;
+    struct gc_group group;
+    struct gc_transfers list;       /* of the call in hand */
+    struct gc_region *idle_regions; /* registered on the host, where that saves no copy */
+    MPI_Comm lent;                  /* to the program */
     uint32_t regions_made;
     bool is_world;             /* it belongs to gpucoll_init() */
     struct gpucoll_comm *next; /* older, in this process */
@@ -39,8 +44,11 @@ gpucoll_status_t gc_comm_free(gpucoll_comm_t comm);
 /* What every public `function` asks first: that `comm` is there, in service, and free of faults. */
 gpucoll_status_t gc_comm_check(gpucoll_comm_t comm, const char *function);
 
-/* Collective. Set up the route of `space`, and any that another rank is asking for. */
-gpucoll_status_t gc_comm_open_route(gpucoll_comm_t comm, enum gc_space space);
+/*
+ * Collective. Set up the route of `space`, and any that another rank is asking for. If that is `for_message`, ranks
+ * that have no part in the message join from whichever set-up they come to next.
+ */
+gpucoll_status_t gc_comm_open_route(gpucoll_comm_t comm, enum gc_space space, bool for_message);
 
 /* Collective: begin a set-up, as gc_convene() does. gc_comm_adjourn() must follow, and passes `status` on. */
 gpucoll_status_t gc_comm_convene(gpucoll_comm_t comm, enum gc_setup setup, unsigned *flags);

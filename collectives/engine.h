@@ -19,7 +19,14 @@ struct gc_engine {
     void (*halt)(struct gc_engine *engine);
     /* Collective, once every call has ended. */
     void (*close)(struct gc_engine *engine);
+    uint32_t kinds; /* a bit for each that it runs. An exchange that it is given has no transfer to the rank itself. */
+    void *native;   /* NCCL's communicator, if that serves all the ranks */
 };
+
+static inline bool gc_engine_runs(const struct gc_engine *engine, enum gc_kind kind)
+{
+    return engine->kinds >> kind & 1;
+}
 
 static inline gpucoll_status_t gc_engine_check(struct gc_engine *engine)
 {
@@ -43,6 +50,7 @@ struct gc_terms {
     gpucoll_type_t type; /* to work in: the call's, or its 32-bit form */
     bool packed;         /* it needs small, separate buffers */
     bool sums_only;      /* it cannot average */
+    bool moves_only;     /* it cannot combine these elements at all */
 };
 
 typedef struct gc_terms gc_terms_fn(const struct gc_call *call, int ranks);
@@ -69,7 +77,7 @@ struct gc_backend {
     gpucoll_status_t (*match)(const struct gc_team *team);
     /* Collective, with the same result on every rank. The engine outlives `team`. */
     gpucoll_status_t (*open)(const struct gc_team *team, struct gc_engine **engine);
-    /* NULL if it takes every call as it is, and reduces in rank order. Otherwise it takes no root-only collective. */
+    /* NULL if it takes every call as it is, and reduces in rank order. */
     gc_terms_fn *terms;
 };
 
@@ -94,6 +102,13 @@ gpucoll_status_t gc_adapter_open(const struct gc_team *team, enum gc_space space
 
 /* Whether the adapter must do more for `call` than pass it on. */
 bool gc_adapter_intervenes(const struct gc_call *call, struct gc_terms terms, bool reproducible);
+
+/*
+ * Run every kind of call, building those that *engine lacks from those that it has. Exchanges go to `courier`, or to
+ * *engine if that is NULL.
+ */
+gpucoll_status_t gc_composer_open(const struct gc_team *team, enum gc_space space, struct gc_engine *courier,
+                                  struct gc_engine **engine);
 
 /* Run device calls on the host engine *engine: on a thread if `threaded`, else on the caller's. */
 gpucoll_status_t gc_staging_open(const struct gc_team *team, bool threaded, struct gc_engine **engine);

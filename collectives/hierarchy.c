@@ -12,7 +12,7 @@ struct hierarchy {
     struct gc_engine engine;
     struct gc_engine *inner, *outer; /* only leaders have the outer one */
     struct gc_workspace workspace;
-    int ranks, groups, width;
+    int rank, ranks, groups, width;
     int group;    /* this rank's */
     int *seats;   /* by rank: group * width + rank within the group */
     bool regular; /* every rank's seat is its rank, and none is empty */
@@ -45,6 +45,26 @@ static gpucoll_status_t broadcast(struct hierarchy *self, const struct gc_call *
     step(&status, self->outer, gc_call_step(call, GC_BROADCAST, call->recv, call->recv, call->count, group));
     if (group != self->group)
         step(&status, self->inner, gc_call_step(call, GC_BROADCAST, call->recv, call->recv, call->count, 0));
+    return status;
+}
+
+/* Only the root has a buffer for the result, so the partial ones lie in scratch. */
+static gpucoll_status_t reduce(struct hierarchy *self, const struct gc_call *call)
+{
+    const int group = self->seats[call->root] / self->width, member = self->seats[call->root] % self->width;
+    const size_t size = gc_types[call->type].size, piece = gc_workspace_fit(&self->workspace, 1, call->type);
+    char *partial = self->workspace.scratch;
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (size_t done = 0; !status && done < call->count; done += piece) {
+        const size_t count = gc_min(piece, call->count - done);
+        char *result = self->rank == call->root ? gc_offset(call->recv, done * size) : partial;
+
+        step(&status, self->inner, gc_call_step(call, GC_REDUCE, gc_offset(call->send, done * size), result, count, 0));
+        step(&status, self->outer, gc_call_step(call, GC_REDUCE, result, result, count, group));
+        if (group == self->group && member > 0)
+            step(&status, self->inner, gc_call_step(call, GC_BROADCAST, result, result, count, 0));
+    }
     return status;
 }
 
@@ -143,7 +163,7 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
     static gpucoll_status_t (*const algorithms[GC_KIND_COUNT])(struct hierarchy *, const struct gc_call *) = {
         [GC_ALLREDUCE] = allreduce, [GC_REDUCE_SCATTER] = reduce_scatter,
         [GC_ALLGATHER] = allgather, [GC_BROADCAST] = broadcast,
-        [GC_BARRIER] = barrier,
+        [GC_BARRIER] = barrier,     [GC_REDUCE] = reduce,
     };
     struct hierarchy *self = (struct hierarchy *)engine;
 
@@ -215,13 +235,18 @@ gpucoll_status_t gc_hierarchy_open(const struct gc_team *team, const struct gc_t
         gc_engine_close(*engine);
         return GPUCOLL_ERR_MEMORY;
     }
-    *self = (struct hierarchy){
-        .engine = {run, check, halt, close_hierarchy}, .inner = *engine, .outer = outer, .ranks = team->size};
+    *self = (struct hierarchy){.engine = {run, check, halt, close_hierarchy, .kinds = GC_BASIC_KINDS},
+                               .inner = *engine,
+                               .outer = outer,
+                               .rank = team->rank,
+                               .ranks = team->size};
     *engine = &self->engine;
     status = assign_seats(self, team, group);
     if (!status)
-        status = gc_team_agree(
-            team, gc_workspace_open(&self->workspace, team, space, (size_t)self->groups * (size_t)self->width));
+        status = gc_team_agree(team, gc_workspace_open(&self->workspace, space,
+                                                       (size_t)self->groups * (size_t)self->width, GC_WORKSPACE_BYTES));
+    if (!status)
+        status = gc_workspace_equip(&self->workspace, team);
     if (status) {
         close_hierarchy(*engine);
         return status;

@@ -31,7 +31,11 @@ static inline gpucoll_status_t gc_host_order_execute(struct gc_host_order *order
     struct gc_engine *engine = order->route->engine;
     gpucoll_status_t status = gc_health_check(order->worker.health);
 
-    if (!status && (status = engine->run(engine, call)) == GPUCOLL_OK)
+    if (!status)
+        status = engine->run(engine, call);
+    if (!status && call->stalled)
+        atomic_store_explicit(call->stalled, false, memory_order_relaxed);
+    else if (!status)
         gc_journal_finish(order->journal, GC_HOST_CALLS);
     return status;
 }

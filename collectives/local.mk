@@ -10,6 +10,7 @@ collectives_libcore_la_SOURCES = \
 	runtime/health.c runtime/health.h \
 	runtime/memops.h \
 	runtime/mpi_share.c runtime/mpi_share.h \
+	runtime/nvtx.c runtime/nvtx.h \
 	runtime/pointers.c runtime/pointers.h \
 	runtime/process.c runtime/process.h \
 	runtime/region.c runtime/region.h \
@@ -34,29 +35,39 @@ collectives_libcore_la_SOURCES = \
 	collectives/call.c collectives/call.h \
 	collectives/comm.c collectives/comm.h \
 	collectives/completion.c \
+	collectives/composer.c \
 	collectives/device_order.c collectives/device_order.h \
 	collectives/engine.h \
 	collectives/entry.c \
 	collectives/flow.h \
+	collectives/group.c collectives/group.h \
+	collectives/handles.c \
 	collectives/hierarchy.c \
 	collectives/host_order.c collectives/host_order.h \
 	collectives/init.c \
 	collectives/memory.c \
+	collectives/ordered.c collectives/ordered.h \
 	collectives/plan.c collectives/plan.h \
 	collectives/questions.c \
 	collectives/request.c collectives/request.h \
 	collectives/route.c collectives/route.h \
 	collectives/solo.c \
 	collectives/staging.c \
+	collectives/submit.h \
+	collectives/transfer.c collectives/transfer.h \
+	collectives/uneven.c \
 	collectives/workspace.c collectives/workspace.h \
 	collectives/ipc/ipc.c collectives/ipc/ipc.h \
 	collectives/ipc/lead.c \
+	collectives/ipc/mail.c \
 	collectives/ipc/spin.c \
 	collectives/kernels/launch.c collectives/kernels/launch.h \
+	collectives/mpi/mail.c collectives/mpi/mail.h \
 	collectives/mpi/mpi.c \
 	collectives/nccl/connect.c \
 	collectives/nccl/nccl.c collectives/nccl/nccl.h \
 	collectives/shm/direct.c \
+	collectives/shm/mail.c \
 	collectives/shm/pipeline.c \
 	collectives/shm/shm.c collectives/shm/shm.h
 

@@ -28,39 +28,50 @@ static gpucoll_status_t choose_space(gpucoll_comm_t comm, gpucoll_memory_t memor
     return GPUCOLL_OK;
 }
 
-static gpucoll_status_t add_region(gpucoll_comm_t comm, enum gc_space space, size_t bytes, void **buffer)
+/* Another process cannot map the program's own host memory, and calls need not look at such a region. */
+static struct gc_region **list_for(gpucoll_comm_t comm, const struct gc_region *region)
+{
+    return region->borrowed && region->space == GC_HOST ? &comm->idle_regions : &comm->regions[region->space];
+}
+
+static gpucoll_status_t add_region(gpucoll_comm_t comm, struct gc_region *wanted)
 {
     struct gc_region *region = gc_team_calloc(&comm->team, sizeof *region);
     gpucoll_status_t status;
 
     if (!region)
         return GPUCOLL_ERR_MEMORY;
-    *region = (struct gc_region){comm->regions[space], ++comm->regions_made, space, .bytes = bytes};
+    *region = *wanted;
+    region->next = *list_for(comm, region);
+    region->id = ++comm->regions_made;
     status = gc_region_open(region, &comm->team);
     if (status) {
         free(region);
         return status;
     }
     /* Calls in flight keep the list as it was, and the new address may have been another kind of memory. */
-    comm->regions[space] = region;
+    *list_for(comm, region) = region;
     memset(&comm->pointers, 0, sizeof comm->pointers);
-    *buffer = region->base;
+    wanted->base = region->base;
     return GPUCOLL_OK;
 }
 
-static gpucoll_status_t allocate(gpucoll_comm_t comm, enum gc_space space, size_t bytes, void **buffer)
+/* Collective. `spaces` has a bit for this rank's, or none if any will do. */
+static gpucoll_status_t share(gpucoll_comm_t comm, const char *function, unsigned spaces, struct gc_region *wanted)
 {
-    unsigned spaces = 1U << space;
-    gpucoll_status_t status = gc_comm_convene(comm, GC_SETUP_ALLOC, &spaces);
+    const unsigned way = 1U << (GC_SPACE_COUNT + wanted->borrowed), both = 1U << GC_HOST | 1U << GC_DEVICE;
+    unsigned flags = spaces | way;
+    gpucoll_status_t status = gc_comm_convene(comm, GC_SETUP_ALLOC, &flags);
     bool pushed = false;
 
-    if (!status && spaces != 1U << space)
-        status =
-            gc_fail(GPUCOLL_ERR_ARGUMENT, "gpucoll_alloc: the ranks differ in memory.\nPass the same on every rank.");
+    if (!status && ((flags & both) == both || (flags & ~both) != way))
+        status = gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: the ranks differ in memory.\nPass the same kind on every rank.",
+                         function);
+    wanted->space = flags & 1U << GC_DEVICE ? GC_DEVICE : GC_HOST;
     if (!status)
         status = gc_team_agree(&comm->team, gc_comm_enter(comm, &pushed));
     if (!status)
-        status = add_region(comm, space, bytes, buffer);
+        status = add_region(comm, wanted);
     gc_gpu_leave(pushed);
     return gc_comm_adjourn(comm, status);
 }
@@ -68,27 +79,52 @@ static gpucoll_status_t allocate(gpucoll_comm_t comm, enum gc_space space, size_
 gpucoll_status_t gpucoll_alloc(gpucoll_comm_t comm, size_t bytes, gpucoll_memory_t memory, void **buffer)
 {
     gpucoll_status_t status = gc_comm_check(comm, __func__);
-    enum gc_space space = GC_HOST;
+    struct gc_region region = {.bytes = bytes};
 
     if (buffer)
         *buffer = NULL;
     else
         status = gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: buffer is NULL.\nPass the address of a pointer.", __func__);
     if (!status)
-        status = choose_space(comm, memory, &space);
-    return status ? gc_comm_refuse(comm, status) : allocate(comm, space, bytes, buffer);
+        status = choose_space(comm, memory, &region.space);
+    if (status)
+        return gc_comm_refuse(comm, status);
+    status = share(comm, __func__, 1U << region.space, &region);
+    *buffer = region.base;
+    return status;
 }
 
-static struct gc_region **link_to(gpucoll_comm_t comm, const void *buffer)
+gpucoll_status_t gpucoll_register(gpucoll_comm_t comm, void *buffer, size_t bytes)
 {
-    for (int space = 0; space < GC_SPACE_COUNT; space++)
-        for (struct gc_region **link = &comm->regions[space]; *link; link = &(*link)->next)
-            if ((*link)->base == buffer)
-                return link;
-    return NULL;
+    gpucoll_status_t status = gc_comm_check(comm, __func__);
+    struct gc_region region = {.base = buffer, .bytes = bytes, .borrowed = true};
+    struct gc_residence residence = {.space = GC_HOST};
+
+    if (!status && !buffer && bytes)
+        status = gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: buffer is NULL.\nPass one of %zu bytes.", __func__, bytes);
+    if (!status && bytes && comm->team.gpu)
+        status = gc_gpu_locate(buffer, &residence);
+    if (!status && residence.space == GC_DEVICE)
+        status = gc_pointers_check(&comm->pointers, &comm->gpu, GC_DEVICE, buffer, __func__, "buffer");
+    if (status)
+        return gc_comm_refuse(comm, status);
+    return share(comm, __func__, bytes && !residence.managed ? 1U << residence.space : 0, &region);
 }
 
-static gpucoll_status_t remove_region(gpucoll_comm_t comm, struct gc_region **link)
+/* The newest, if there are several. */
+static struct gc_region **link_to(gpucoll_comm_t comm, const void *buffer, bool borrowed)
+{
+    struct gc_region **lists[] = {&comm->regions[GC_HOST], &comm->regions[GC_DEVICE], &comm->idle_regions},
+                     **found = NULL;
+
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+        for (struct gc_region **link = lists[i]; *link; link = &(*link)->next)
+            if ((*link)->base == buffer && (*link)->borrowed == borrowed && (!found || (*link)->id > (*found)->id))
+                found = link;
+    return found;
+}
+
+static gpucoll_status_t remove_region(gpucoll_comm_t comm, const char *function, struct gc_region **link)
 {
     struct gc_region *region = *link;
     gpucoll_status_t status = gc_comm_drain(comm);
@@ -100,8 +136,9 @@ static gpucoll_status_t remove_region(gpucoll_comm_t comm, struct gc_region **li
         return status;
     if (!is_unanimous(comm, (int)(region->id & INT32_MAX)))
         return gc_comm_adjourn(comm, gc_fail(GPUCOLL_ERR_ARGUMENT,
-                                             "gpucoll_free: the ranks differ in which buffer they free.\n"
-                                             "Free buffers in the same order on every rank."));
+                                             "%s: the ranks differ in which buffer they pass.\n"
+                                             "Give buffers up in the same order on every rank.",
+                                             function));
     *link = region->next;
     gc_region_detach(region, &comm->team);
     gc_region_release(region);
@@ -110,26 +147,36 @@ static gpucoll_status_t remove_region(gpucoll_comm_t comm, struct gc_region **li
     return gc_comm_adjourn(comm, GPUCOLL_OK);
 }
 
-gpucoll_status_t gpucoll_free(gpucoll_comm_t comm, void *buffer)
+static gpucoll_status_t give_up(gpucoll_comm_t comm, const char *function, void *buffer, bool borrowed)
 {
-    gpucoll_status_t status = gc_comm_check(comm, __func__);
+    gpucoll_status_t status = gc_comm_check(comm, function);
     struct gc_region **link;
     bool pushed;
 
-    if (status || !buffer)
+    if (status || (!buffer && !borrowed))
         return status;
-    link = link_to(comm, buffer);
+    link = link_to(comm, buffer, borrowed);
     if (!link)
-        return gc_comm_refuse(comm,
-                              gc_fail(GPUCOLL_ERR_ARGUMENT,
-                                      "%s: buffer (%p) is not one that gpucoll_alloc gave on communicator \"%s\".\n"
-                                      "Free each buffer once, on the communicator that made it.",
-                                      __func__, buffer, comm->settings.name));
+        return gc_comm_refuse(comm, gc_fail(GPUCOLL_ERR_ARGUMENT,
+                                            "%s: buffer (%p) is not one that %s on communicator \"%s\".\n"
+                                            "Pass each buffer once, with the communicator that has it.",
+                                            function, buffer, borrowed ? "is registered" : "gpucoll_alloc gave",
+                                            comm->settings.name));
     status = gc_comm_enter(comm, &pushed);
     if (!status)
-        status = remove_region(comm, link);
+        status = remove_region(comm, function, link);
     gc_gpu_leave(pushed);
     return status;
+}
+
+gpucoll_status_t gpucoll_free(gpucoll_comm_t comm, void *buffer)
+{
+    return give_up(comm, __func__, buffer, false);
+}
+
+gpucoll_status_t gpucoll_deregister(gpucoll_comm_t comm, void *buffer)
+{
+    return give_up(comm, __func__, buffer, true);
 }
 
 static gpucoll_status_t count_device_ends(const void *to, const void *from, int *count)

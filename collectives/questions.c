@@ -49,12 +49,15 @@ gpucoll_status_t gpucoll_backend_available(const char *backend)
 }
 
 /* A device route that begins with another library lacks the calls that only our kernels can adapt to it. */
-static gpucoll_status_t check_kernels(gpucoll_comm_t comm, const struct gc_plan *plan, const struct gc_call *call)
+static gpucoll_status_t check_kernels(gpucoll_comm_t comm, const struct gc_plan *plan, struct gc_call *call)
 {
     const struct gc_backend *first = plan->stages.items[0];
 
+    if (gc_call_reduces(call))
+        gc_call_simplify(call);
     if (first->space == GC_DEVICE && first->terms &&
-        gc_adapter_intervenes(call, first->terms(call, comm->team.size), comm->settings.reproducible))
+        (gc_call_scans(call) ||
+         gc_adapter_intervenes(call, first->terms(call, comm->team.size), comm->settings.reproducible)))
         return gc_kernels_probe();
     return GPUCOLL_OK;
 }
@@ -62,19 +65,19 @@ static gpucoll_status_t check_kernels(gpucoll_comm_t comm, const struct gc_plan 
 gpucoll_status_t gpucoll_comm_route(gpucoll_comm_t comm, gpucoll_collective_t collective, gpucoll_type_t type,
                                     gpucoll_op_t op, gpucoll_stream_t stream, const char **route)
 {
-    const struct gc_call call = {.kind = (enum gc_kind)collective, .type = type, .op = op};
+    struct gc_call call = {.kind = (enum gc_kind)collective, .type = type, .op = op};
     gpucoll_status_t status = gc_comm_check(comm, __func__);
     enum gc_space space = GC_HOST;
 
     if (!route)
         return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: route is NULL.\nPass the address of a pointer.", __func__);
     *route = NULL;
-    if (!status && (unsigned)collective > GPUCOLL_BARRIER)
+    if (!status && (unsigned)collective > GPUCOLL_SENDRECV)
         status = gc_fail(GPUCOLL_ERR_ARGUMENT,
                          "%s: collective %d is unknown.\nPass a gpucoll_collective_t, such as GPUCOLL_ALLREDUCE.",
                          __func__, (int)collective);
     if (!status)
-        status = gc_call_check(&call, comm->team.rank, comm->team.size);
+        status = gc_call_check_form(&call, __func__, comm->team.size);
     if (!status)
         status = gc_comm_space(comm, stream, __func__, &space);
     if (!status)

@@ -16,6 +16,7 @@ void gc_requests_close(struct gc_requests *pool, gpucoll_status_t outcome)
         pool->all = request->sibling;
         if (request->event)
             gc_cuda.cuEventDestroy(request->event);
+        free(request->transfers.items);
         if (request->holders)
             *request = (struct gpucoll_request){.outcome = outcome};
         else

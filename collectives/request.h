@@ -12,9 +12,10 @@ struct gpucoll_request {
     gpucoll_status_t outcome; /* from then on */
     enum gc_space space;
     struct gc_call call;
-    uint32_t ticket;  /* on the host: the worker's; unused if the call ran at once */
-    bool queued;      /* on the host: it was given to the worker */
-    gc_CUevent event; /* on the device: recorded after the call */
+    struct gc_transfers transfers; /* on the host: a copy of the call's */
+    uint32_t ticket;               /* on the host: the worker's; unused if the call ran at once */
+    bool queued;                   /* on the host: it was given to the worker */
+    gc_CUevent event;              /* on the device: recorded after the call */
 
     /* Under the pool's lock. */
     int holders;                     /* the program, the worker, both or neither */

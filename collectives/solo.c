@@ -1,4 +1,4 @@
-/* On one rank, every collective is a copy. */
+/* On one rank, every collective is a copy, but for an exclusive scan. */
 #include <string.h>
 
 #include "collectives/engine.h"
@@ -6,7 +6,7 @@
 static gpucoll_status_t run_on_host(struct gc_engine *engine, const struct gc_call *call)
 {
     (void)engine;
-    if (call->count && call->recv != call->send)
+    if (call->count && call->recv != call->send && call->kind != GC_EXSCAN)
         memcpy(call->recv, call->send, gc_call_block(call));
     return GPUCOLL_OK;
 }
@@ -14,7 +14,7 @@ static gpucoll_status_t run_on_host(struct gc_engine *engine, const struct gc_ca
 static gpucoll_status_t run_on_device(struct gc_engine *engine, const struct gc_call *call)
 {
     (void)engine;
-    if (!call->count || call->recv == call->send)
+    if (!call->count || call->recv == call->send || call->kind == GC_EXSCAN)
         return GPUCOLL_OK;
     return GC_CU(cuMemcpyAsync, gc_address(call->recv), gc_address(call->send), gc_call_block(call), call->stream);
 }
@@ -27,8 +27,8 @@ static void close_nothing(struct gc_engine *engine)
 struct gc_engine *gc_solo(enum gc_space space)
 {
     static struct gc_engine engines[] = {
-        [GC_HOST] = {.run = run_on_host, .close = close_nothing},
-        [GC_DEVICE] = {.run = run_on_device, .close = close_nothing},
+        [GC_HOST] = {.run = run_on_host, .close = close_nothing, .kinds = GC_EVEN_KINDS},
+        [GC_DEVICE] = {.run = run_on_device, .close = close_nothing, .kinds = GC_EVEN_KINDS},
     };
 
     return &engines[space];

@@ -6,6 +6,9 @@
  * collective in place in the slot, and writes DONE (release). A slot is reused only after its copy back, which the
  * stream orders. Every value is constant and the stream itself tells the worker what the call is, so a graph can
  * replay all of it. After a fault the worker sets `aborted`, which ends every wait on that flag.
+ *
+ * A piece of an exchange is a hop: a send and a receive of the same distance, in the two halves of a slot. All ranks
+ * take the first hop of every distance, then the second, and so on, so that none waits for a hop that comes later.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +23,7 @@ enum {
     SLOT_BYTES = 2 << 20,
     LEAST_PIECE_BYTES = 128 << 10, /* smaller pieces cost more in hand-overs than their overlap gains */
     CONTROL_BYTES = 64 << 10,      /* whole pages on any machine */
+    HOP_BYTES = SLOT_BYTES / 2,
     PITCH_MAX = INT32_MAX,
     READY = 1,
     DONE = 2,
@@ -39,6 +43,16 @@ struct control {
         };
         uint64_t bits;
     } form;
+    struct hop {
+        union leg {
+            struct {
+                int32_t peer; /* -1 if this half is not used */
+                uint32_t bytes : 31, last : 1;
+            };
+            uint64_t bits;
+        } legs[2]; /* the send, then the receive */
+        uint64_t tags[2];
+    } hops[SLOTS];
 };
 
 struct staging {
@@ -64,18 +78,22 @@ static struct cut cut_up(const struct staging *self, const struct gc_call *call)
     const size_t blocks = (size_t)cut.shape.blocks, quarter = blocks * cut.shape.block / SLOTS;
     const size_t bytes = gc_min(quarter < LEAST_PIECE_BYTES ? LEAST_PIECE_BYTES : quarter, SLOT_BYTES) / blocks;
 
-    cut.piece = (bytes < 64 ? 8 : bytes / 64 * 64) / gc_types[call->type].size;
+    cut.piece = (bytes < 64 ? 16 : bytes / 64 * 64) / gc_types[call->type].size;
     cut.pieces = call->count ? (call->count + cut.piece - 1) / cut.piece : 1;
     return cut;
+}
+
+static char *slot_of(const struct staging *self, size_t index)
+{
+    return self->region.base + CONTROL_BYTES + index % SLOTS * SLOT_BYTES;
 }
 
 /* The host's call for one piece. */
 static struct gc_call host_call(const struct staging *self, const struct gc_call *call, const struct cut *cut,
                                 size_t index)
 {
-    char *slot = self->region.base + CONTROL_BYTES + index % SLOTS * SLOT_BYTES;
     struct gc_call piece =
-        gc_call_in_place(call, self->rank, slot, gc_min(cut->piece, call->count - index * cut->piece));
+        gc_call_in_place(call, self->rank, slot_of(self, index), gc_min(cut->piece, call->count - index * cut->piece));
 
     piece.regions = &self->region;
     piece.stream = GPUCOLL_HOST;
@@ -106,6 +124,27 @@ static gpucoll_status_t serve_piece(struct staging *self, const struct gc_call *
     return status;
 }
 
+static gpucoll_status_t serve_hop(struct staging *self, size_t index, bool *last)
+{
+    const struct hop *hop = &self->control->hops[index % SLOTS];
+    struct gc_transfer transfers[2];
+    struct gc_call call = {.kind = GC_EXCHANGE, .transfers = transfers, .stream = GPUCOLL_HOST};
+    gpucoll_status_t status = await_piece(self, index);
+
+    if (status)
+        return status;
+    for (size_t half = 0; half < 2; half++)
+        if (hop->legs[half].peer >= 0)
+            transfers[call.transfer_count++] =
+                (struct gc_transfer){slot_of(self, index) + half * HOP_BYTES, hop->legs[half].bytes, hop->tags[half],
+                                     hop->legs[half].peer, .sends = half == 0};
+    *last = hop->legs[0].last;
+    status = self->host->run(self->host, &call);
+    if (!status)
+        atomic_store_explicit(&self->control->flags[index % SLOTS].state, DONE, memory_order_release);
+    return status;
+}
+
 /* Raise first, so that whoever sees the stream run on also sees why. */
 static gpucoll_status_t give_up(struct staging *self, gpucoll_status_t status)
 {
@@ -120,7 +159,12 @@ static void serve(void *context)
     struct staging *self = context;
     gpucoll_status_t status = await_piece(self, 0);
 
-    if (!status) {
+    if (!status && self->control->form.kind == GC_EXCHANGE) {
+        bool last = false;
+
+        for (size_t index = 0; !status && !last; index++)
+            status = serve_hop(self, index, &last);
+    } else if (!status) {
         const union form form = self->control->form;
         const struct gc_call call = {.kind = form.kind,
                                      .type = form.type,
@@ -213,6 +257,106 @@ static gpucoll_status_t receive_piece(struct staging *self, const struct gc_call
     return status;
 }
 
+static gpucoll_status_t run_pieces(struct staging *self, const struct gc_call *call, struct gc_memops *batch)
+{
+    const struct cut cut = cut_up(self, call);
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (size_t sent = 0, received = 0; !status && received < cut.pieces;) {
+        if (sent < cut.pieces && sent < received + SLOTS)
+            status = send_piece(self, call, &cut, sent++, batch);
+        else
+            status = receive_piece(self, call, &cut, received++, batch);
+    }
+    return status;
+}
+
+/* Where an exchange has got to. */
+struct journey {
+    const struct gc_call *call;
+    struct gc_round round;
+    int left;                          /* transfers that are not over */
+    struct gc_transfer awaited[SLOTS]; /* the receive of each hop in flight */
+};
+
+static void next_hop(const struct staging *self, struct journey *journey, struct gc_transfer halves[2])
+{
+    struct gc_transfer *heads[2] = {gc_round_next(&journey->round)};
+    struct gc_round ahead;
+
+    if (!heads[0]) {
+        journey->round.next = journey->call->transfers;
+        heads[0] = gc_round_next(&journey->round);
+    }
+    ahead = journey->round;
+    heads[1] = gc_round_next(&ahead);
+    if (heads[1] && gc_transfer_distance(heads[1], self->rank, self->ranks) ==
+                        gc_transfer_distance(heads[0], self->rank, self->ranks))
+        journey->round = ahead;
+    else
+        heads[1] = NULL;
+    halves[0] = halves[1] = (struct gc_transfer){.peer = -1};
+    for (int i = 0; i < 2 && heads[i]; i++) {
+        halves[!heads[i]->sends] = gc_transfer_cut(heads[i], HOP_BYTES);
+        journey->left -= heads[i]->over;
+    }
+}
+
+static gpucoll_status_t send_hop(struct staging *self, struct journey *journey, size_t index, struct gc_memops *batch)
+{
+    const struct hop *hop = &self->control->hops[index % SLOTS];
+    gpucoll_stream_t stream = journey->call->stream;
+    gpucoll_status_t status = gc_memops_flush(batch, stream);
+    struct gc_transfer halves[2];
+
+    next_hop(self, journey, halves);
+    journey->awaited[index % SLOTS] = halves[1];
+    if (!status)
+        status = copy_rows(slot_of(self, index), 0, halves[0].buffer, 0, halves[0].bytes, 1, stream);
+    if (index == 0)
+        gc_memops_write64(batch, mapped(self, &self->control->form), (union form){.kind = GC_EXCHANGE}.bits);
+    for (int half = 0; half < 2; half++) {
+        const union leg leg = {.peer = halves[half].peer, .bytes = halves[half].bytes, .last = journey->left == 0};
+
+        gc_memops_write64(batch, mapped(self, &hop->legs[half]), leg.bits);
+        if (leg.peer >= 0)
+            gc_memops_write64(batch, mapped(self, &hop->tags[half]), halves[half].tag);
+    }
+    gc_memops_write32(batch, mapped(self, &self->control->flags[index % SLOTS]), READY);
+    return status;
+}
+
+static gpucoll_status_t receive_hop(struct staging *self, const struct journey *journey, size_t index,
+                                    struct gc_memops *batch)
+{
+    const struct gc_transfer *awaited = &journey->awaited[index % SLOTS];
+    gpucoll_stream_t stream = journey->call->stream;
+    gpucoll_status_t status = self->worker.served ? GPUCOLL_OK : gc_memops_flush(batch, stream);
+
+    if (!status && !self->worker.served)
+        status = serve_hop(self, index, &(bool){false});
+    gc_memops_wait_flag(batch, mapped(self, &self->control->flags[index % SLOTS]), DONE);
+    if (!status)
+        status = gc_memops_flush(batch, stream);
+    return status ? status
+                  : copy_rows(awaited->buffer, 0, slot_of(self, index) + HOP_BYTES, 0, awaited->bytes, 1, stream);
+}
+
+static gpucoll_status_t run_hops(struct staging *self, const struct gc_call *call, struct gc_memops *batch)
+{
+    struct journey journey = {
+        call, {call->transfers, call->transfers + call->transfer_count}, .left = call->transfer_count};
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (size_t sent = 0, received = 0; !status && (journey.left || received < sent);) {
+        if (journey.left && sent < received + SLOTS)
+            status = send_hop(self, &journey, sent++, batch);
+        else
+            status = receive_hop(self, &journey, received++, batch);
+    }
+    return status;
+}
+
 static void issue(void *worker)
 {
     gc_worker_issue(worker);
@@ -221,22 +365,21 @@ static void issue(void *worker)
 static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
 {
     struct staging *self = (struct staging *)engine;
-    const struct cut cut = cut_up(self, call);
     gpucoll_status_t status = GPUCOLL_OK;
     struct gc_memops batch;
 
+    if (call->captured && !self->worker.served)
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                       "a graph cannot capture this call: it goes through MPI here, which our threads may not call.\n"
+                       "Start MPI with MPI_THREAD_MULTIPLE, or let gpucoll_init start it.");
     /* The worker comes first: the driver blocks a caller that has many operations behind a wait. */
     if (call->captured)
         status = GC_CU(cuLaunchHostFunc, call->stream, issue, &self->worker);
     else if (self->worker.served)
         issue(&self->worker);
     batch.count = 0;
-    for (size_t sent = 0, received = 0; !status && received < cut.pieces;) {
-        if (sent < cut.pieces && sent < received + SLOTS)
-            status = send_piece(self, call, &cut, sent++, &batch);
-        else
-            status = receive_piece(self, call, &cut, received++, &batch);
-    }
+    if (!status)
+        status = call->kind == GC_EXCHANGE ? run_hops(self, call, &batch) : run_pieces(self, call, &batch);
     return status ? give_up(self, status) : GPUCOLL_OK;
 }
 
@@ -262,7 +405,7 @@ gpucoll_status_t gc_staging_open(const struct gc_team *team, bool threaded, stru
         return GPUCOLL_ERR_MEMORY;
     }
     *self = (struct staging){
-        .engine = {.run = run, .close = close_staging},
+        .engine = {.run = run, .close = close_staging, .kinds = (*engine)->kinds & (GC_EVEN_KINDS | 1 << GC_EXCHANGE)},
         .host = *engine,
         .health = team->health,
         .rank = team->rank,

@@ -9,15 +9,14 @@
 
 enum {
     HOST_BYTES = 1 << 20, /* stays in the cache */
-    DEVICE_BYTES = 8 << 20,
     LEAST_BYTES_PER_ROW = 1024,
     ALIGNMENT = 64,
 };
 
-gpucoll_status_t gc_workspace_open(struct gc_workspace *workspace, const struct gc_team *team, enum gc_space space,
-                                   size_t rows)
+gpucoll_status_t gc_workspace_open(struct gc_workspace *workspace, enum gc_space space, size_t rows,
+                                   size_t device_bytes)
 {
-    const size_t usual = space == GC_HOST ? HOST_BYTES : DEVICE_BYTES, least = rows * LEAST_BYTES_PER_ROW;
+    const size_t usual = space == GC_HOST ? HOST_BYTES : device_bytes, least = rows * LEAST_BYTES_PER_ROW;
     gc_CUdeviceptr address = 0;
     gpucoll_status_t status;
 
@@ -27,11 +26,34 @@ gpucoll_status_t gc_workspace_open(struct gc_workspace *workspace, const struct 
         workspace->sources = calloc(rows, sizeof *workspace->sources);
         return workspace->scratch && workspace->sources ? GPUCOLL_OK : gc_fail_errno(ENOMEM, "set up a route");
     }
-    status = gc_kernels_acquire(team->gpu, &workspace->kernels);
-    if (!status)
-        status = gc_gpu_alloc(&address, workspace->bytes, 0);
+    status = gc_gpu_alloc(&address, workspace->bytes, 0);
     workspace->scratch = gc_pointer(address);
     return status;
+}
+
+gpucoll_status_t gc_workspace_equip(struct gc_workspace *workspace, const struct gc_team *team)
+{
+    gpucoll_status_t status;
+
+    if (workspace->space == GC_HOST)
+        return GPUCOLL_OK;
+    status = gc_team_agree(team, gc_kernels_acquire(team->gpu, &workspace->kernels));
+    if (status) {
+        gc_log(GC_LOG_INFO, "our GPU kernels cannot be had: %s", gpucoll_last_error());
+        gc_kernels_release(workspace->kernels);
+        workspace->kernels = NULL;
+    }
+    return status;
+}
+
+gpucoll_status_t gc_workspace_check(const struct gc_workspace *workspace, const struct gc_call *call)
+{
+    if (workspace->space == GC_HOST || workspace->kernels)
+        return GPUCOLL_OK;
+    return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                   "%s of %s needs gpucoll's own GPU kernels here, which could not be loaded.\n"
+                   "Run with GPUCOLL_LOG=info to see why, or with GPUCOLL_BACKENDS=shm,mpi to do without them.",
+                   gc_kinds[call->kind].name, gc_types[call->type].name);
 }
 
 void gc_workspace_close(struct gc_workspace *workspace)
@@ -79,6 +101,44 @@ gpucoll_status_t gc_workspace_move(const struct gc_workspace *workspace, struct 
             gc_convert(target, to.type, source, from.type, count, divisor);
     }
     return GPUCOLL_OK;
+}
+
+gpucoll_status_t gc_workspace_copy(const struct gc_workspace *workspace, void *to, const void *from, size_t bytes,
+                                   gpucoll_stream_t stream)
+{
+    if (bytes == 0 || to == from)
+        return GPUCOLL_OK;
+    if (workspace->space == GC_DEVICE)
+        return GC_CU(cuMemcpyAsync, gc_address(to), gc_address(from), bytes, stream);
+    memcpy(to, from, bytes);
+    return GPUCOLL_OK;
+}
+
+gpucoll_status_t gc_workspace_pack(const struct gc_workspace *workspace, const struct gc_transfer *list, int count,
+                                   size_t pitch, gpucoll_stream_t stream)
+{
+    gpucoll_status_t status = GPUCOLL_OK;
+    char *place = workspace->scratch;
+    struct gc_list_job job;
+
+    job.boxes = 0;
+    job.count = 0;
+    for (int i = 0; !status && i < count; i += 2) {
+        char *to = list[i].sends ? place : list[i].buffer;
+        const char *from = list[i].sends ? list[i].buffer : place;
+
+        place += pitch ? pitch : list[i].bytes;
+        if (workspace->kernels)
+            job.items[job.count++] =
+                (struct gc_list_item){gc_address(to), gc_address(from), .bytes = (uint32_t)list[i].bytes};
+        else
+            status = gc_workspace_copy(workspace, to, from, list[i].bytes, stream);
+        if (job.count == GC_LIST_ITEMS || (job.count && i + 2 >= count)) {
+            status = gc_launch_list(workspace->kernels, &job, stream);
+            job.count = 0;
+        }
+    }
+    return status;
 }
 
 gpucoll_status_t gc_workspace_fold(const struct gc_workspace *workspace, const struct gc_call *call, int rows)

@@ -19,6 +19,7 @@
 #define GPUCOLL_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -46,7 +47,7 @@ typedef enum gpucoll_status {
     GPUCOLL_ERR_SYSTEM = 7       /**< The operating system, MPI, CUDA or NCCL reported an error. */
 } gpucoll_status_t;
 
-/** Element types. Our own reductions of 16-bit floats work in float32 and round once. */
+/** Element types. Our own reductions of 8- and 16-bit floats work in float32 and round once. */
 typedef enum gpucoll_type {
     GPUCOLL_INT8 = 0,
     GPUCOLL_UINT8 = 1,
@@ -59,16 +60,60 @@ typedef enum gpucoll_type {
     GPUCOLL_FLOAT16 = 8,
     GPUCOLL_BFLOAT16 = 9,
     GPUCOLL_FLOAT32 = 10,
-    GPUCOLL_FLOAT64 = 11
+    GPUCOLL_FLOAT64 = 11,
+    GPUCOLL_COMPLEX64 = 12,     /**< Two float32, the real part first. */
+    GPUCOLL_COMPLEX128 = 13,    /**< Two float64, the real part first. */
+    GPUCOLL_FLOAT8_E4M3 = 14,   /**< It has no infinity: a result beyond 448 becomes 448. */
+    GPUCOLL_FLOAT8_E5M2 = 15,   /**< A finite result beyond 57344 becomes 57344. */
+    GPUCOLL_FLOAT32_INDEX = 16, /**< gpucoll_float32_index_t, which is MPI_FLOAT_INT. */
+    GPUCOLL_FLOAT64_INDEX = 17, /**< gpucoll_float64_index_t, which is MPI_DOUBLE_INT. */
+    GPUCOLL_INT32_INDEX = 18,   /**< gpucoll_int32_index_t, which is MPI_2INT. */
+    GPUCOLL_INT64_INDEX = 19    /**< gpucoll_int64_index_t, which is MPI_LONG_INT. */
 } gpucoll_type_t;
 
-/** Reductions. Integers wrap. */
+/** @name A value and where it was found, for GPUCOLL_MINLOC and GPUCOLL_MAXLOC
+ * @{ */
+typedef struct gpucoll_float32_index {
+    float value;
+    int32_t index;
+} gpucoll_float32_index_t;
+
+typedef struct gpucoll_float64_index {
+    double value;
+    int32_t index;
+} gpucoll_float64_index_t;
+
+typedef struct gpucoll_int32_index {
+    int32_t value;
+    int32_t index;
+} gpucoll_int32_index_t;
+
+typedef struct gpucoll_int64_index {
+    int64_t value;
+    int32_t index;
+} gpucoll_int64_index_t;
+/** @} */
+
+/**
+ * Reductions. Integers wrap.
+ *
+ * Integers take all but the last two, floats the first five, complex numbers SUM, PROD and AVG, and the types with an
+ * index the last two alone. Any other pair gives GPUCOLL_ERR_ARGUMENT.
+ */
 typedef enum gpucoll_op {
     GPUCOLL_SUM = 0,
     GPUCOLL_PROD = 1,
     GPUCOLL_MIN = 2, /**< Skips NaN, and puts -0 below +0. */
     GPUCOLL_MAX = 3, /**< Skips NaN, and puts +0 above -0. */
-    GPUCOLL_AVG = 4  /**< The sum, divided once by the number of ranks; toward zero for integers. */
+    GPUCOLL_AVG = 4, /**< The sum, divided once by the number of its terms; toward zero for integers. */
+    GPUCOLL_BAND = 5,
+    GPUCOLL_BOR = 6,
+    GPUCOLL_BXOR = 7,
+    GPUCOLL_LAND = 8, /**< This and the next two take all but 0 as true, and combine two terms into 0 or 1. */
+    GPUCOLL_LOR = 9,
+    GPUCOLL_LXOR = 10,
+    GPUCOLL_MINLOC = 11, /**< The least value, skipping NaN, with the lowest index of those that equal it. */
+    GPUCOLL_MAXLOC = 12  /**< The greatest value, skipping NaN, with the lowest index of those that equal it. */
 } gpucoll_op_t;
 
 /** The collectives, for gpucoll_comm_route(). */
@@ -77,7 +122,19 @@ typedef enum gpucoll_collective {
     GPUCOLL_REDUCE_SCATTER = 1,
     GPUCOLL_ALLGATHER = 2,
     GPUCOLL_BROADCAST = 3,
-    GPUCOLL_BARRIER = 4
+    GPUCOLL_BARRIER = 4,
+    GPUCOLL_REDUCE = 5,
+    GPUCOLL_GATHER = 6,
+    GPUCOLL_SCATTER = 7,
+    GPUCOLL_ALLTOALL = 8,
+    GPUCOLL_SCAN = 9,
+    GPUCOLL_EXSCAN = 10,
+    GPUCOLL_ALLGATHERV = 11,
+    GPUCOLL_REDUCE_SCATTERV = 12,
+    GPUCOLL_GATHERV = 13,
+    GPUCOLL_SCATTERV = 14,
+    GPUCOLL_ALLTOALLV = 15,
+    GPUCOLL_SENDRECV = 16 /**< Also gpucoll_send() and gpucoll_recv(). */
 } gpucoll_collective_t;
 
 /** Where gpucoll_alloc() puts a buffer. */
@@ -90,12 +147,15 @@ typedef enum gpucoll_memory {
 typedef struct gpucoll_comm *gpucoll_comm_t;       /**< A group of ranks. */
 typedef struct gpucoll_request *gpucoll_request_t; /**< A collective in flight. */
 typedef struct CUstream_st *gpucoll_stream_t;      /**< A cudaStream_t or a CUstream fits with no cast. */
+struct ncclComm;                                   /* what an ncclComm_t points to */
 
 /** The stream of calls on host buffers. */
 #define GPUCOLL_HOST ((gpucoll_stream_t)-1)
 
 #define GPUCOLL_UNSET (-2147483647 - 1) /**< A number in gpucoll_config_t that the environment decides. */
 #define GPUCOLL_DEVICE_NONE (-1)        /**< Host buffers only: CUDA is never touched. */
+#define GPUCOLL_NO_COLOR (-1)           /**< In gpucoll_comm_split(): this rank joins no part. */
+#define GPUCOLL_NO_PEER (-1)            /**< In place of a rank to send to or receive from: nothing moves. */
 
 /** Options for one communicator. Start from GPUCOLL_CONFIG_INIT. A field that is set wins over the environment. */
 typedef struct gpucoll_config {
@@ -131,10 +191,27 @@ GPUCOLL_API gpucoll_status_t gpucoll_finalize(void);
 /**
  * Make a communicator of the ranks that pass the same @p color, ordered by @p key and then by their rank in @p comm.
  *
- * It inherits the device and the options of @p comm.
- * @return GPUCOLL_ERR_ARGUMENT, on every rank, if a color is negative.
+ * It inherits the device and the options of @p comm. A rank that passes GPUCOLL_NO_COLOR gets NULL.
+ * @return GPUCOLL_ERR_ARGUMENT, on every rank, if a color is any other negative number.
  */
 GPUCOLL_API gpucoll_status_t gpucoll_comm_split(gpucoll_comm_t comm, int color, int key, gpucoll_comm_t *part);
+
+/** Make a communicator with the ranks, device and options of @p comm, whose calls are independent of that one's. */
+GPUCOLL_API gpucoll_status_t gpucoll_comm_dup(gpucoll_comm_t comm, gpucoll_comm_t *copy);
+
+/** Change what this rank's messages call @p comm. It is not collective, and a long name is cut short. */
+GPUCOLL_API gpucoll_status_t gpucoll_comm_set_name(gpucoll_comm_t comm, const char *name);
+
+/** What messages call @p comm, until that is changed or it is destroyed; "" for a null communicator. */
+GPUCOLL_API const char *gpucoll_comm_name(gpucoll_comm_t comm);
+
+/**
+ * Get the ncclComm_t that serves @p comm, which keeps it. Collective if the device route is not yet set up.
+ *
+ * Order your own NCCL calls on it with those of gpucoll, in the same way on every rank.
+ * @return GPUCOLL_ERR_UNAVAILABLE unless device buffers take the route "nccl".
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_comm_nccl(gpucoll_comm_t comm, struct ncclComm **nccl);
 
 /**
  * Set up every route now, so that no later call waits for peers to do it. It must come before a graph capture.
@@ -159,8 +236,8 @@ GPUCOLL_API int gpucoll_device(gpucoll_comm_t comm);     /**< The CUDA ordinal, 
 
 /** @name Collectives
  * Every rank of the communicator makes the same calls in the same order, with the same count, type, op and root.
- * Buffers need only the alignment of their element, and may be null when the count is 0. Buffers that overlap other
- * than in place, or that are the wrong kind of memory for the stream, give GPUCOLL_ERR_ARGUMENT.
+ * Buffers need only the alignment that C gives their element, and may be null when the count is 0. Buffers that overlap
+ * other than in place, or that are the wrong kind of memory for the stream, give GPUCOLL_ERR_ARGUMENT.
  * @{ */
 
 /** Combine @p count elements from every rank, and leave the same bits on all of them. In place: send == recv. */
@@ -189,6 +266,116 @@ GPUCOLL_API gpucoll_status_t gpucoll_broadcast(const void *send, void *recv, siz
 
 /** Complete once every rank's @p stream has reached the barrier. */
 GPUCOLL_API gpucoll_status_t gpucoll_barrier(gpucoll_comm_t comm, gpucoll_stream_t stream, gpucoll_request_t *request);
+
+/** As gpucoll_allreduce(), with the result on @p root alone. Other ranks' @p recv is ignored. */
+GPUCOLL_API gpucoll_status_t gpucoll_reduce(const void *send, void *recv, size_t count, gpucoll_type_t type,
+                                            gpucoll_op_t op, int root, gpucoll_comm_t comm, gpucoll_stream_t stream,
+                                            gpucoll_request_t *request);
+
+/** As gpucoll_allgather(), with the result on @p root alone. Other ranks' @p recv is ignored. */
+GPUCOLL_API gpucoll_status_t gpucoll_gather(const void *send, void *recv, size_t send_count, gpucoll_type_t type,
+                                            int root, gpucoll_comm_t comm, gpucoll_stream_t stream,
+                                            gpucoll_request_t *request);
+
+/** Give rank i block i of @p send on @p root. Other ranks' @p send is ignored. In place: recv is the root's block. */
+GPUCOLL_API gpucoll_status_t gpucoll_scatter(const void *send, void *recv, size_t recv_count, gpucoll_type_t type,
+                                             int root, gpucoll_comm_t comm, gpucoll_stream_t stream,
+                                             gpucoll_request_t *request);
+
+/**
+ * Put block j of rank i's @p send in block i of rank j's @p recv. A block has @p count elements.
+ *
+ * In place: send == recv, on every rank.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_alltoall(const void *send, void *recv, size_t count, gpucoll_type_t type,
+                                              gpucoll_comm_t comm, gpucoll_stream_t stream, gpucoll_request_t *request);
+
+/** Leave on rank i the combination of ranks 0 to i, in that order. In place: send == recv. */
+GPUCOLL_API gpucoll_status_t gpucoll_scan(const void *send, void *recv, size_t count, gpucoll_type_t type,
+                                          gpucoll_op_t op, gpucoll_comm_t comm, gpucoll_stream_t stream,
+                                          gpucoll_request_t *request);
+
+/** The same for ranks 0 to i - 1. Rank 0's @p recv is ignored, and stays as it was. */
+GPUCOLL_API gpucoll_status_t gpucoll_exscan(const void *send, void *recv, size_t count, gpucoll_type_t type,
+                                            gpucoll_op_t op, gpucoll_comm_t comm, gpucoll_stream_t stream,
+                                            gpucoll_request_t *request);
+
+/** @} */
+
+/** @name Uneven collectives
+ * Rank i's block has counts[i] elements, which may be 0, and starts offsets[i] elements into its buffer. With NULL for
+ * the offsets, each block follows the one before. The arrays lie in host memory, have an entry for each rank, and are
+ * finished with when the call returns. Blocks that are written must not overlap any other, except in place.
+ * @{ */
+
+/** As gpucoll_allgather(). All ranks pass the same @p counts, and each sends counts[rank] elements. */
+GPUCOLL_API gpucoll_status_t gpucoll_allgatherv(const void *send, void *recv, const size_t *counts,
+                                                const size_t *offsets, gpucoll_type_t type, gpucoll_comm_t comm,
+                                                gpucoll_stream_t stream, gpucoll_request_t *request);
+
+/** As gpucoll_reduce_scatter(). All ranks pass the same @p counts, and each receives counts[rank] elements. */
+GPUCOLL_API gpucoll_status_t gpucoll_reduce_scatterv(const void *send, void *recv, const size_t *counts,
+                                                     const size_t *offsets, gpucoll_type_t type, gpucoll_op_t op,
+                                                     gpucoll_comm_t comm, gpucoll_stream_t stream,
+                                                     gpucoll_request_t *request);
+
+/** As gpucoll_gather(). Only @p root needs @p recv and the arrays; recv_counts[i] is rank i's @p send_count. */
+GPUCOLL_API gpucoll_status_t gpucoll_gatherv(const void *send, size_t send_count, void *recv, const size_t *recv_counts,
+                                             const size_t *recv_offsets, gpucoll_type_t type, int root,
+                                             gpucoll_comm_t comm, gpucoll_stream_t stream, gpucoll_request_t *request);
+
+/** As gpucoll_scatter(). Only @p root needs @p send and the arrays; send_counts[i] is rank i's @p recv_count. */
+GPUCOLL_API gpucoll_status_t gpucoll_scatterv(const void *send, const size_t *send_counts, const size_t *send_offsets,
+                                              void *recv, size_t recv_count, gpucoll_type_t type, int root,
+                                              gpucoll_comm_t comm, gpucoll_stream_t stream, gpucoll_request_t *request);
+
+/**
+ * As gpucoll_alltoall(). send_counts[j] on rank i equals recv_counts[i] on rank j.
+ *
+ * In place: send == recv, with the same counts and offsets on both sides, on every rank.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_alltoallv(const void *send, const size_t *send_counts, const size_t *send_offsets,
+                                               void *recv, const size_t *recv_counts, const size_t *recv_offsets,
+                                               gpucoll_type_t type, gpucoll_comm_t comm, gpucoll_stream_t stream,
+                                               gpucoll_request_t *request);
+
+/** @} */
+
+/** @name Point to point, and groups
+ * Messages between two ranks match in call order, and must agree in count and type. Like any call, a send or a receive
+ * holds up the communicator's later calls until it is over, and a send may wait for its receive. So those that depend
+ * on each other go in one gpucoll_sendrecv() or one group, as does a message from a rank to itself.
+ * @{ */
+
+/** Send @p count elements to rank @p to, or GPUCOLL_NO_PEER. */
+GPUCOLL_API gpucoll_status_t gpucoll_send(const void *send, size_t count, gpucoll_type_t type, int to,
+                                          gpucoll_comm_t comm, gpucoll_stream_t stream, gpucoll_request_t *request);
+
+/** Receive @p count elements from rank @p from, or GPUCOLL_NO_PEER. */
+GPUCOLL_API gpucoll_status_t gpucoll_recv(void *recv, size_t count, gpucoll_type_t type, int from, gpucoll_comm_t comm,
+                                          gpucoll_stream_t stream, gpucoll_request_t *request);
+
+/** Send and receive at once. The buffers must not overlap. */
+GPUCOLL_API gpucoll_status_t gpucoll_sendrecv(const void *send, size_t send_count, int to, void *recv,
+                                              size_t recv_count, int from, gpucoll_type_t type, gpucoll_comm_t comm,
+                                              gpucoll_stream_t stream, gpucoll_request_t *request);
+
+/**
+ * Hold back the calls on @p comm until gpucoll_group_end(). Groups nest, and the outermost counts.
+ *
+ * The calls all pass the same stream and a NULL request, and none may use what another writes. Their sends and
+ * receives advance together, so no order of them can deadlock. Their collectives follow, and small all-reduces of one
+ * type and op that are next to each other travel as one, so all ranks must group their collectives alike.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_group_start(gpucoll_comm_t comm);
+
+/**
+ * Run the calls of the group on their stream, as one call.
+ *
+ * @param request NULL, or a handle for the whole group. It is left NULL by an empty or an inner group.
+ * @return GPUCOLL_ERR_ARGUMENT, with nothing run and the group closed, if one of its calls was refused.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_group_end(gpucoll_comm_t comm, gpucoll_request_t *request);
 
 /** @} */
 
@@ -225,6 +412,17 @@ GPUCOLL_API gpucoll_status_t gpucoll_alloc(gpucoll_comm_t comm, size_t bytes, gp
 
 /** Free a buffer of gpucoll_alloc() once the calls in flight on @p comm are over. Collective, unless it is NULL. */
 GPUCOLL_API gpucoll_status_t gpucoll_free(gpucoll_comm_t comm, void *buffer);
+
+/**
+ * Let collectives on @p comm skip a copy of memory that the program owns, where its kind and the route allow that.
+ *
+ * Collective: all ranks pass host memory or all device memory, and @p bytes may differ. Any part of an allocation will
+ * do. It must stay allocated until gpucoll_deregister() or the end of the communicator.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_register(gpucoll_comm_t comm, void *buffer, size_t bytes);
+
+/** Undo gpucoll_register() once the calls in flight on @p comm are over. Collective. */
+GPUCOLL_API gpucoll_status_t gpucoll_deregister(gpucoll_comm_t comm, void *buffer);
 
 /**
  * Copy between any two of host and device memory, in the order of @p stream.

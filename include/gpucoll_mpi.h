@@ -23,6 +23,13 @@ extern "C" {
  */
 GPUCOLL_API gpucoll_status_t gpucoll_comm_from_mpi(MPI_Comm mpi, const gpucoll_config_t *config, gpucoll_comm_t *comm);
 
+/**
+ * Get an MPI communicator with the ranks of @p comm, in the same order. It is not collective.
+ *
+ * The program may use it freely, since gpucoll sends nothing on it. It lasts as long as @p comm, which frees it.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_comm_mpi(gpucoll_comm_t comm, MPI_Comm *mpi);
+
 #ifdef __cplusplus
 }
 #endif

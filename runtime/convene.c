@@ -66,7 +66,7 @@ gpucoll_status_t gc_convene(const struct gc_team *team, const struct gc_journal 
     if (status)
         return status;
     *flags = (unsigned)ballot->words[FLAGS];
-    if (!(ballot->words[PURPOSE] & ballot->words[NOT_PURPOSE]))
+    if (*flags & GC_SUMMONS || !(ballot->words[PURPOSE] & ballot->words[NOT_PURPOSE]))
         return GPUCOLL_OK;
     return gc_health_raise(team->health, gc_fail(GPUCOLL_ERR_MISMATCH,
                                                  "ranks disagree in a set-up on communicator \"%s\".\n"

@@ -12,6 +12,9 @@ struct gc_ballot;
 struct gc_ballot *gc_ballot_new(const struct gc_team *team);
 void gc_ballot_free(struct gc_ballot *ballot);
 
+/* A flag: this rank asks the others to join its set-up, whichever they came for. */
+enum { GC_SUMMONS = 1 << 30 };
+
 /*
  * Wait until every rank has begun the set-up that `journal` shows as this rank's latest, or until there is a fault.
  * `flags` is replaced by the union of all ranks' flags. Before a destroy, their calls must all have been the same.

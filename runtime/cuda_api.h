@@ -29,6 +29,9 @@ typedef struct CUfunc_st *gc_CUfunction;
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                    \
     X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                     \
     X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                 \
+    X(CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, 10)    \
+    X(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)              \
+    X(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)                    \
     X(CU_MEMORYTYPE_HOST, 1)                                  \
     X(CU_MEMORYTYPE_DEVICE, 2)                                \
     X(CU_MEMORYTYPE_UNIFIED, 4)                               \

@@ -9,6 +9,7 @@ enum { DEVICE_BLOCK = 2 << 20 };
 
 struct exported {
     gc_CUipcMemHandle handle;
+    uint64_t offset; /* of the buffer, in the allocation that the handle opens */
     int valid;
 };
 
@@ -17,6 +18,8 @@ static gpucoll_status_t open_on_host(struct gc_region *region, const struct gc_t
     const size_t bytes = region->bytes ? region->bytes : 1;
     void *memory = NULL;
 
+    if (region->borrowed)
+        return GPUCOLL_OK;
     if (group->size > 1) {
         if (gc_segment_open(&region->segment, group, bytes) == GPUCOLL_OK) {
             region->base = region->segment.parts[group->rank];
@@ -30,13 +33,34 @@ static gpucoll_status_t open_on_host(struct gc_region *region, const struct gc_t
     return GPUCOLL_OK;
 }
 
+/* The driver exports only whole allocations, and neither managed memory nor that of a pool. */
+static struct exported export(const struct gc_region *region)
+{
+    int attributes[] = {GC_CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, GC_CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                        GC_CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    const gc_CUdeviceptr address = gc_address(region->base);
+    gc_CUdeviceptr start = address;
+    struct exported mine = {0};
+    unsigned capable = !region->borrowed;
+    size_t size = region->bytes;
+    void *values[] = {&capable, &start, &size};
+
+    if (region->borrowed &&
+        (!region->bytes || gc_cuda.cuPointerGetAttributes(3, attributes, values, address) != GC_CUDA_SUCCESS))
+        return mine;
+    mine.offset = address - start;
+    mine.valid = capable && region->bytes <= size - mine.offset &&
+                 gc_cuda.cuIpcGetMemHandle(&mine.handle, start) == GC_CUDA_SUCCESS;
+    return mine;
+}
+
 static void import_on_leader(struct gc_region *region, const struct gc_team *group)
 {
     struct exported mine = {0};
     struct exported *all;
 
     if (group->rank > 0)
-        mine.valid = gc_cuda.cuIpcGetMemHandle(&mine.handle, gc_address(region->base)) == GC_CUDA_SUCCESS;
+        mine = export(region);
     all = gc_team_gather(group, &mine, sizeof mine);
     region->imports = gc_team_calloc(group, (size_t)group->size * sizeof *region->imports);
     if (all && region->imports) {
@@ -47,6 +71,7 @@ static void import_on_leader(struct gc_region *region, const struct gc_team *gro
                                            GC_CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) != GC_CUDA_SUCCESS)
                 region->imports[rank] = 0;
         MPI_Scatter(region->imports, 1, MPI_UINT64_T, &region->on_leader, 1, MPI_UINT64_T, 0, group->mpi);
+        region->on_leader += region->on_leader ? mine.offset : 0;
     }
     free(all);
 }
@@ -54,12 +79,13 @@ static void import_on_leader(struct gc_region *region, const struct gc_team *gro
 static gpucoll_status_t open_on_device(struct gc_region *region, const struct gc_team *group)
 {
     size_t bytes = region->bytes ? region->bytes : 1;
-    gc_CUdeviceptr address;
-    gpucoll_status_t status;
+    gc_CUdeviceptr address = gc_address(region->base);
+    gpucoll_status_t status = GPUCOLL_OK;
 
     if (group->size > 1 && bytes < DEVICE_BLOCK)
         bytes = DEVICE_BLOCK;
-    status = gc_team_agree(group, gc_gpu_alloc(&address, bytes, 0));
+    if (!region->borrowed)
+        status = gc_team_agree(group, gc_gpu_alloc(&address, bytes, 0));
     region->base = gc_pointer(address);
     if (!status && group->size > 1)
         import_on_leader(region, group);
@@ -99,6 +125,8 @@ void gc_region_detach(struct gc_region *region, const struct gc_team *team)
 
 void gc_region_release(struct gc_region *region)
 {
+    if (region->borrowed)
+        return;
     if (region->space == GC_DEVICE && region->base)
         gc_cuda.cuMemFree(gc_address(region->base));
     else if (region->segment.base)

@@ -14,6 +14,7 @@ struct gc_region {
     enum gc_space space;
     char *base;
     size_t bytes;
+    bool borrowed; /* the program owns the buffer */
 
     struct gc_segment segment; /* on the host, if shared: its parts go by rank within the host */
 
@@ -22,13 +23,14 @@ struct gc_region {
     int import_count;
 };
 
-/* Collective. `region` is zeroed but for its id, space and bytes. A device region needs the context to be current. */
+/* Collective. `region` is zeroed but for its id, space and bytes, and its base if it is borrowed. A device region needs
+ * the context to be current. */
 gpucoll_status_t gc_region_open(struct gc_region *region, const struct gc_team *team);
 
 /* Collective: let go of the other ranks' buffers. */
 void gc_region_detach(struct gc_region *region, const struct gc_team *team);
 
-/* Free this rank's buffer. */
+/* Free this rank's buffer, unless it is borrowed. */
 void gc_region_release(struct gc_region *region);
 
 /* The region of `list` that holds all of a buffer, or NULL. */

@@ -10,7 +10,7 @@
 
 #include "runtime/health.h"
 
-/* Zero all but the first five fields to begin a wait. */
+/* Zero all but the first six fields to begin a wait. */
 struct gc_wait {
     struct gc_health *health;
     /* What to sleep on, or NULL. Whoever changes the word then calls gc_wake(). */
@@ -18,6 +18,7 @@ struct gc_wait {
     _Atomic uint32_t *sleepers;
     const int *absent; /* the rank that is awaited, or NULL if it is not a rank; with no watchdog, it is timed here */
     bool for_sibling;  /* a thread of this process is awaited, and may need this CPU */
+    atomic_bool *stalled; /* set once the wait is long, for the watchdog; may be NULL */
 
     uint32_t spins;
     bool warned;

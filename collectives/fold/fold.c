@@ -34,7 +34,7 @@ const char *gc_fold_isa(void)
 
 gc_fold_fn *gc_fold_for(gpucoll_type_t type, gpucoll_op_t op)
 {
-    return gc_isa->fold[type][op];
+    return type <= GPUCOLL_FLOAT64 ? gc_isa->fold[type][op] : gc_rare_folds[type - GC_COMMON_TYPE_COUNT][op];
 }
 
 void gc_copy_bypass(void *to, const void *from, size_t bytes)
@@ -50,13 +50,17 @@ void gc_convert(void *to, gpucoll_type_t to_type, const void *from, gpucoll_type
         return;
     }
 
-    gc_convert_fn *convert = to_type == from_type         ? gc_isa->divide[to_type]
-                             : to_type == GPUCOLL_FLOAT32 ? gc_isa->to_float32[from_type]
-                                                          : gc_isa->from_float32[to_type];
     const uint64_t mode = gc_float_mode();
     if (!gc_float_mode_is_ieee(mode))
         gc_set_float_mode(GC_FLOAT_MODE_IEEE);
-    convert(to, from, count, divisor);
+    if (to_type > GPUCOLL_FLOAT64 || from_type > GPUCOLL_FLOAT64)
+        gc_convert_float8(to, to_type, from, from_type, count, divisor);
+    else if (to_type == from_type)
+        gc_isa->divide[to_type](to, from, count, divisor);
+    else if (to_type == GPUCOLL_FLOAT32)
+        gc_isa->to_float32[from_type](to, from, count, divisor);
+    else
+        gc_isa->from_float32[to_type](to, from, count, divisor);
     if (!gc_float_mode_is_ieee(mode))
         gc_set_float_mode(mode);
 }

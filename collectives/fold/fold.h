@@ -9,8 +9,8 @@
 /*
  * Every to[j][i] = ((from[0][i] op from[1][i]) op from[2][i]) ..., in that order, with no fused multiply-add.
  *
- * 16-bit floats are combined in float32 and rounded once. AVG divides the sum by `sources`. Buffers are aligned only
- * to their element. A target may be one of the sources; it overlaps them in no other way.
+ * 8- and 16-bit floats are combined in float32 and rounded once. AVG divides the sum by `sources`. Buffers are aligned
+ * only to their element. A target may be one of the sources; it overlaps them in no other way.
  */
 struct gc_fold {
     void *const *to;
@@ -23,12 +23,12 @@ struct gc_fold {
 
 typedef void gc_fold_fn(const struct gc_fold *fold);
 
-/* The function for a valid type and operation. Cheap enough to ask on every call. */
+/* The function for a type and an operation that gc_call_simplify() has left. Cheap enough to ask on every call. */
 gc_fold_fn *gc_fold_for(gpucoll_type_t type, gpucoll_op_t op);
 
 /*
  * to[i] = from[i] / divisor, divided as AVG does and rounded once. The types are the same (and then `to` may be
- * `from`), or one is a 16-bit float and the other float32. A divisor of 1 divides nothing.
+ * `from`), or one is a narrower float and the other float32. A divisor of 1 divides nothing.
  */
 void gc_convert(void *to, gpucoll_type_t to_type, const void *from, gpucoll_type_t from_type, size_t count,
                 int divisor);

@@ -9,10 +9,10 @@ typedef void gc_convert_fn(void *to, const void *from, size_t count, int divisor
 struct gc_isa {
     const char *name;
     bool (*usable)(void);
-    gc_fold_fn *fold[GC_TYPE_COUNT][GC_OP_COUNT];
-    gc_convert_fn *divide[GC_TYPE_COUNT];
-    gc_convert_fn *to_float32[GC_TYPE_COUNT]; /* this and the next are for the narrower floats alone */
-    gc_convert_fn *from_float32[GC_TYPE_COUNT];
+    gc_fold_fn *fold[GC_COMMON_TYPE_COUNT][GC_OP_COUNT];
+    gc_convert_fn *divide[GC_COMMON_TYPE_COUNT];
+    gc_convert_fn *to_float32[GC_COMMON_TYPE_COUNT]; /* this and the next are for the narrower floats alone */
+    gc_convert_fn *from_float32[GC_COMMON_TYPE_COUNT];
     void (*copy_bypass)(void *to, const void *from, size_t bytes);
 };
 
@@ -23,6 +23,11 @@ extern const struct gc_isa *const gc_isas[];
 
 /* The one in use: the first usable one, from the time that the library is loaded. Only tests change it. */
 extern const struct gc_isa *gc_isa;
+
+/* The rarer types, which no instruction set has loops for. */
+extern gc_fold_fn *const gc_rare_folds[GC_TYPE_COUNT - GC_COMMON_TYPE_COUNT][GC_OP_COUNT];
+void gc_convert_float8(void *to, gpucoll_type_t to_type, const void *from, gpucoll_type_t from_type, size_t count,
+                       int divisor);
 
 /* Two rare cases, kept out of the loops. */
 void gc_fold_one_source(const struct gc_fold *fold, size_t bytes);

@@ -80,6 +80,19 @@ DEFINE_FLOAT(bfloat16, float)
 DEFINE_FLOAT(float32, float)
 DEFINE_FLOAT(float64, double)
 /* NOLINTEND(misc-redundant-expression) */
+
+#define DEFINE_LOGICAL(name)                                  \
+    DEFINE_OP(land_##name, name##_t, (a != 0) & (b != 0) & 1) \
+    DEFINE_OP(lor_##name, name##_t, ((a | b) != 0) & 1)       \
+    DEFINE_OP(lxor_##name, name##_t, ((a != 0) ^ (b != 0)) & 1)
+
+DEFINE_LOGICAL(uint8)
+DEFINE_LOGICAL(uint16)
+DEFINE_LOGICAL(uint32)
+DEFINE_LOGICAL(uint64)
+DEFINE_OP(band_uint8, uint8_t, (a) & (b))
+DEFINE_OP(bor_uint8, uint8_t, a | b)
+DEFINE_OP(bxor_uint8, uint8_t, a ^ b)
 DEFINE_PLAIN(float32)
 DEFINE_PLAIN(float64)
 

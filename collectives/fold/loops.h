@@ -331,7 +331,19 @@ TARGET static void copy_bypass(void *to, const void *from, size_t bytes)
 
 #define COUNTED(OP, ...) COUNTED_##OP,
 enum { FOLDS(COUNTED, ) FOLD_COUNT };
-_Static_assert((int)FOLD_COUNT == (int)GC_OP_COUNT, "every operation needs a row in FOLDS");
+_Static_assert((int)FOLD_COUNT == (int)GC_COMMON_OP_COUNT, "every common operation needs a row in FOLDS");
+
+/* Logical operations see no sign, and bitwise ones no size either. */
+#define LOGICAL_FOLDS(X, ...) \
+    X(LAND, land, false, __VA_ARGS__) X(LOR, lor, false, __VA_ARGS__) X(LXOR, lxor, false, __VA_ARGS__)
+#define BIT_FOLDS(X)                                   \
+    X(BAND, band, false, UINT8, uint8, 1, GC_UNSIGNED) \
+    X(BOR, bor, false, UINT8, uint8, 1, GC_UNSIGNED)   \
+    X(BXOR, bxor, false, UINT8, uint8, 1, GC_UNSIGNED) \
+    LOGICAL_FOLDS(X, UINT8, uint8, 1, GC_UNSIGNED)     \
+    LOGICAL_FOLDS(X, UINT16, uint16, 2, GC_UNSIGNED)   \
+    LOGICAL_FOLDS(X, UINT32, uint32, 4, GC_UNSIGNED)   \
+    LOGICAL_FOLDS(X, UINT64, uint64, 8, GC_UNSIGNED)
 
 /* The floats that are narrower than float32: X(ID, name, load in order, pack in order) */
 #define NARROW_FLOATS(X)                            \
@@ -371,15 +383,18 @@ _Static_assert((int)FOLD_COUNT == (int)GC_OP_COUNT, "every operation needs a row
     DEFINE_CONVERT(name##_to_float32, load, divide_float32, NULL, 2) \
     DEFINE_CONVERT(name##_from_float32, NULL, divide_float32, pack, 2)
 
-GC_TYPES(DEFINE_TYPE)
+GC_COMMON_TYPES(DEFINE_TYPE)
+BIT_FOLDS(DEFINE_FOLD)
 NARROW_FLOATS(DEFINE_NARROW)
 
-#define LIST_FOLD(OP, how, divides, ID, name) .fold[GPUCOLL_##ID][GPUCOLL_##OP] = fold_##name##_##OP,
-#define LIST_TYPE(ID, name, bytes, family) FOLDS(LIST_FOLD, ID, name).divide[GPUCOLL_##ID] = divide_all_##name,
+#define LIST_FOLD(OP, how, divides, ID, name, ...) .fold[GPUCOLL_##ID][GPUCOLL_##OP] = fold_##name##_##OP,
+#define LIST_TYPE(ID, name, bytes, family) FOLDS(LIST_FOLD, ID, name, bytes).divide[GPUCOLL_##ID] = divide_all_##name,
 #define LIST_NARROW(ID, name, load, pack) \
     .to_float32[GPUCOLL_##ID] = name##_to_float32, .from_float32[GPUCOLL_##ID] = name##_from_float32,
 
-const struct gc_isa ISA = {
-    .name = ISA_NAME, .usable = usable, .copy_bypass = copy_bypass, GC_TYPES(LIST_TYPE) NARROW_FLOATS(LIST_NARROW)};
+const struct gc_isa ISA = {.name = ISA_NAME,
+                           .usable = usable,
+                           .copy_bypass = copy_bypass,
+                           GC_COMMON_TYPES(LIST_TYPE) BIT_FOLDS(LIST_FOLD) NARROW_FLOATS(LIST_NARROW)};
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * Collectives among ranks that share a GPU. Each rank has a board in device memory, followed by a spinning area and
- * scratch, and every rank maps them all. Each also has a flag in pinned host memory. There are two protocols.
+ * scratch, and every rank maps them all. Each also has a flag in pinned host memory. There are three protocols.
  *
  * Lead. Kernels of different processes take turns on a GPU, so one that waits for another wastes a time slice. Streams
  * wait with memory operations instead, and rank 0, the leader, does all the combining. For each piece of a call:
@@ -15,7 +15,12 @@
  * (acquire), compares signatures, and combines. Epochs use the two halves of a lane in turn, and a rank that has
  * stored epoch e + 1 has finished reading e.
  *
- * The host passes no sequence number in either, so a graph can replay both. Ranks that disagree touch no peer's data:
+ * Mail. An exchange involves only the ranks at its ends. Each sender has room after its scratch for a letter to every
+ * other rank, with a box for it among the flags. In each round a rank waits until its boxes are DONE, writes a letter
+ * on every channel and sets them READY; then it waits for those that it expects, compares their tags as it copies them
+ * out, and sets them DONE.
+ *
+ * The host passes no sequence number in any, so a graph can replay all. Ranks that disagree touch no peer's data:
  * the kernel sets `aborted` in every flag, which ends all waits for good, and the host finds it there.
  */
 #ifndef GC_IPC_H
@@ -26,8 +31,9 @@
 #include "runtime/segment.h"
 
 enum {
-    GC_IPC_SPIN_AREA = 64 << 10, /* where it starts */
-    GC_IPC_SPIN_BYTES = 2 << 20, /* in each of its halves */
+    GC_IPC_SPIN_AREA = 64 << 10,                              /* where it starts */
+    GC_IPC_SPIN_BYTES = 2 << 20,                              /* in each of its halves */
+    GC_IPC_BOXES = GC_IPC_RANKS * sizeof(struct gc_ipc_flag), /* where they start among the flags */
     GC_IPC_SCRATCH = GC_IPC_SPIN_AREA + 2 * GC_IPC_SPIN_BYTES,
 };
 
@@ -37,9 +43,10 @@ struct gc_ipc {
     struct gc_kernels *kernels;
     gc_CUdeviceptr boards[GC_IPC_RANKS];
     size_t scratch_bytes;
+    size_t letter_bytes;
     int lanes; /* 0 if kernels must not spin */
 
-    struct gc_segment segment; /* the flags */
+    struct gc_segment segment; /* the flags, and then the boxes */
     gc_CUdeviceptr flags;
 
     struct gc_ipc_offer offer; /* what the leader's board holds of this rank */
@@ -74,5 +81,7 @@ gpucoll_status_t gc_ipc_lead(struct gc_ipc *self, const struct gc_call *call, co
 /* The same answer on every rank. */
 bool gc_ipc_may_spin(const struct gc_ipc *self, const struct gc_shape *shape);
 gpucoll_status_t gc_ipc_spin(const struct gc_ipc *self, const struct gc_call *call, const struct gc_shape *shape);
+
+gpucoll_status_t gc_ipc_exchange(const struct gc_ipc *self, const struct gc_call *call);
 
 #endif

@@ -3,7 +3,7 @@
 #define GC_KERNEL_ELEMENT_H
 
 #include "collectives/kernels/target.h"
-#include "collectives/types.h"
+#include "collectives/rare.h"
 
 /* An element while it is worked on. Each type uses one member, and the compiler drops the rest. */
 struct value {
@@ -52,6 +52,9 @@ INLINE struct value unpack(int type, uint64_t bits)
     union bits64 twice = {bits};
     struct value value = {extend(type, (uint32_t)bits), bits,
                           type == GPUCOLL_FLOAT16 ? from_float16((uint16_t)bits) : single.value, twice.value};
+
+    if (is_float8(type))
+        value.single = from_float8(type, (uint32_t)bits);
     return value;
 }
 
@@ -76,6 +79,8 @@ INLINE uint64_t pack(int type, struct value value)
     const uint32_t single = (any_single & 0x7fffffff) > 0x7f800000 ? 0x7fffffff : any_single;
     const uint64_t twice = bits_of_twice(value.twice);
 
+    if (is_float8(type))
+        return to_float8(type, value.single);
     if (type == GPUCOLL_FLOAT16)
         return single == 0x7fffffff ? 0x7fff : to_float16(value.single);
     if (type == GPUCOLL_BFLOAT16)

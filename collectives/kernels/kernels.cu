@@ -51,6 +51,35 @@ KERNEL void gc_copy_rows(struct gc_rows_job job)
                        end_of_tile(at, job.bytes) - at, own_block());
 }
 
+/* One thread shows the hosts a letter that is not the one expected, and then ends every wait for mail. */
+INLINE void report_letter(const struct gc_list_job *job, volatile struct gc_ipc_box *box)
+{
+    box->wanted = box->expected;
+    box->refused = box->sent;
+    fence_system();
+    ROLLED
+    for (int32_t i = 0; i < job->box_count; i++)
+        ((volatile struct gc_ipc_box *)OBJECT(struct gc_ipc_box, job->boxes + i * sizeof *box))->aborted = 1;
+}
+
+KERNEL void gc_copy_list(struct gc_list_job job)
+{
+    const uint64_t stride = (uint64_t)column_count() * GC_KERNEL_TILE;
+
+    for (int32_t row = (int32_t)row_index(); row < job.count; row += row_count()) {
+        const struct gc_list_item item = job.items[row];
+
+        if (job.boxes && column_index() == 0 && thread_index() == 0) {
+            volatile struct gc_ipc_box *box = OBJECT(struct gc_ipc_box, job.boxes + item.box * sizeof *box);
+
+            if (box->sent != box->expected && !box->aborted)
+                report_letter(&job, box);
+        }
+        for (uint64_t at = (uint64_t)column_index() * GC_KERNEL_TILE; at < item.bytes; at += stride)
+            copy_bytes(item.to + at, item.from + at, end_of_tile(at, item.bytes) - at, own_block());
+    }
+}
+
 KERNEL void gc_convert_elements(struct gc_convert_job job)
 {
     const int to_size = size_of(job.to_type), from_size = size_of(job.from_type);
@@ -326,7 +355,7 @@ INLINE void spin_lane(int type, const struct gc_spin_job *job, int32_t index, st
     if (!meet(job, lane, index))
         return;
     if (type != BYTES && rows_out)
-        fold(type, call->op, pass, own_block(), 0, bytes);
+        run_pass(type, call->op, pass, own_block(), 0, bytes);
     ROLLED
     for (int32_t row = out.first; type == BYTES && row < rows_out; row += out.step)
         copy_bytes(call->recv + row * call->block + offset, lane->board[flow.from == GC_EACH ? row : flow.from] + data,
@@ -352,6 +381,7 @@ INLINE void spin_lane(int type, const struct gc_spin_job *job, int32_t index, st
     }
 
 DEFINE_KERNELS(bytes, BYTES)
+DEFINE_KERNELS(rare, RARE)
 #define X(ID, name, bytes, family) DEFINE_KERNELS(name, GPUCOLL_##ID)
-GC_TYPES(X)
+GC_COMMON_TYPES(X)
 #undef X

@@ -13,6 +13,7 @@ enum {
     GC_LEAD_BLOCKS = 3,        /* on each multiprocessor */
     GC_IPC_RANKS = 64,         /* that share a GPU, at most */
     GC_IPC_LANES = 64,         /* blocks in a spinning kernel, at most */
+    GC_LIST_ITEMS = 128,       /* that fit among a kernel's parameters */
 };
 
 /* Copy `rows` rows of `bytes` each. */
@@ -21,6 +22,18 @@ struct gc_rows_job {
     uint64_t from, from_pitch;
     uint64_t bytes;
     int32_t rows;
+};
+
+struct gc_list_item {
+    uint64_t to, from;
+    uint32_t bytes, box;
+};
+
+/* Copy each item. If there are `boxes`, each item is a letter, which must be the one that its box expects. */
+struct gc_list_job {
+    uint64_t boxes;
+    int32_t count, box_count;
+    struct gc_list_item items[GC_LIST_ITEMS];
 };
 
 /* to[i] = from[i] / divisor, in each row. The types are the same, or one is the other's 32-bit form. */
@@ -38,6 +51,13 @@ struct gc_ipc_flag {
     uint32_t state, aborted;
     uint64_t signature; /* this rank's call, written only when the calls differ */
     uint64_t unused[6];
+};
+
+/* In the same memory: one for each sender and receiver. Its first two words are a flag too. */
+struct gc_ipc_box {
+    uint32_t state, aborted;
+    uint64_t sent, expected;  /* the tag of the letter, as each end knows it */
+    uint64_t refused, wanted; /* the same, kept if they differed */
 };
 
 /* Where the leader finds a rank's buffers, in the leader's addresses. 0 means that they pass through scratch. */
@@ -70,7 +90,7 @@ struct gc_ipc_call {
     uint64_t block; /* bytes in one rank's block */
     uint64_t area;  /* where the kernel's working area starts, from each board */
     struct gc_flow flow;
-    int32_t ranks, op;
+    int32_t ranks, op; /* the kernels for rarer types find the type above the low 8 bits */
 };
 
 /*
@@ -95,7 +115,8 @@ struct gc_spin_job {
 /* clang-format off */
 #define GC_TYPED_KERNELS(X, name) X(gc_lead_##name, gc_lead_job) X(gc_spin_##name, gc_spin_job)
 #define GC_KERNELS(X) \
-    X(gc_copy_rows, gc_rows_job) X(gc_convert_elements, gc_convert_job) GC_TYPED_KERNELS(X, bytes) \
+    X(gc_copy_rows, gc_rows_job) X(gc_convert_elements, gc_convert_job) X(gc_copy_list, gc_list_job) \
+    GC_TYPED_KERNELS(X, bytes) GC_TYPED_KERNELS(X, rare) \
     GC_TYPED_KERNELS(X, int8) GC_TYPED_KERNELS(X, uint8) GC_TYPED_KERNELS(X, int16) GC_TYPED_KERNELS(X, uint16) \
     GC_TYPED_KERNELS(X, int32) GC_TYPED_KERNELS(X, uint32) GC_TYPED_KERNELS(X, int64) GC_TYPED_KERNELS(X, uint64) \
     GC_TYPED_KERNELS(X, float16) GC_TYPED_KERNELS(X, bfloat16) GC_TYPED_KERNELS(X, float32) \

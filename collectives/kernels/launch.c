@@ -8,6 +8,7 @@
 #include "collectives/kernels/image.h"
 
 enum { ROWS_MAX = 1024, BLOCKS_MAX = 1 << 20 };
+enum { FOR_BYTES = GC_COMMON_TYPE_COUNT, FOR_RARE, TYPED_COUNT };
 
 struct gc_kernels {
     struct gc_kernels *next;
@@ -15,7 +16,7 @@ struct gc_kernels {
     gc_CUcontext context;
     gc_CUmodule module;
     unsigned blocks; /* of the leader, that fill the GPU */
-    gc_CUfunction rows, convert, lead[GC_JUST_BYTES + 1], spin[GC_JUST_BYTES + 1];
+    gc_CUfunction rows, list, convert, lead[TYPED_COUNT], spin[TYPED_COUNT];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -40,7 +41,8 @@ static gpucoll_status_t find_functions(struct gc_kernels *kernels)
 #define X(ID, name, bytes, family) TYPED(GPUCOLL_##ID, name)
         {&kernels->rows, "gc_copy_rows"},
         {&kernels->convert, "gc_convert_elements"},
-        TYPED(GC_JUST_BYTES, bytes) GC_TYPES(X)
+        {&kernels->list, "gc_copy_list"},
+        TYPED(FOR_BYTES, bytes) TYPED(FOR_RARE, rare) GC_COMMON_TYPES(X)
 #undef X
 #undef TYPED
     };
@@ -136,18 +138,43 @@ gpucoll_status_t gc_launch_rows(const struct gc_kernels *kernels, struct gc_rows
     return launch_over(BLOCKS_MAX, kernels->rows, job->bytes, (size_t)job->rows, job, stream);
 }
 
+gpucoll_status_t gc_launch_list(const struct gc_kernels *kernels, struct gc_list_job *job, gc_CUstream stream)
+{
+    size_t longest = 1;
+
+    if (job->count == 0)
+        return GPUCOLL_OK;
+    for (int i = 0; i < job->count; i++)
+        longest = job->items[i].bytes > longest ? job->items[i].bytes : longest;
+    return launch_over(BLOCKS_MAX, kernels->list, longest, (size_t)job->count, job, stream);
+}
+
 gpucoll_status_t gc_launch_convert(const struct gc_kernels *kernels, struct gc_convert_job *job, gc_CUstream stream)
 {
     return launch_over(BLOCKS_MAX, kernels->convert, job->rows.bytes, (size_t)job->rows.rows, job, stream);
 }
 
+/* Which kernel of each protocol serves `type`. That for the rarer ones is told the type in `call`. */
+static int choose(int type, struct gc_ipc_call *call)
+{
+    const gpucoll_op_t op = call->op & 0xff;
+
+    if (type == GC_JUST_BYTES)
+        return FOR_BYTES;
+    if (gc_is_common(type, op))
+        return type;
+    call->op = type << 8 | (int)op;
+    return FOR_RARE;
+}
+
 gpucoll_status_t gc_launch_lead(const struct gc_kernels *kernels, int type, struct gc_lead_job *job, int blocks,
                                 gc_CUstream stream)
 {
-    return launch_over(kernels->blocks, kernels->lead[type], job->bytes, (size_t)blocks, job, stream);
+    return launch_over(kernels->blocks, kernels->lead[choose(type, &job->call)], job->bytes, (size_t)blocks, job,
+                       stream);
 }
 
 gpucoll_status_t gc_launch_spin(const struct gc_kernels *kernels, int type, struct gc_spin_job *job, gc_CUstream stream)
 {
-    return launch(kernels->spin[type], (size_t)job->lanes, 1, job, stream);
+    return launch(kernels->spin[choose(type, &job->call)], (size_t)job->lanes, 1, job, stream);
 }

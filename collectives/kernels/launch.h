@@ -17,6 +17,7 @@ gpucoll_status_t gc_kernels_acquire(const struct gc_gpu *gpu, struct gc_kernels 
 void gc_kernels_release(struct gc_kernels *kernels);
 
 gpucoll_status_t gc_launch_rows(const struct gc_kernels *kernels, struct gc_rows_job *job, gc_CUstream stream);
+gpucoll_status_t gc_launch_list(const struct gc_kernels *kernels, struct gc_list_job *job, gc_CUstream stream);
 gpucoll_status_t gc_launch_convert(const struct gc_kernels *kernels, struct gc_convert_job *job, gc_CUstream stream);
 gpucoll_status_t gc_launch_lead(const struct gc_kernels *kernels, int type, struct gc_lead_job *job, int blocks,
                                 gc_CUstream stream);

@@ -7,6 +7,7 @@ kernel_sources = \
 	collectives/kernels/pass.h \
 	collectives/kernels/target.h \
 	collectives/kernels/target_host.h \
+	collectives/rare.h \
 	collectives/types.h \
 	include/gpucoll.h
 kernel_input = -I$(top_srcdir) -I$(top_srcdir)/include $(srcdir)/collectives/kernels/kernels.cu

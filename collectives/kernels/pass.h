@@ -7,6 +7,7 @@
 
 enum {
     BYTES = -1,   /* in place of a type: one source, moved as it is */
+    RARE = -2,    /* in place of a type: the operation says what it is, above its low 8 bits */
     IN_FLIGHT = 4 /* loads that a thread issues before it uses one, to cover the memory's latency */
 };
 
@@ -128,6 +129,102 @@ INLINE void fold(int type, int op, const struct pass *pass, struct crew crew, ui
         fold_element(type, op, pass, at);
 }
 
+INLINE union unit load_unit(uint64_t address, int bytes)
+{
+    union unit unit = {{(uint32_t)load_bits(address, bytes < 4 ? bytes : 4)}};
+
+    UNROLL
+    for (int i = 1; i < 4; i++)
+        if (4 * i < bytes)
+            unit.word[i] = AT(uint32_t, address)[i];
+    return unit;
+}
+
+INLINE void store_unit(uint64_t address, int bytes, union unit unit)
+{
+    store_bits(address, bytes < 4 ? bytes : 4, unit.word[0]);
+    UNROLL
+    for (int i = 1; i < 4; i++)
+        if (4 * i < bytes)
+            AT(uint32_t, address)[i] = unit.word[i];
+}
+
+/* 1 in each lane of `size` bytes that is not 0. */
+INLINE uint32_t truth_of(union unit unit, int size)
+{
+    const uint32_t rest = size == 1 ? 0x7f7f7f7f : 0x7fff7fff, word = unit.word[0];
+
+    return size >= 4 ? (word | unit.word[1]) != 0 : ((((word & rest) + rest) | word) & ~rest) >> (8 * size - 1);
+}
+
+/* `total` holds a word of 8-bit floats as four of float32. */
+INLINE union unit combine_units(int type, int op, int size, union unit total, union unit next)
+{
+    if (is_float8(type)) {
+        UNROLL
+        for (int i = 0; i < 4; i++)
+            total.single[i] = combine_float8(op, total.single[i], from_float8(type, next.word[0] >> 8 * i));
+    } else if (op >= GPUCOLL_BAND && op <= GPUCOLL_LXOR) {
+        const uint32_t a = op < GPUCOLL_LAND ? total.word[0] : truth_of(total, size);
+        const uint32_t b = op < GPUCOLL_LAND ? next.word[0] : truth_of(next, size);
+
+        total.word[0] = op == GPUCOLL_BAND || op == GPUCOLL_LAND ? a & b
+                        : op == GPUCOLL_BOR || op == GPUCOLL_LOR ? a | b
+                                                                 : a ^ b;
+        total.word[1] = 0;
+    } else {
+        total = combine_pairs(type, op, total, next);
+    }
+    return total;
+}
+
+INLINE void fold_unit(int type, int op, int size, const struct pass *pass, uint64_t at, int bytes)
+{
+    union unit total = load_unit(pass->from[0] + at, bytes);
+    uint32_t word = total.word[0];
+
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        if (is_float8(type))
+            total.single[i] = from_float8(type, word >> 8 * i);
+    ROLLED
+    for (int source = 1; source < pass->sources; source++)
+        total = combine_units(type, op, size, total, load_unit(source_of(pass, source) + at, bytes));
+    if (is_float8(type)) {
+        UNROLL
+        for (int i = 3; i >= 0; i--)
+            word = word << 8 |
+                   to_float8(type, op == GPUCOLL_AVG ? total.single[i] / (float)pass->sources : total.single[i]);
+        total.word[0] = word;
+    }
+    /* As pack() does for the other types. */
+    UNROLL
+    for (int i = 0; i < 2; i++) {
+        if (type == GPUCOLL_COMPLEX64 && (total.word[i] & INT32_MAX) > 0x7f800000)
+            total.word[i] = INT32_MAX;
+        if (type == GPUCOLL_COMPLEX128 && (total.wide[i] & INT64_MAX) > 0x7ff0000000000000)
+            total.wide[i] = INT64_MAX;
+    }
+    ROLLED
+    for (int target = 0; target < pass->targets; target++)
+        store_unit(pass->to[target] + at, bytes, total);
+}
+
+/* One loop serves every rarer type and operation, a word at a time where the elements are smaller. */
+INLINE void fold_rare(int type, int op, const struct pass *pass, struct crew crew, uint64_t start, uint64_t end)
+{
+    const int size = size_of(type), step = size < 4 && !(pass->misalignment & 3) ? 4 : size;
+
+    ROLLED
+    for (uint64_t at = start + (uint64_t)step * crew.index; at < end; at += (uint64_t)step * crew.count) {
+        const int bytes = at + step <= end ? step : size;
+
+        ROLLED
+        for (int part = 0; part < step && at + part < end; part += bytes)
+            fold_unit(type, op, size, pass, at + part, bytes);
+    }
+}
+
 /* One source, and where it goes. */
 struct copy {
     uint64_t from;
@@ -208,6 +305,8 @@ INLINE void run_pass(int type, int op, const struct pass *pass, struct crew crew
 
     if (type == BYTES)
         move(copy, pass->misalignment, crew, start, end);
+    else if (type == RARE)
+        fold_rare(op >> 8, op & 0xff, pass, crew, start, end);
     else
         fold(type, op, pass, crew, start, end);
 }

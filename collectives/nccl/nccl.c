@@ -21,7 +21,7 @@ struct nccl {
 
 enum { NAPS_BEFORE_ABORT = 500, NAP_NS = 1000000 };
 
-/* 16-bit integers have no entry: terms() has them widened. */
+/* terms() keeps away the types and operations that have no entry. */
 static const int nccl_types[GC_TYPE_COUNT] = {
     [GPUCOLL_INT8] = GC_ncclInt8,       [GPUCOLL_UINT8] = GC_ncclUint8,       [GPUCOLL_INT32] = GC_ncclInt32,
     [GPUCOLL_UINT32] = GC_ncclUint32,   [GPUCOLL_INT64] = GC_ncclInt64,       [GPUCOLL_UINT64] = GC_ncclUint64,
@@ -33,6 +33,24 @@ static const int nccl_ops[GC_OP_COUNT] = {
     [GPUCOLL_SUM] = GC_ncclSum, [GPUCOLL_PROD] = GC_ncclProd, [GPUCOLL_MIN] = GC_ncclMin,
     [GPUCOLL_MAX] = GC_ncclMax, [GPUCOLL_AVG] = GC_ncclAvg,
 };
+
+static int exchange(const struct nccl *self, const struct gc_call *call)
+{
+    int result = gc_nccl.ncclGroupStart(), ended;
+
+    for (int i = 0; i < call->transfer_count && (result == GC_ncclSuccess || result == GC_ncclInProgress); i++) {
+        const struct gc_transfer *next = &call->transfers[i];
+
+        if (next->bytes && next->sends)
+            result =
+                gc_nccl.ncclSend(next->buffer, next->bytes, GC_ncclUint8, next->peer, self->link.comm, call->stream);
+        else if (next->bytes)
+            result =
+                gc_nccl.ncclRecv(next->buffer, next->bytes, GC_ncclUint8, next->peer, self->link.comm, call->stream);
+    }
+    ended = gc_nccl.ncclGroupEnd();
+    return result == GC_ncclSuccess || result == GC_ncclInProgress ? ended : result;
+}
 
 static int enqueue(const struct nccl *self, const struct gc_call *call)
 {
@@ -51,6 +69,12 @@ static int enqueue(const struct nccl *self, const struct gc_call *call)
     case GC_BROADCAST:
         return gc_nccl.ncclBroadcast(call->root == self->rank ? call->send : call->recv, call->recv,
                                      gc_call_block(call), GC_ncclUint8, call->root, comm, call->stream);
+    case GC_REDUCE:
+        /* Some releases check that even an unused buffer is on the GPU. */
+        return gc_nccl.ncclReduce(call->send, call->root == self->rank ? call->recv : (void *)call->send, call->count,
+                                  type, op, call->root, comm, call->stream);
+    case GC_EXCHANGE:
+        return exchange(self, call);
     default:
         return gc_nccl.ncclAllReduce(token, token, 1, GC_ncclFloat32, GC_ncclSum, comm, call->stream);
     }
@@ -81,7 +105,7 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
     struct nccl *self = (struct nccl *)engine;
     gpucoll_status_t status = enter(self);
 
-    if (!status && (call->count > 0 || call->kind == GC_BARRIER))
+    if (!status && (call->count > 0 || call->kind == GC_BARRIER || call->kind == GC_EXCHANGE))
         status = settle(self, enqueue(self, call), gc_kinds[call->kind].name);
     return leave(self, status);
 }
@@ -91,6 +115,8 @@ static struct gc_terms terms(const struct gc_call *call, int ranks)
     const struct gc_type_info *type = &gc_types[call->type];
 
     (void)ranks;
+    if (!gc_is_common(call->type, call->op))
+        return (struct gc_terms){.type = call->type, .moves_only = true};
     if (gc_call_reduces(call) && type->size == 2 && type->family != GC_FLOAT)
         return (struct gc_terms){.type = type->family == GC_SIGNED ? GPUCOLL_INT32 : GPUCOLL_UINT32, .sums_only = true};
     return (struct gc_terms){.type = call->type};
@@ -147,12 +173,13 @@ static gpucoll_status_t open_nccl(const struct gc_team *team, struct gc_engine *
 
     if (!self)
         return GPUCOLL_ERR_MEMORY;
-    *self = (struct nccl){.engine = {run, check, halt, close_nccl},
+    *self = (struct nccl){.engine = {run, check, halt, close_nccl, .kinds = GC_BASIC_KINDS | 1 << GC_EXCHANGE},
                           .rank = team->rank,
                           .ranks = team->size,
                           .context = team->gpu->context,
                           .health = team->health};
     status = gc_nccl_connect(team, &self->link);
+    self->engine.native = self->link.comm;
     if (status)
         free(self);
     else

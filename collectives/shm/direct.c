@@ -93,7 +93,8 @@ static void pull(const struct gc_shm *self, const struct gc_call *call, const st
         for (int i = 0; i < self->ranks; i++) {
             const int rank = (self->rank + i) % self->ranks;
 
-            gc_shm_copy(gc_offset(call->recv, (size_t)rank * shape->block), self->sources[rank], shape->block, bypass);
+            gc_shm_copy(gc_offset(call->recv, (size_t)rank * shape->block), gc_offset(self->sources[rank], offset),
+                        shape->block, bypass);
         }
     }
 }

@@ -72,7 +72,7 @@ static inline void combine(const struct pipe *pipe, void *to, size_t bytes, bool
         .from = pipe->shm->sources,
         .count = bytes >> __builtin_ctzl(gc_types[call->type].size),
         .targets = 1,
-        .sources = pipe->shm->ranks,
+        .sources = gc_call_sources(call, pipe->shm->rank, pipe->shm->ranks),
         .bypass = bypass,
     });
 }
@@ -95,8 +95,9 @@ static inline void deliver(const struct pipe *pipe, struct span span)
 static inline void fill_share(const struct pipe *pipe, size_t index)
 {
     const struct span span = piece_at(pipe, index);
+    const int unread = gc_call_scans(pipe->call) ? pipe->shm->ranks - 1 : pipe->shape.flow.to; /* by any other rank */
 
-    if (span.bytes && pipe->shape.sends && pipe->shape.flow.to != pipe->shm->rank)
+    if (span.bytes && pipe->shape.sends && pipe->shm->rank != unread)
         memcpy(slot_data(pipe, pipe->shm->rank, index, span.bytes), (const char *)pipe->call->send + span.offset,
                span.bytes);
 }
@@ -216,7 +217,7 @@ gpucoll_status_t gc_shm_pipeline(struct gc_shm *self, const struct gc_call *call
         cut(&pipe, pipe.packed ? self->slot_bytes : self->cell_bytes);
         return drive(self, &pipe, pipe.pieces, fill_deal, take_deal);
     }
-    if (pipe.shape.flow.from == GC_ALL && others > 1 && block > SHARED_READS_MAX / others) {
+    if (pipe.shape.flow.from == GC_ALL && others > 1 && block > SHARED_READS_MAX / others && !gc_call_scans(call)) {
         cut(&pipe, (size_t)self->ranks * self->cell_bytes);
         return drive(self, &pipe, pipe.pieces + pipe.lag, fill_split, take_split);
     }

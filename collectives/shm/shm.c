@@ -13,7 +13,9 @@ enum {
     LEAST_DIRECT_BYTES = 16 << 10, /* below this, two copies cost less than two more steps */
     USUAL_CACHE_BYTES = 32 << 20,
     RANKS_PER_CACHE = 8,
-    SPACING = 2 * GC_CACHE_LINE, /* processors fetch lines in pairs */
+    SPACING = GC_SHM_SPACING,
+    MAIL_BYTES = 2 << 20, /* for a rank's letters to all the others */
+    LEAST_LETTER_BYTES = 1 << 10,
 };
 
 static __attribute__((cold)) gpucoll_status_t report_mismatch(const struct gc_shm *self, uint32_t step)
@@ -53,8 +55,12 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
 {
     struct gc_shm *self = (struct gc_shm *)engine;
 
-    return call->regions && gc_call_block(call) >= LEAST_DIRECT_BYTES ? gc_shm_direct(self, call)
-                                                                      : gc_shm_pipeline(self, call);
+    if (call->kind == GC_EXCHANGE)
+        return gc_shm_exchange(self, call);
+    /* Where ranks read each other's buffers, a swap or a scan in place would overwrite what is still to be read. */
+    if (call->regions && gc_call_block(call) >= LEAST_DIRECT_BYTES && !call->swaps && !gc_call_scans(call))
+        return gc_shm_direct(self, call);
+    return gc_shm_pipeline(self, call);
 }
 
 static void close_shm(struct gc_engine *engine)
@@ -86,20 +92,22 @@ static void choose_sizes(struct gc_shm *self, bool crowded)
 {
     const size_t ranks = (size_t)self->ranks;
     const size_t cell = (crowded ? CROWDED_INBOX_BYTES : INBOX_BYTES) / ranks / SPACING * SPACING;
+    const size_t letter = MAIL_BYTES / GC_SHM_LETTERS / ranks / SPACING * SPACING;
 
     self->slot_bytes = crowded ? CROWDED_SLOT_BYTES : SLOT_BYTES;
     if (ranks > 2)
         self->cell_bytes = cell < LEAST_CELL_BYTES ? LEAST_CELL_BYTES : gc_min(cell, self->slot_bytes);
+    self->letter_bytes = letter < LEAST_LETTER_BYTES ? LEAST_LETTER_BYTES : gc_min(letter, self->slot_bytes);
     self->cache_bytes = cache_for_results(ranks);
 }
 
-/* A rank's part holds a count of sleepers, its slots, and its inbox. */
+/* A rank's part holds a count of sleepers, its slots, its inbox, and a ring of letters to each other rank. */
 static gpucoll_status_t map_parts(struct gc_shm *self, const struct gc_team *team)
 {
     const size_t pitch = SPACING + self->slot_bytes, slots = self->ranks == 2 ? GC_SHM_DEPTH / 2 : GC_SHM_DEPTH;
     const size_t inbox = SPACING + slots * pitch;
-    const gpucoll_status_t status =
-        gc_segment_open(&self->segment, team, inbox + GC_SHM_DEPTH * (size_t)self->ranks * self->cell_bytes);
+    const size_t mail = inbox + GC_SHM_DEPTH * (size_t)self->ranks * self->cell_bytes, ring = gc_shm_ring_bytes(self);
+    const gpucoll_status_t status = gc_segment_open(&self->segment, team, mail + (size_t)(self->ranks - 1) * ring);
 
     for (int rank = 0; !status && rank < self->ranks; rank++) {
         struct gc_shm_peer *peer = &self->peers[rank];
@@ -111,6 +119,8 @@ static gpucoll_status_t map_parts(struct gc_shm *self, const struct gc_team *tea
         }
         peer->sleepers = (_Atomic uint32_t *)self->segment.parts[rank];
         peer->inbox = self->segment.parts[rank] + inbox;
+        peer->to.ring = self->segment.parts[self->rank] + mail + (size_t)(rank - (rank > self->rank)) * ring;
+        peer->from.ring = self->segment.parts[rank] + mail + (size_t)(self->rank - (self->rank > rank)) * ring;
     }
     return status;
 }
@@ -124,7 +134,7 @@ static gpucoll_status_t open_shm(const struct gc_team *team, struct gc_engine **
     if (!self)
         return status;
     *self = (struct gc_shm){
-        .engine = {.run = run, .close = close_shm},
+        .engine = {.run = run, .close = close_shm, .kinds = GC_EVEN_KINDS | 1 << GC_EXCHANGE},
         .next = 1,
         .rank = team->rank,
         .ranks = team->size,

@@ -21,7 +21,8 @@
 #include "runtime/segment.h"
 #include "runtime/wait.h"
 
-enum { GC_SHM_DEPTH = 4, GC_CACHE_LINE = 64 };
+enum { GC_SHM_DEPTH = 4, GC_SHM_LETTERS = 8, GC_CACHE_LINE = 64 };
+enum { GC_SHM_SPACING = 2 * GC_CACHE_LINE }; /* processors fetch lines in pairs */
 
 struct gc_shm_slot {
     _Alignas(GC_CACHE_LINE) _Atomic uint32_t step;
@@ -30,10 +31,18 @@ struct gc_shm_slot {
     char far[];
 };
 
+/* Letters from one rank to another, apart from the steps. mail.c has the protocol. */
+struct gc_shm_channel {
+    char *ring;
+    uint32_t count; /* letters that this end has sent, or taken */
+    uint32_t taken; /* on the sender: what it last saw of the other end's count */
+};
+
 struct gc_shm_peer {
     struct gc_shm_slot *slots[GC_SHM_DEPTH]; /* that it writes */
     char *inbox;                             /* that it reads: a cell for each step and rank; none for two ranks */
     _Atomic uint32_t *sleepers;              /* that wait for it */
+    struct gc_shm_channel to, from;
 };
 
 struct gc_shm {
@@ -41,7 +50,7 @@ struct gc_shm {
     uint32_t next; /* the first step of the next call */
     int rank, ranks;
     struct gc_shm_peer *peers;
-    size_t slot_bytes, cell_bytes;
+    size_t slot_bytes, cell_bytes, letter_bytes;
     size_t cache_bytes; /* a result larger than this would not stay in the cache */
 
     /* Room for one of each for every rank. */
@@ -72,7 +81,7 @@ static inline void gc_shm_post(const struct gc_shm *self, uint32_t step, uint64_
 static inline bool gc_shm_bypasses(const struct gc_shm *self, const struct gc_call *call, const struct gc_shape *shape)
 {
     return (size_t)shape->blocks * shape->block > self->cache_bytes &&
-           (shape->flow.from == GC_EACH ||
+           ((shape->flow.from == GC_EACH && !call->swaps) ||
             (uintptr_t)call->recv - (uintptr_t)call->send >= (size_t)shape->sends * shape->block);
 }
 
@@ -94,5 +103,13 @@ gpucoll_status_t gc_shm_pipeline(struct gc_shm *self, const struct gc_call *call
 
 /* Run a call straight on the ranks' buffers if they lie in call->regions, and through the pipeline if not. */
 gpucoll_status_t gc_shm_direct(struct gc_shm *self, const struct gc_call *call);
+
+/* The bytes of a ring of letters. */
+static inline size_t gc_shm_ring_bytes(const struct gc_shm *self)
+{
+    return GC_SHM_SPACING + GC_SHM_LETTERS * (GC_SHM_SPACING + self->letter_bytes);
+}
+
+gpucoll_status_t gc_shm_exchange(struct gc_shm *self, const struct gc_call *call);
 
 #endif

@@ -47,6 +47,8 @@ struct graph;
     X(cuMemGetInfo, 3020, (size_t *, size_t *)) \
     X(cuMemGetAddressRange, 3020, (gc_CUdeviceptr *, size_t *, gc_CUdeviceptr)) \
     X(cuMemAllocManaged, 6000, (gc_CUdeviceptr *, size_t, unsigned)) \
+    X(cuMemAllocAsync, 11020, (gc_CUdeviceptr *, size_t, gc_CUstream)) \
+    X(cuMemFreeAsync, 11020, (gc_CUdeviceptr, gc_CUstream)) \
     X(cuMemAllocHost, 3020, (void **, size_t)) \
     X(cuMemHostAlloc, 2020, (void **, size_t, unsigned)) \
     X(cuMemFreeHost, 2000, (void *)) \

@@ -19,7 +19,7 @@
 #define CAPACITY ((size_t)8 << 30)
 
 enum { GAP = 1 << 16, LITTER = 1 << 18, HANDLE_MAGIC = 0x49504331 };
-enum origin { ALLOCATED, IMPORTED, HOST_ALLOCATED, REGISTERED };
+enum origin { ALLOCATED, IMPORTED, HOST_ALLOCATED, REGISTERED, POOLED };
 
 struct block {
     struct block *next;
@@ -136,9 +136,10 @@ static uint64_t add(struct block block)
     return block.address;
 }
 
-static int allocate(const char *function, enum memory_kind kind, size_t size, gc_CUdeviceptr *address)
+static int allocate(const char *function, enum memory_kind kind, enum origin origin, size_t size,
+                    gc_CUdeviceptr *address)
 {
-    struct block block = {.size = size, .kind = kind, .origin = kind == PINNED ? HOST_ALLOCATED : ALLOCATED, .fd = -1};
+    struct block block = {.size = size, .kind = kind, .origin = origin, .fd = -1};
     size_t litter = size < LITTER ? size : LITTER;
     int error = enter_uncaptured(function);
 
@@ -198,14 +199,14 @@ static int release(const char *function, enum origin origin, uint64_t address)
 
 int cuMemAlloc(gc_CUdeviceptr *address, size_t size)
 {
-    return allocate(__func__, DEVICE, size, address);
+    return allocate(__func__, DEVICE, ALLOCATED, size, address);
 }
 
 int cuMemAllocManaged(gc_CUdeviceptr *address, size_t size, unsigned flags)
 {
     if (flags != 1 && flags != 2)
         return misuse(INVALID_VALUE, "cuMemAllocManaged with flags %u", flags);
-    return allocate(__func__, MANAGED, size, address);
+    return allocate(__func__, MANAGED, ALLOCATED, size, address);
 }
 
 int cuMemFree(gc_CUdeviceptr address)
@@ -213,10 +214,23 @@ int cuMemFree(gc_CUdeviceptr address)
     return address ? release(__func__, ALLOCATED, address) : 0;
 }
 
+/* A pool's memory cannot be exported. These two act at once, which the stream's order allows. */
+int cuMemAllocAsync(gc_CUdeviceptr *address, size_t size, gc_CUstream stream)
+{
+    (void)stream;
+    return allocate(__func__, DEVICE, POOLED, size, address);
+}
+
+int cuMemFreeAsync(gc_CUdeviceptr address, gc_CUstream stream)
+{
+    (void)stream;
+    return release(__func__, POOLED, address);
+}
+
 static int allocate_host(const char *function, void **memory, size_t size)
 {
     gc_CUdeviceptr address = 0;
-    int error = allocate(function, PINNED, size, &address);
+    int error = allocate(function, PINNED, HOST_ALLOCATED, size, &address);
 
     *memory = (void *)(uintptr_t)address;
     return error;
@@ -296,7 +310,6 @@ int cuMemGetAddressRange(gc_CUdeviceptr *start, size_t *size, gc_CUdeviceptr add
 
 static int describe(const struct block *block, int attribute, void *value)
 {
-    enum { RANGE_START_ADDR = 11, RANGE_SIZE = 12 };
     static const unsigned types[] = {
         [PINNED] = GC_CU_MEMORYTYPE_HOST, [MANAGED] = GC_CU_MEMORYTYPE_DEVICE, [DEVICE] = GC_CU_MEMORYTYPE_DEVICE};
 
@@ -310,10 +323,13 @@ static int describe(const struct block *block, int attribute, void *value)
     case GC_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
         *(int *)value = block->size ? ordinal_of(block->gpu) : -2;
         return 0;
-    case RANGE_START_ADDR:
+    case GC_CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+        *(unsigned *)value = block->kind == DEVICE && block->origin == ALLOCATED;
+        return 0;
+    case GC_CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
         *(gc_CUdeviceptr *)value = block->address;
         return 0;
-    case RANGE_SIZE:
+    case GC_CU_POINTER_ATTRIBUTE_RANGE_SIZE:
         *(size_t *)value = block->size;
         return 0;
     default:

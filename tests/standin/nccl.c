@@ -20,7 +20,7 @@ GC_NCCL_FUNCTIONS(X)
 #define ID_PREFIX "/standin-nccl-"
 #define JOIN_LIMIT_NS 120000000000ULL
 
-enum { GROUP_MAX = 256, COMM_MAGIC = 0x4e43434c };
+enum { GROUP_MAX = 512, COMM_MAGIC = 0x4e43434c };
 enum state { JOINING, READY, LAUNCHING, FINALIZING, FINALIZED };
 
 /* The calls of one group, or one call outside any. */
@@ -231,6 +231,26 @@ int ncclCommGetAsyncError(gc_ncclComm_t comm, int *result)
         return INVALID_ARGUMENT;
     *result = told_to_fail(__func__) ? GC_ncclRemoteError : progress(comm);
     return 0;
+}
+
+/* The library needs neither of these two. A program may ask them of the communicator that it lends. */
+EXPORT int ncclCommCount(gc_ncclComm_t comm, int *count);
+EXPORT int ncclCommUserRank(gc_ncclComm_t comm, int *rank);
+
+int ncclCommCount(gc_ncclComm_t comm, int *count)
+{
+    const int error = check_ready(__func__, comm);
+
+    *count = error ? 0 : comm->team.size;
+    return error;
+}
+
+int ncclCommUserRank(gc_ncclComm_t comm, int *rank)
+{
+    const int error = check_ready(__func__, comm);
+
+    *rank = error ? 0 : comm->team.rank;
+    return error;
 }
 
 int ncclCommFinalize(gc_ncclComm_t comm)

@@ -126,7 +126,7 @@ static void check_target(const struct trial *trial, const void *target, const ui
         const uint64_t got = scalar_get(trial->type, target, i);
         if (!scalar_same(trial->type, got, expected[i]))
             fail_msg("%s %s of %d sources: element %zu of %zu is %#jx, not %#jx", gc_types[trial->type].name,
-                     gc_op_names[trial->op], trial->sources, i, trial->count, (uintmax_t)got, (uintmax_t)expected[i]);
+                     gc_ops[trial->op].name, trial->sources, i, trial->count, (uintmax_t)got, (uintmax_t)expected[i]);
     }
 }
 
@@ -198,8 +198,8 @@ static void use_isa(void **state)
 static void every_length_and_alignment_folds(void **state)
 {
     use_isa(state);
-    for (int type = 0; type < GC_TYPE_COUNT; type++) {
-        for (int op = 0; op < GC_OP_COUNT; op++) {
+    for (int type = 0; type < GC_COMMON_TYPE_COUNT; type++) {
+        for (int op = 0; op < GC_COMMON_OP_COUNT; op++) {
             const size_t size = gc_types[type].size;
             for (size_t count = 0; count * size <= 330; count++) {
                 try_fold(any_trial(type, op, count, 3, ordinary));
@@ -216,8 +216,8 @@ static void any_number_of_sources_folds_in_order(void **state)
 {
     static const int sources[] = {1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 33, 64, MOST_SOURCES};
     use_isa(state);
-    for (int type = 0; type < GC_TYPE_COUNT; type++) {
-        for (int op = 0; op < GC_OP_COUNT; op++) {
+    for (int type = 0; type < GC_COMMON_TYPE_COUNT; type++) {
+        for (int op = 0; op < GC_COMMON_OP_COUNT; op++) {
             for (size_t i = 0; i < COUNT(sources); i++) {
                 try_fold(any_trial(type, op, 3, sources[i], ordinary));
                 try_fold(any_trial(type, op, 1100 / gc_types[type].size, sources[i], ordinary));
@@ -231,8 +231,8 @@ static void any_number_of_sources_folds_in_order(void **state)
 static void zeros_subnormals_nans_and_extremes_combine(void **state)
 {
     use_isa(state);
-    for (int type = 0; type < GC_TYPE_COUNT; type++) {
-        for (int op = 0; op < GC_OP_COUNT; op++) {
+    for (int type = 0; type < GC_COMMON_TYPE_COUNT; type++) {
+        for (int op = 0; op < GC_COMMON_OP_COUNT; op++) {
             try_pairs(any_trial(type, op, EDGES * EDGES, 2, edges));
             try_fold(any_trial(type, op, EDGES * EDGES * EDGES, 3, edges));
         }
@@ -243,7 +243,7 @@ static void every_16_bit_float_folds(void **state)
 {
     use_isa(state);
     for (size_t i = 0; i < COUNT(short_floats); i++) {
-        for (int op = 0; op < GC_OP_COUNT; op++)
+        for (int op = 0; op < GC_COMMON_OP_COUNT; op++)
             try_fold(any_trial(short_floats[i], op, HALVES, op == GPUCOLL_AVG ? 3 : 2, every_half));
     }
 }
@@ -266,8 +266,8 @@ static void the_callers_float_mode_changes_nothing(void **state)
 {
     use_isa(state);
     const uint64_t mode = hostile_float_mode();
-    for (int type = 0; type < GC_TYPE_COUNT; type++) {
-        for (int op = 0; op < GC_OP_COUNT; op++) {
+    for (int type = 0; type < GC_COMMON_TYPE_COUNT; type++) {
+        for (int op = 0; op < GC_COMMON_OP_COUNT; op++) {
             const size_t counts[] = {3, EDGES * EDGES};
             for (size_t i = 0; i < COUNT(counts); i++) {
                 struct trial trial = any_trial(type, op, counts[i], 2, edges);
@@ -343,7 +343,7 @@ static void division_is_that_of_avg(void **state)
 {
     static const int divisors[] = {1, 2, 3, 7, 127, 255, 256, 1000, 65535, 65537, 1000000};
     use_isa(state);
-    for (int type = 0; type < GC_TYPE_COUNT; type++) {
+    for (int type = 0; type < GC_COMMON_TYPE_COUNT; type++) {
         for (size_t i = 0; i < COUNT(divisors); i++) {
             try_convert(type, type, EDGES, divisors[i], edges);
             try_convert(type, type, 500, divisors[i], ordinary);
@@ -401,7 +401,7 @@ static void nothing_beyond_a_source_is_read(void **state)
     assert_int_equal(mprotect(pages + page, page, PROT_READ), 0);
     static const uint64_t zeros[200];
     uint64_t result[COUNT(zeros)];
-    for (int type = 0; type < GC_TYPE_COUNT; type++) {
+    for (int type = 0; type < GC_COMMON_TYPE_COUNT; type++) {
         for (size_t count = 0, bytes = 0; bytes <= sizeof result; count++, bytes += gc_types[type].size) {
             const void *from[] = {pages + page, pages + 2 * page - bytes};
             memset(result, 1, bytes);
