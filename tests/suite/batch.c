@@ -1,6 +1,5 @@
 #include "tests/suite/batch.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,29 +9,26 @@
 
 enum { GUARD = 256, LITTER = 0x5a };
 
-static bool reduces(const struct call *call)
+static size_t blocks_of(const struct group *group, int kind)
 {
-    return call->kind == GPUCOLL_ALLREDUCE || call->kind == GPUCOLL_REDUCE_SCATTER;
+    return has_blocks(kind, SEND) || has_blocks(kind, RECV) ? (size_t)group->size : 1;
 }
 
 struct call call_of(const struct group *group, int kind, gpucoll_type_t type, size_t bytes)
 {
-    size_t blocks = kind == GPUCOLL_REDUCE_SCATTER || kind == GPUCOLL_ALLGATHER ? (size_t)group->size : 1;
+    size_t blocks = blocks_of(group, kind);
 
     return (struct call){.kind = kind, .type = type, .count = (bytes / size_of(type) + blocks - 1) / blocks};
 }
 
 static void name_trial(struct trial *trial)
 {
-    static const char *const kinds[] = {"allreduce", "reduce_scatter", "allgather", "broadcast", "barrier"};
-    static const char *const flavours[] = {"", ", whole numbers", ", extremes"};
+    static const char *const flavours[] = {"", ", whole numbers", ", extremes", ", near the limit"};
     const struct call *call = &trial->call;
-    char root[24];
 
-    snprintf(root, sizeof root, "root=%d", call->root);
-    snprintf(trial->name, sizeof trial->name, "%s(count=%zu %s %s%s%s%s)", kinds[call->kind], call->count,
-             type_name(call->type), reduces(call) ? op_name(call->op) : root, call->in_place ? ", in place" : "",
-             call->skewed ? ", skewed" : "", flavours[call->flavour]);
+    snprintf(trial->name, sizeof trial->name, "%s(count=%zu %s %s, root=%d%s%s%s)", kinds[call->kind].name, call->count,
+             type_name(call->type), kind_reduces(call->kind) ? op_name(call->op) : "copy", call->root,
+             call->in_place ? ", in place" : "", call->skewed ? ", skewed" : "", flavours[call->flavour]);
 }
 
 static size_t carve(struct batch *batch, const struct call *call, enum side side, size_t bytes)
@@ -49,36 +45,49 @@ void batch_add(struct batch *batch, struct call call)
 {
     const struct group *group = batch->group;
     struct trial *trial = &batch->trials[batch->count];
-    size_t block = call.count * size_of(call.type);
-    enum side wide = call.kind == GPUCOLL_REDUCE_SCATTER ? SEND : RECV;
-    bool has_blocks = call.kind == GPUCOLL_REDUCE_SCATTER || call.kind == GPUCOLL_ALLGATHER;
+    const size_t size = size_of(call.type);
+    const enum side wide = has_blocks(call.kind, SEND) ? SEND : RECV;
 
-    if (batch->count == BATCH_MAX || batch->arenas[SEND].live)
-        GIVE_UP("the batch is full, or already loaded");
+    if (batch->count == BATCH_MAX || batch->arenas[SEND].live || group->size > RANKS_MAX)
+        GIVE_UP("the batch is full or already loaded, or there are too many ranks");
     call.root %= group->size;
-    *trial = (struct trial){.call = call, .bytes = {block, block}};
-    trial->bytes[wide] *= has_blocks ? (size_t)group->size : 1;
+    call.in_place &= call.kind != GPUCOLL_SENDRECV;
+    call.op = kind_reduces(call.kind) ? call.op : GPUCOLL_SUM;
+    *trial = (struct trial){.call = call};
+    for (int side = 0; side < SIDES; side++)
+        trial->bytes[side] = block_offset(&call, group->size, group->rank, side, group->size) * size;
     if (call.in_place) {
-        trial->offsets[wide] = carve(batch, &call, RECV, trial->bytes[wide]);
-        trial->offsets[!wide] = trial->offsets[wide] + (has_blocks ? block * (size_t)group->rank : 0);
+        trial->offsets[SEND] = trial->offsets[RECV] = carve(batch, &call, RECV, trial->bytes[wide]);
+        if (!has_blocks(call.kind, !wide))
+            trial->offsets[!wide] += block_offset(&call, group->size, group->rank, wide, group->rank) * size;
     } else {
         trial->offsets[SEND] = carve(batch, &call, SEND, trial->bytes[SEND]);
         trial->offsets[RECV] = carve(batch, &call, RECV, trial->bytes[RECV]);
     }
     name_trial(trial);
-    batch->payload += trial->bytes[wide];
+    batch->payload += call.count * size * blocks_of(group, call.kind);
     batch->count++;
+}
+
+static void add_kinds(struct batch *batch, size_t bytes, int count)
+{
+    for (int kind = 0; kind < count; kind++) {
+        struct call call = call_of(batch->group, kind, batch->count % 3 ? GPUCOLL_INT32 : GPUCOLL_FLOAT32, bytes);
+
+        call.root = batch->count + (kind == GPUCOLL_SENDRECV);
+        call.in_place = scramble(bytes + (size_t)batch->count) % 2;
+        batch_add(batch, call);
+    }
 }
 
 void batch_add_each(struct batch *batch, size_t bytes)
 {
-    for (int kind = 0; kind < DATA_KINDS; kind++) {
-        struct call call = call_of(batch->group, kind, batch->count % 3 ? GPUCOLL_INT32 : GPUCOLL_FLOAT32, bytes);
+    add_kinds(batch, bytes, DATA_KINDS);
+}
 
-        call.root = batch->count;
-        call.in_place = scramble(bytes + (size_t)batch->count) % 2;
-        batch_add(batch, call);
-    }
+void batch_add_all(struct batch *batch, size_t bytes)
+{
+    add_kinds(batch, bytes, ALL_KINDS);
 }
 
 static void open_arena(const struct batch *batch, struct arena *arena, enum source source)
@@ -96,6 +105,8 @@ static void open_arena(const struct batch *batch, struct arena *arena, enum sour
         CU(cuMemAllocHost, &live, arena->bytes);
     else if (source == FROM_CUDA)
         CU(cuMemAllocManaged, &live, arena->bytes, ATTACH_GLOBAL);
+    else if (source == FROM_POOL)
+        live = gpu_alloc_from_pool(arena->bytes);
     else if (batch->space == DEVICE)
         CU(cuMemAlloc, &live, arena->bytes);
     else
@@ -111,7 +122,9 @@ static void close_arena(const struct batch *batch, struct arena *arena, enum sou
 {
     if (batch->by_kernels)
         CU(cuMemFree, arena->input);
-    if (source != FROM_GPUCOLL && batch->space == DEVICE)
+    if (source == FROM_POOL)
+        CU(cuMemFreeAsync, arena->live, gpu.stream);
+    else if (source != FROM_GPUCOLL && batch->space == DEVICE)
         CU(cuMemFree, arena->live);
     else if (source == FROM_CUDA)
         CU(cuMemFreeHost, arena->live);
@@ -125,11 +138,6 @@ static void close_arena(const struct batch *batch, struct arena *arena, enum sou
 static enum side arena_of(const struct trial *trial, enum side side)
 {
     return trial->call.in_place ? RECV : side;
-}
-
-static bool sends(const struct batch *batch, const struct call *call)
-{
-    return call->kind != GPUCOLL_BROADCAST || call->root == batch->group->rank;
 }
 
 static enum rounding rounding_of(const struct batch *batch)
@@ -157,7 +165,7 @@ void batch_load(struct batch *batch)
 
         seed = scramble(seed);
         trial->problem = (struct problem){call->type, call->op, call->flavour, rounding, batch->group->size, seed};
-        if (sends(batch, call))
+        if (is_used(call, batch->group->rank, SEND))
             oracle_input(&trial->problem, batch->group->rank,
                          batch->arenas[arena_of(trial, SEND)].image + trial->offsets[SEND],
                          trial->bytes[SEND] / size_of(call->type));
@@ -179,26 +187,93 @@ void *batch_buffer(const struct batch *batch, int index, enum side side)
     return batch->arenas[arena_of(trial, side)].live + trial->offsets[side];
 }
 
-gpucoll_status_t batch_try(struct batch *batch, int index, gpucoll_stream_t stream, gpucoll_request_t *request)
+/* The arguments for one side of a call. What the call must ignore is NULL, unless it works in place. */
+struct arguments {
+    void *buffer;
+    size_t count;
+    size_t *counts, *offsets;
+    size_t arrays[2][RANKS_MAX];
+};
+
+static void describe(const struct batch *batch, int index, enum side side, struct arguments *arguments)
 {
     const struct call *call = &batch->trials[index].call;
-    const void *send = sends(batch, call) || call->in_place ? batch_buffer(batch, index, SEND) : NULL;
-    void *recv = batch_buffer(batch, index, RECV);
-    gpucoll_comm_t comm = batch->group->comm;
+    const int rank = batch->group->rank, ranks = batch->group->size;
+    const bool used = is_used(call, rank, side), listed = used && kind_is_uneven(call->kind);
 
-    check_doing(batch->trials[index].name);
+    arguments->buffer = used || call->in_place ? batch_buffer(batch, index, side) : NULL;
+    arguments->count = block_count(call, rank, side, call->root);
+    arguments->counts = listed ? arguments->arrays[0] : NULL;
+    arguments->offsets = listed && call->skewed ? arguments->arrays[1] : NULL;
+    for (int peer = 0; listed && peer < ranks; peer++) {
+        arguments->arrays[0][peer] = block_count(call, rank, side, peer);
+        arguments->arrays[1][peer] = block_offset(call, ranks, rank, side, peer);
+    }
+}
+
+static int neighbour(const struct group *group, const struct call *call, enum side side)
+{
+    return (group->rank + (side == SEND ? call->root : group->size - call->root)) % group->size;
+}
+
+static gpucoll_status_t make_call(const struct group *group, const struct call *call, const struct arguments *in,
+                                  const struct arguments *out, gpucoll_stream_t stream, gpucoll_request_t *request)
+{
+    const void *send = in->buffer;
+    void *recv = out->buffer;
+    const gpucoll_type_t type = call->type;
+    gpucoll_comm_t comm = group->comm;
+
     switch (call->kind) {
     case GPUCOLL_ALLREDUCE:
-        return gpucoll_allreduce(send, recv, call->count, call->type, call->op, comm, stream, request);
+        return gpucoll_allreduce(send, recv, call->count, type, call->op, comm, stream, request);
     case GPUCOLL_REDUCE_SCATTER:
-        return gpucoll_reduce_scatter(send, recv, call->count, call->type, call->op, comm, stream, request);
+        return gpucoll_reduce_scatter(send, recv, call->count, type, call->op, comm, stream, request);
     case GPUCOLL_ALLGATHER:
-        return gpucoll_allgather(send, recv, call->count, call->type, comm, stream, request);
+        return gpucoll_allgather(send, recv, call->count, type, comm, stream, request);
     case GPUCOLL_BROADCAST:
-        return gpucoll_broadcast(send, recv, call->count, call->type, call->root, comm, stream, request);
+        return gpucoll_broadcast(send, recv, call->count, type, call->root, comm, stream, request);
+    case GPUCOLL_REDUCE:
+        return gpucoll_reduce(send, recv, call->count, type, call->op, call->root, comm, stream, request);
+    case GPUCOLL_GATHER:
+        return gpucoll_gather(send, recv, call->count, type, call->root, comm, stream, request);
+    case GPUCOLL_SCATTER:
+        return gpucoll_scatter(send, recv, call->count, type, call->root, comm, stream, request);
+    case GPUCOLL_ALLTOALL:
+        return gpucoll_alltoall(send, recv, call->count, type, comm, stream, request);
+    case GPUCOLL_SCAN:
+        return gpucoll_scan(send, recv, call->count, type, call->op, comm, stream, request);
+    case GPUCOLL_EXSCAN:
+        return gpucoll_exscan(send, recv, call->count, type, call->op, comm, stream, request);
+    case GPUCOLL_ALLGATHERV:
+        return gpucoll_allgatherv(send, recv, out->counts, out->offsets, type, comm, stream, request);
+    case GPUCOLL_REDUCE_SCATTERV:
+        return gpucoll_reduce_scatterv(send, recv, in->counts, in->offsets, type, call->op, comm, stream, request);
+    case GPUCOLL_GATHERV:
+        return gpucoll_gatherv(send, in->count, recv, out->counts, out->offsets, type, call->root, comm, stream,
+                               request);
+    case GPUCOLL_SCATTERV:
+        return gpucoll_scatterv(send, in->counts, in->offsets, recv, out->count, type, call->root, comm, stream,
+                                request);
+    case GPUCOLL_ALLTOALLV:
+        return gpucoll_alltoallv(send, in->counts, in->offsets, recv, out->counts, out->offsets, type, comm, stream,
+                                 request);
+    case GPUCOLL_SENDRECV:
+        return gpucoll_sendrecv(send, call->count, neighbour(group, call, SEND), recv, call->count,
+                                neighbour(group, call, RECV), type, comm, stream, request);
     default:
         return gpucoll_barrier(comm, stream, request);
     }
+}
+
+gpucoll_status_t batch_try(struct batch *batch, int index, gpucoll_stream_t stream, gpucoll_request_t *request)
+{
+    struct arguments in, out;
+
+    describe(batch, index, SEND, &in);
+    describe(batch, index, RECV, &out);
+    check_doing(batch->trials[index].name);
+    return make_call(batch->group, &batch->trials[index].call, &in, &out, stream, request);
 }
 
 void batch_start(struct batch *batch, int index, gpucoll_stream_t stream, gpucoll_request_t *request)
@@ -241,29 +316,57 @@ static char *read_back(const struct batch *batch, enum side side)
     return seen;
 }
 
-static bool judge(const struct batch *batch, const struct trial *trial, const char *seen, bool complain)
+/* A block that a call writes, and the elements of an input, or of the reduction, that it must hold. */
+struct result {
+    size_t offset; /* bytes into the arena */
+    size_t first, count;
+    int source;
+};
+
+static int results_of(const struct group *group, const struct call *call)
+{
+    return !is_used(call, group->rank, RECV) ? 0 : has_blocks(call->kind, RECV) ? group->size : 1;
+}
+
+static struct result result_of(const struct group *group, const struct trial *trial, int block)
 {
     const struct call *call = &trial->call;
-    size_t first = call->kind == GPUCOLL_REDUCE_SCATTER ? call->count * (size_t)batch->group->rank : 0;
-    int blocks = call->kind == GPUCOLL_ALLGATHER ? batch->group->size : 1;
+    const enum party party = kinds[call->kind].parties[RECV];
+    const int source = party == ROOT        ? call->root
+                       : party == NEIGHBOUR ? neighbour(group, call, RECV)
+                       : party == ALL       ? group->rank
+                                            : block;
+
+    return (struct result){
+        trial->offsets[RECV] + block_offset(call, group->size, group->rank, RECV, block) * size_of(call->type),
+        block_offset(call, group->size, source, SEND, group->rank), count_between(call, source, group->rank), source};
+}
+
+static bool judge(const struct batch *batch, const struct trial *trial, const char *seen, bool complain)
+{
+    const struct group *group = batch->group;
+    const struct call *call = &trial->call;
+    const bool scans = call->kind == GPUCOLL_SCAN || call->kind == GPUCOLL_EXSCAN;
     struct answer answer;
 
-    for (int block = 0; block < blocks; block++) {
-        const char *result = seen + trial->offsets[RECV] + (size_t)block * call->count * size_of(call->type);
+    for (int block = 0; block < results_of(group, call); block++) {
+        const struct result result = result_of(group, trial, block);
 
-        if (reduces(call))
-            oracle_reduce(&trial->problem, first + call->count, &answer);
+        if (kind_reduces(call->kind))
+            oracle_reduce(&trial->problem, scans ? group->rank + (call->kind == GPUCOLL_SCAN) : group->size,
+                          result.first + result.count, &answer);
         else
-            oracle_copy(&trial->problem, call->kind == GPUCOLL_BROADCAST ? call->root : block, call->count, &answer);
+            oracle_copy(&trial->problem, result.source, result.first + result.count, &answer);
 
-        size_t wrong = oracle_judge(&answer, first, result, call->count);
+        size_t wrong = oracle_judge(&answer, result.first, seen + result.offset, result.count);
+        char got[ELEMENT_TEXT], expected[ELEMENT_TEXT];
 
-        if (wrong == call->count)
+        if (wrong == result.count)
             continue;
         if (complain)
-            FAIL("%s: element %zu of block %d is %#" PRIx64 ", not %#" PRIx64, trial->name, wrong, block,
-                 element_bits(call->type, result, wrong),
-                 element_bits(call->type, answer.bytes, (first + wrong) % PERIOD));
+            FAIL("%s: element %zu of block %d is %s, not %s", trial->name, wrong, block,
+                 element_text(call->type, seen + result.offset, wrong, got),
+                 element_text(call->type, answer.bytes, (result.first + wrong) % PERIOD, expected));
         return false;
     }
     return true;
@@ -311,13 +414,18 @@ void batch_check(const struct batch *batch)
 
     for (int i = 0; i < batch->count; i++) {
         const struct trial *trial = &batch->trials[i];
-        size_t offset = trial->offsets[RECV];
 
         judge(batch, trial, seen, true);
         /* In rank order the oracle leaves only the payload of a NaN open, and so does the promise. */
-        if (trial->call.kind == GPUCOLL_ALLREDUCE && is_float(trial->call.type) && !batch->group->reproducible)
-            mine[i] = digest(seen + offset, trial->bytes[RECV]);
-        memcpy(seen + offset, batch->arenas[RECV].image + offset, trial->bytes[RECV]);
+        if (trial->call.kind == GPUCOLL_ALLREDUCE && is_float(part_type(trial->call.type)) &&
+            !batch->group->reproducible)
+            mine[i] = digest(seen + trial->offsets[RECV], trial->bytes[RECV]);
+        for (int block = 0; block < results_of(batch->group, &trial->call); block++) {
+            const struct result result = result_of(batch->group, trial, block);
+
+            memcpy(seen + result.offset, batch->arenas[RECV].image + result.offset,
+                   result.count * size_of(trial->call.type));
+        }
     }
     check_unchanged(batch, RECV, seen);
     check_unchanged(batch, SEND, read_back(batch, SEND));

@@ -10,24 +10,18 @@
 #define SUITE_BATCH_H
 
 #include "tests/suite/group.h"
-#include "tests/suite/oracle.h"
+#include "tests/suite/layout.h"
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
-enum { BATCH_MAX = 64, DATA_KINDS = GPUCOLL_BROADCAST + 1 };
-enum side { SEND, RECV, SIDES };
-enum source { ORDINARY, FROM_GPUCOLL, FROM_CUDA /* pinned on the host, managed on the device */ };
+enum { BATCH_MAX = 64, RANKS_MAX = 256 };
 
-struct call {
-    gpucoll_collective_t kind;
-    gpucoll_type_t type;
-    gpucoll_op_t op;
-    size_t count;
-    int root; /* modulo the number of ranks */
-    enum flavour flavour;
-    bool in_place;
-    bool skewed; /* aligned only to the element, and differently on each rank and side */
+enum source {
+    ORDINARY,
+    FROM_GPUCOLL,
+    FROM_CUDA, /* pinned on the host, managed on the device */
+    FROM_POOL, /* of cudaMallocAsync */
 };
 
 struct trial {
@@ -62,8 +56,9 @@ struct batch {
 /* A call of `kind` whose larger buffer has about `bytes`. */
 struct call call_of(const struct group *group, int kind, gpucoll_type_t type, size_t bytes);
 void batch_add(struct batch *batch, struct call call);
-/* One call of each collective that moves data. */
+/* One call of each of the DATA_KINDS, or of ALL_KINDS. */
 void batch_add_each(struct batch *batch, size_t bytes);
+void batch_add_all(struct batch *batch, size_t bytes);
 
 /* Give every call new inputs, and spoil its result. */
 void batch_load(struct batch *batch);

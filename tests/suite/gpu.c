@@ -108,6 +108,15 @@ void gpu_fill(void *to, unsigned char value, size_t bytes)
     CU(cuStreamSynchronize, own_stream);
 }
 
+void *gpu_alloc_from_pool(size_t bytes)
+{
+    void *buffer;
+
+    CU(cuMemAllocAsync, &buffer, bytes, own_stream);
+    CU(cuStreamSynchronize, own_stream);
+    return buffer;
+}
+
 void gpu_late_copy(void *to, const void *from, size_t bytes, uint64_t microseconds, gpucoll_stream_t stream)
 {
     uint64_t words[] = {(uintptr_t)to, (uintptr_t)from, bytes, microseconds * 1000};

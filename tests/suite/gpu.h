@@ -29,9 +29,11 @@ enum { CUDA_NOT_READY = 600, STREAM_NON_BLOCKING = 1, CAPTURE_GLOBAL = 0, ATTACH
     X(cuLaunchKernel, "", (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
                            gpucoll_stream_t, void **, void **)) \
     X(cuMemAlloc, "_v2", (void **, size_t)) \
+    X(cuMemAllocAsync, "", (void **, size_t, gpucoll_stream_t)) \
     X(cuMemAllocHost, "_v2", (void **, size_t)) \
     X(cuMemAllocManaged, "", (void **, size_t, unsigned)) \
     X(cuMemFree, "_v2", (void *)) \
+    X(cuMemFreeAsync, "", (void *, gpucoll_stream_t)) \
     X(cuMemFreeHost, "", (void *)) \
     X(cuMemcpyAsync, "", (void *, const void *, size_t, gpucoll_stream_t)) \
     X(cuMemsetD8Async, "", (void *, unsigned char, size_t, gpucoll_stream_t)) \
@@ -64,6 +66,7 @@ void *gpu_current_context(void);
 /* These wait for their own work, and for no other stream. */
 void gpu_copy(void *to, const void *from, size_t bytes);
 void gpu_fill(void *to, unsigned char value, size_t bytes);
+void *gpu_alloc_from_pool(size_t bytes);
 
 /* Launch a kernel that idles for a while and then copies whole 8-byte words. */
 void gpu_late_copy(void *to, const void *from, size_t bytes, uint64_t microseconds, gpucoll_stream_t stream);

@@ -1,4 +1,4 @@
-/* float16 and bfloat16 for the tests, written apart from the library's. Both round to nearest, ties to even. */
+/* Narrow floats for the tests, written apart from the library's. All round to nearest, ties to even. */
 #ifndef SUITE_HALF_H
 #define SUITE_HALF_H
 
@@ -72,6 +72,38 @@ static inline uint16_t float16_bits(float value)
     if (exponent < -14)
         return (uint16_t)(sign | shift_rounding((size & 0x7fffff) | 0x800000, -1 - exponent));
     return (uint16_t)(sign | shift_rounding(size - ((127U - 15) << 23), 13));
+}
+
+/* E4M3 has 4 `digits`, and E5M2 has 3. Only that one has an infinity. */
+static inline float float8_value(int digits, uint8_t bits)
+{
+    const int hidden = 1 << (digits - 1), exponent = (bits & 127) / hidden, fraction = bits % hidden;
+    float size = (float)(exponent ? (int64_t)(hidden + fraction) << (exponent - 1) : fraction);
+
+    size *= digits == 4 ? 0x1p-9F : 0x1p-16F;
+    if (digits == 4 ? (bits & 127) == 127 : exponent == 31)
+        size = fraction ? NAN : INFINITY;
+    return bits >> 7 ? -size : size;
+}
+
+/* A search among the finite numbers, so what lies beyond them becomes the greatest. */
+static inline uint8_t float8_bits(int digits, float value)
+{
+    const int sign = signbit(value) ? 128 : 0, greatest = digits == 4 ? 126 : 123;
+    int bits = 0;
+
+    if (isnan(value))
+        return 127;
+    if (isinf(value) && digits == 3)
+        return (uint8_t)(sign | 124);
+    for (int step = 64; step > 0; step /= 2) {
+        const int next = bits + step;
+        const float tie = (float8_value(digits, (uint8_t)(next - 1)) + float8_value(digits, (uint8_t)next)) / 2;
+
+        if (next <= greatest && (fabsf(value) > tie || (fabsf(value) == tie && next % 2 == 0)))
+            bits = next;
+    }
+    return (uint8_t)(sign | bits);
 }
 
 #endif

@@ -6,9 +6,12 @@ tests_suite_suite_SOURCES = \
 	tests/suite/cases/comms.c \
 	tests/suite/cases/faults.c \
 	tests/suite/cases/graphs.c \
+	tests/suite/cases/groups.c \
 	tests/suite/cases/handles.c \
+	tests/suite/cases/huge.c \
 	tests/suite/cases/memory.c \
 	tests/suite/cases/mpi.c \
+	tests/suite/cases/random.c \
 	tests/suite/cases/resources.c \
 	tests/suite/cases/results.c \
 	tests/suite/cases/setup.c \
@@ -17,6 +20,7 @@ tests_suite_suite_SOURCES = \
 	tests/suite/gpu.c tests/suite/gpu.h \
 	tests/suite/group.c tests/suite/group.h \
 	tests/suite/half.h \
+	tests/suite/layout.h \
 	tests/suite/main.c \
 	tests/suite/oracle.c tests/suite/oracle.h \
 	tests/suite/spy.c tests/suite/spy.h \
@@ -29,6 +33,7 @@ tests_suite_saboteur_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 
 suite_tests = \
 	tests/suite/fallback.sh \
+	tests/suite/huge.sh \
 	tests/suite/installed.sh \
 	tests/suite/ipc.sh \
 	tests/suite/launchers.sh \

@@ -18,6 +18,7 @@ static const char usage[] =
     "  --large                add the cases that take about 1 GiB on each rank\n"
     "  --few-setups           leave out the cases that set up a device route of their own\n"
     "  --thin N               keep about one in N calls of each sweep\n"
+    "  --seed N, --draws N    where random.calls starts (1), and how many communicators it draws (4)\n"
     "  --deadline SECONDS     for each case (default 120)\n"
     "  --start init|mpi|from-mpi\n"
     "                         gpucoll_init alone (default), after MPI_Init, or MPI_Init with no gpucoll_init\n"
@@ -36,7 +37,7 @@ static const struct test {
 
 static const char *const space_names[] = {"host", "device", NULL};
 
-struct options options = {.gpus = -1, .thin = 1};
+struct options options = {.gpus = -1, .thin = 1, .seed = 1, .draws = 4};
 static struct {
     char **patterns;
     const char *exceptions[EXCEPTIONS_MAX];
@@ -116,6 +117,12 @@ static void take_option(int letter, const char *value)
     case 't':
         options.thin = number(value, 1);
         break;
+    case 'S':
+        options.seed = number(value, 0);
+        break;
+    case 'n':
+        options.draws = number(value, 1);
+        break;
     case 'd':
         choice.deadline = (unsigned)number(value, 0);
         break;
@@ -138,19 +145,11 @@ static void take_option(int letter, const char *value)
 static void parse(int argc, char **argv)
 {
     static const struct option table[] = {
-        {"list", 0, NULL, 'l'},
-        {"except", 1, NULL, 'x'},
-        {"only", 1, NULL, 'o'},
-        {"large", 0, NULL, 'L'},
-        {"thin", 1, NULL, 't'},
-        {"deadline", 1, NULL, 'd'},
-        {"start", 1, NULL, 's'},
-        {"host-route", 1, NULL, 'H'},
-        {"device-route", 1, NULL, 'D'},
-        {"gpus", 1, NULL, 'g'},
-        {"few-setups", 0, NULL, 'f'},
-        {"help", 0, NULL, 'h'},
-        {0},
+        {"list", 0, NULL, 'l'},       {"except", 1, NULL, 'x'},       {"only", 1, NULL, 'o'},
+        {"large", 0, NULL, 'L'},      {"thin", 1, NULL, 't'},         {"seed", 1, NULL, 'S'},
+        {"draws", 1, NULL, 'n'},      {"deadline", 1, NULL, 'd'},     {"start", 1, NULL, 's'},
+        {"host-route", 1, NULL, 'H'}, {"device-route", 1, NULL, 'D'}, {"gpus", 1, NULL, 'g'},
+        {"few-setups", 0, NULL, 'f'}, {"help", 0, NULL, 'h'},         {0},
     };
 
     for (int letter; (letter = getopt_long(argc, argv, "", table, NULL)) != -1;)

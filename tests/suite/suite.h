@@ -13,6 +13,7 @@ extern struct options {
     const char *routes[2]; /* that each space must take, or NULL */
     int gpus;              /* that the ranks must use in all, or -1 */
     int thin;
+    int seed, draws; /* of the property test */
 } options;
 
 enum {
@@ -22,7 +23,7 @@ enum {
     PEERS = 4,    /* needs two ranks or more */
     LARGE = 8,    /* runs with --large */
     SETS_UP = 16, /* sets up a device route of its own */
-    BY_NAME = 32  /* ends the job, so it runs only when named in full */
+    BY_NAME = 32  /* ends the job or takes gigabytes, so it runs only when named in full */
 };
 
 /* X(file, name, traits) is the function file_name(). */
@@ -36,10 +37,22 @@ enum {
     X(results, extremes, ON_BOTH)                       \
     X(results, chunk_edges, ON_BOTH)                    \
     X(results, wide_types, ON_BOTH)                     \
+    X(results, near_limit, ON_BOTH)                     \
     X(results, reproducible, ON_BOTH | SETS_UP)         \
     X(results, large, ON_BOTH | LARGE)                  \
+    X(random, calls, ON_BOTH | SETS_UP)                 \
+    X(huge, calls, ON_BOTH | PEERS | BY_NAME)           \
+    X(groups, ring, ON_BOTH | PEERS)                    \
+    X(groups, halo, ON_BOTH)                            \
+    X(groups, many_messages, ON_BOTH)                   \
+    X(groups, collectives, ON_BOTH)                     \
+    X(groups, many_allreduces, ON_BOTH)                 \
+    X(groups, first_call, ON_BOTH | PEERS | SETS_UP)    \
+    X(groups, refusals, ON_BOTH)                        \
     X(arguments, of_collectives, ON_BOTH)               \
     X(arguments, overlap, ON_BOTH)                      \
+    X(arguments, of_pairs, ON_BOTH)                     \
+    X(arguments, of_lists, ON_BOTH)                     \
     X(arguments, wrong_memory, ON_DEVICE)               \
     X(arguments, on_one_rank, ON_BOTH)                  \
     X(arguments, of_other_calls, ON_HOST)               \
@@ -60,11 +73,14 @@ enum {
     X(graphs, first_call, ON_DEVICE | SETS_UP)          \
     X(memory, from_gpucoll, ON_BOTH)                    \
     X(memory, from_cuda, ON_DEVICE)                     \
+    X(memory, registered, ON_BOTH)                      \
     X(memory, alloc, ON_BOTH)                           \
     X(memory, copy, ON_BOTH)                            \
     X(memory, portable, ON_HOST)                        \
     X(comms, split, ON_BOTH | SETS_UP)                  \
     X(comms, from_mpi, ON_BOTH | SETS_UP)               \
+    X(comms, copies, ON_BOTH | SETS_UP)                 \
+    X(comms, native_handles, ON_BOTH)                   \
     X(comms, opposite_orders, ON_HOST | PEERS)          \
     X(comms, threads, ON_HOST)                          \
     X(comms, backends, ON_HOST)                         \
@@ -75,6 +91,7 @@ enum {
     X(resources, warm, ON_BOTH)                         \
     X(resources, bounded, ON_BOTH | SETS_UP)            \
     X(faults, mismatch, ON_BOTH | PEERS | SETS_UP)      \
+    X(faults, wrong_message, ON_BOTH | PEERS | SETS_UP) \
     X(faults, timeout, ON_HOST | PEERS)                 \
     X(faults, abort, ON_BOTH | PEERS | BY_NAME)
 

@@ -105,6 +105,71 @@ void arguments_overlap(enum space space)
     batch_close(&batch);
 }
 
+void arguments_of_pairs(enum space space)
+{
+    const size_t counts[RANKS_MAX] = {0};
+    gpucoll_stream_t stream = stream_of(space);
+    const char *route;
+
+    for (int type = 0; type < TYPE_COUNT; type++) {
+        for (int op = 0; op < OP_COUNT; op++) {
+            if (has_meaning(type, op))
+                continue;
+            REFUSED(op_name(op), gpucoll_allreduce(NULL, NULL, 0, type, op, world.comm, stream, NULL));
+            REFUSED(type_name(type), gpucoll_exscan(NULL, NULL, 0, type, op, world.comm, stream, NULL));
+            REFUSED("meaning", gpucoll_reduce_scatterv(NULL, NULL, counts, NULL, type, op, world.comm, stream, NULL));
+            REFUSED("meaning", gpucoll_comm_route(world.comm, GPUCOLL_REDUCE, type, op, stream, &route));
+        }
+    }
+    run_each(&world, space, 100);
+}
+
+/* The uneven collectives, and messages. */
+void arguments_of_lists(enum space space)
+{
+    size_t counts[RANKS_MAX], vast[RANKS_MAX], zeros[RANKS_MAX] = {0};
+    gpucoll_stream_t stream = stream_of(space);
+    gpucoll_comm_t comm = world.comm;
+    const int rank = world.rank;
+    struct batch batch;
+
+    for (int i = 0; i < world.size; i++) {
+        counts[i] = COUNT;
+        vast[i] = SIZE_MAX / 4 - 1;
+    }
+    open_buffers(&batch, space);
+
+    char *send = batch_buffer(&batch, 0, SEND), *recv = batch_buffer(&batch, 0, RECV);
+
+    REFUSED("comm", gpucoll_allgatherv(send, recv, counts, NULL, TYPE, NULL, stream, NULL));
+    REFUSED("counts", gpucoll_allgatherv(send, recv, NULL, NULL, TYPE, comm, stream, NULL));
+    REFUSED("counts", gpucoll_reduce_scatterv(send, recv, NULL, NULL, TYPE, SUM, comm, stream, NULL));
+    REFUSED("counts", gpucoll_gatherv(send, COUNT, recv, NULL, NULL, TYPE, rank, comm, stream, NULL));
+    REFUSED("counts", gpucoll_alltoallv(send, counts, NULL, recv, NULL, NULL, TYPE, comm, stream, NULL));
+    REFUSED("overflows", gpucoll_allgatherv(send, recv, vast, NULL, TYPE, comm, stream, NULL));
+    REFUSED("overflows", gpucoll_scatterv(send, counts, vast, recv, COUNT, TYPE, rank, comm, stream, NULL));
+    REFUSED("itself", gpucoll_scatterv(send, counts, NULL, recv, COUNT - 1, TYPE, rank, comm, stream, NULL));
+    REFUSED("root", gpucoll_gatherv(send, COUNT, recv, counts, NULL, TYPE, world.size, comm, stream, NULL));
+    REFUSED("recv", gpucoll_allgatherv(send, NULL, counts, NULL, TYPE, comm, stream, NULL));
+    REFUSED("send", gpucoll_alltoallv(send + 1, counts, NULL, recv, counts, NULL, TYPE, comm, stream, NULL));
+    REFUSED("overlap", gpucoll_allgatherv(recv + 4, recv, counts, NULL, TYPE, comm, stream, NULL));
+    REFUSED("overlap", gpucoll_reduce_scatterv(send, send + 4, counts, NULL, TYPE, SUM, comm, stream, NULL));
+    REFUSED("overlap", gpucoll_alltoallv(recv + 4, counts, NULL, recv, counts, NULL, TYPE, comm, stream, NULL));
+    REFUSED("overlap", gpucoll_alltoall(recv + 4, recv, COUNT, TYPE, comm, stream, NULL));
+    if (world.size > 1)
+        REFUSED("overlap", gpucoll_allgatherv(send, recv, counts, zeros, TYPE, comm, stream, NULL));
+
+    REFUSED("to", gpucoll_send(send, COUNT, TYPE, world.size, comm, stream, NULL));
+    REFUSED("from", gpucoll_recv(recv, COUNT, TYPE, -2, comm, stream, NULL));
+    REFUSED("type", gpucoll_send(send, COUNT, 99, 0, comm, stream, NULL));
+    REFUSED("count", gpucoll_recv(recv, SIZE_MAX / 2, TYPE, 0, comm, stream, NULL));
+    REFUSED("recv", gpucoll_recv(NULL, COUNT, TYPE, 0, comm, stream, NULL));
+    REFUSED("itself", gpucoll_send(send, COUNT, TYPE, rank, comm, stream, NULL));
+    REFUSED("itself", gpucoll_sendrecv(send, COUNT, rank, recv, COUNT + 1, rank, TYPE, comm, stream, NULL));
+    REFUSED("overlap", gpucoll_sendrecv(recv, COUNT, 0, recv + 4, COUNT, 0, TYPE, comm, stream, NULL));
+    close_buffers(&batch);
+}
+
 void arguments_wrong_memory(enum space space)
 {
     struct batch host, device;
@@ -120,6 +185,9 @@ void arguments_wrong_memory(enum space space)
         REFUSED("recv", gpucoll_allgather(send, host_recv, COUNT, TYPE, world.comm, NULL, NULL));
         REFUSED("send", gpucoll_reduce_scatter(send, host_recv, COUNT, TYPE, SUM, world.comm, GPUCOLL_HOST, NULL));
         REFUSED("recv", gpucoll_broadcast(host_send, recv, COUNT, TYPE, 0, world.comm, GPUCOLL_HOST, NULL));
+        REFUSED("send", gpucoll_send(host_send, COUNT, TYPE, 0, world.comm, gpu.stream, NULL));
+        REFUSED("recv", gpucoll_gatherv(host_send, 1, recv, (size_t[RANKS_MAX]){1}, NULL, TYPE, world.rank, world.comm,
+                                        GPUCOLL_HOST, NULL));
         batch_check_untouched(&host);
         batch_check_untouched(&device);
         batch_run(&host);
@@ -170,7 +238,7 @@ void arguments_of_other_calls(enum space space)
 
     REFUSED("world", gpucoll_init(NULL));
     REFUSED("comm", gpucoll_comm_split(NULL, 0, 0, &comm));
-    REFUSED("color", gpucoll_comm_split(world.comm, world.rank == world.size - 1 ? -1 : 0, 0, &comm));
+    REFUSED("color", gpucoll_comm_split(world.comm, world.rank == world.size - 1 ? -2 : 0, 0, &comm));
     REFUSED("part", gpucoll_comm_split(world.comm, 0, 0, NULL));
     REFUSED("comm", gpucoll_comm_prepare(NULL));
     REFUSED("comm", gpucoll_comm_destroy(NULL));

@@ -1,4 +1,5 @@
 /* Making communicators, and using several at once. */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +66,86 @@ void comms_from_mpi(enum space space)
     interleave(&world, &group, space);
     run_each(&group, space, 1200 * KIB);
     group_close(&group);
+}
+
+/* A duplicate, and a split that leaves the first rank out. Each has a name of its own. */
+void comms_copies(enum space space)
+{
+    char long_name[1000];
+    gpucoll_comm_t comm;
+    MPI_Comm mpi;
+
+    OK(gpucoll_comm_dup(world.comm, &comm));
+    MPI_Comm_dup(world.mpi, &mpi);
+
+    struct group copy = group_of(comm, mpi, world.reproducible);
+
+    memset(long_name, 'x', sizeof long_name - 1);
+    long_name[sizeof long_name - 1] = '\0';
+    OK(gpucoll_comm_set_name(copy.comm, long_name));
+    CHECK(strlen(gpucoll_comm_name(copy.comm)) == strspn(gpucoll_comm_name(copy.comm), "x"));
+    OK(gpucoll_comm_set_name(copy.comm, "%s halo"));
+    CHECK(strcmp(gpucoll_comm_name(copy.comm), "%s halo") == 0 && !strstr(gpucoll_comm_name(world.comm), "halo"));
+    REFUSED("%s halo", gpucoll_free(copy.comm, long_name));
+    interleave(&world, &copy, space);
+
+    OK(gpucoll_comm_split(copy.comm, copy.rank ? 0 : GPUCOLL_NO_COLOR, 0, &comm));
+    MPI_Comm_split(copy.mpi, copy.rank ? 0 : MPI_UNDEFINED, 0, &mpi);
+    CHECK((comm == NULL) == (copy.rank == 0));
+    if (comm) {
+        struct group rest = group_of(comm, mpi, copy.reproducible);
+
+        run_each(&rest, space, 1000);
+        group_close(&rest);
+    }
+    group_close(&copy);
+}
+
+/* NCCL, called directly, must take the communicator as one of these ranks. */
+static void check_nccl(struct ncclComm *nccl)
+{
+    int (*count)(struct ncclComm *, int *) = NULL, (*user_rank)(struct ncclComm *, int *) = NULL;
+    int rank = -1, size = -1;
+    const char *path;
+    void *library;
+
+    OK(gpucoll_library("nccl", &path, NULL));
+    if ((library = dlopen(path, RTLD_NOW)) != NULL) {
+        *(void **)&count = dlsym(library, "ncclCommCount");
+        *(void **)&user_rank = dlsym(library, "ncclCommUserRank");
+    }
+    CHECK(count && count(nccl, &size) == 0 && size == world.size);
+    CHECK(user_rank && user_rank(nccl, &rank) == 0 && rank == world.rank);
+}
+
+void comms_native_handles(enum space space)
+{
+    struct ncclComm *nccl = NULL;
+    const gpucoll_status_t status = gpucoll_comm_nccl(world.comm, &nccl);
+    MPI_Request pending;
+    int likeness, number = 0;
+    MPI_Comm mpi;
+
+    if (gpu.context && strcmp(route_of(&world, DEVICE), "nccl") == 0) {
+        OK(status);
+        check_nccl(nccl);
+    } else {
+        GIVES(GPUCOLL_ERR_UNAVAILABLE, NULL, status);
+        CHECK(nccl == NULL);
+    }
+    OK(gpucoll_comm_mpi(world.comm, &mpi));
+    MPI_Comm_compare(mpi, world.mpi, &likeness);
+    CHECK(likeness == MPI_CONGRUENT);
+    /* A receive that takes anything gets nothing of the library's. */
+    MPI_Irecv(&number, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, mpi, &pending);
+    run_each(&world, space, 100);
+    MPI_Send(&world.size, 1, MPI_INT, world.rank, 0, mpi);
+    MPI_Wait(&pending, MPI_STATUS_IGNORE);
+    CHECK(number == world.size);
+    REFUSED("mpi", gpucoll_comm_mpi(world.comm, NULL));
+    REFUSED("nccl", gpucoll_comm_nccl(world.comm, NULL));
+    REFUSED("name", gpucoll_comm_set_name(world.comm, NULL));
+    REFUSED("copy", gpucoll_comm_dup(world.comm, NULL));
 }
 
 void comms_opposite_orders(enum space space)

@@ -19,6 +19,20 @@ static const struct call disagreements[][2] = {
     {ALLREDUCE(100), {GPUCOLL_ALLGATHER, GPUCOLL_INT32, .count = 100}},
     {ALLREDUCE(100), {.kind = GPUCOLL_BARRIER}},
     {{GPUCOLL_BROADCAST, .count = 100, .root = 0}, {GPUCOLL_BROADCAST, .count = 100, .root = 1}},
+    {{GPUCOLL_SCAN, .count = 100}, {GPUCOLL_EXSCAN, .count = 100}},
+    {{GPUCOLL_REDUCE, .count = 100}, {GPUCOLL_REDUCE, .count = 100, .root = 1}},
+    {{GPUCOLL_ALLTOALL, .count = 100}, {GPUCOLL_ALLTOALL, .count = 100, .in_place = true}},
+    {{GPUCOLL_REDUCE_SCATTERV, .count = 100}, {GPUCOLL_REDUCE_SCATTERV, .count = 101}},
+    {{GPUCOLL_ALLGATHERV, .count = 100}, {GPUCOLL_ALLGATHERV, .count = 101}},
+    {{GPUCOLL_ALLTOALLV, .count = 100}, ALLREDUCE(100)},
+};
+
+/* Those that every rank can make alike, as far as it knows, while one message does not fit. */
+static const struct call wrong_messages[][2] = {
+    {{GPUCOLL_SENDRECV, .count = 100, .root = 1}, {GPUCOLL_SENDRECV, .count = 101, .root = 1}},
+    {{GPUCOLL_SENDRECV, GPUCOLL_INT32, .count = 9, .root = 1},
+     {GPUCOLL_SENDRECV, GPUCOLL_FLOAT32, .count = 9, .root = 1}},
+    {{GPUCOLL_ALLTOALLV, .count = 100000}, {GPUCOLL_ALLTOALLV, .count = 100}},
 };
 
 static bool compares_calls(enum space space)
@@ -44,7 +58,7 @@ static struct group open_returning(double timeout)
     return group;
 }
 
-/* The fault may come from any of these, since a device call returns before it runs, and a root need not wait. */
+/* The fault may come from any of these, since a device call returns before it runs. */
 static gpucoll_status_t disagree(struct batch *batch, const struct call calls[2], bool with_handle)
 {
     const struct group *group = batch->group;
@@ -58,8 +72,17 @@ static gpucoll_status_t disagree(struct batch *batch, const struct call calls[2]
     if (!status)
         status = with_handle ? gpucoll_wait(&request) : gpucoll_sync(group->comm, stream);
     CHECK(request == NULL);
-    if (!status && calls[0].kind == GPUCOLL_BROADCAST && !(status = gpucoll_barrier(group->comm, stream, NULL)))
-        status = gpucoll_sync(group->comm, stream);
+    return status;
+}
+
+/* A root, or a rank whose own messages fit, need not wait. It learns of the fault in its next call. */
+static gpucoll_status_t disagree_and_go_on(struct batch *batch, const struct call calls[2], bool with_handle)
+{
+    gpucoll_stream_t stream = stream_of(batch->space);
+    gpucoll_status_t status = disagree(batch, calls, with_handle);
+
+    if (!status && calls[0].kind >= GPUCOLL_BROADCAST && !(status = gpucoll_barrier(batch->group->comm, stream, NULL)))
+        status = gpucoll_sync(batch->group->comm, stream);
     return status;
 }
 
@@ -82,8 +105,33 @@ void faults_mismatch(enum space space)
         struct group group = open_returning(GPUCOLL_UNSET);
         struct batch batch = {.group = &group, .space = space};
 
-        GIVES(GPUCOLL_ERR_MISMATCH, "fragile", disagree(&batch, disagreements[i], i % 2));
+        GIVES(GPUCOLL_ERR_MISMATCH, "fragile", disagree_and_go_on(&batch, disagreements[i], i % 2));
         GIVES(GPUCOLL_ERR_MISMATCH, "fragile", gpucoll_barrier(group.comm, stream_of(space), NULL));
+        close_broken(&group, GPUCOLL_ERR_MISMATCH);
+        batch_close(&batch);
+    }
+    run_each(&world, space, 100);
+}
+
+/* The receiver sees it, and the watchdog tells the others that wait. */
+void faults_wrong_message(enum space space)
+{
+    if (strcmp(route_of(&world, space), "nccl") == 0) {
+        skip("NCCL's messages carry no description");
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(wrong_messages); i++) {
+        if (!is_kept())
+            continue;
+
+        struct group group = open_returning(GPUCOLL_UNSET);
+        struct batch batch = {.group = &group, .space = space};
+        const gpucoll_status_t status = disagree(&batch, wrong_messages[i], i % 2);
+        int mismatches = status == GPUCOLL_ERR_MISMATCH;
+
+        CHECK(mismatches || status == GPUCOLL_OK || status == GPUCOLL_ERR_PEER);
+        MPI_Allreduce(MPI_IN_PLACE, &mismatches, 1, MPI_INT, MPI_SUM, group.mpi);
+        CHECK(mismatches > 0);
         close_broken(&group, GPUCOLL_ERR_MISMATCH);
         batch_close(&batch);
     }

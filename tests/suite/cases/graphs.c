@@ -3,7 +3,7 @@
 
 #include "tests/suite/suite.h"
 
-enum { REPLAYS = 3 };
+enum { REPLAYS = 3, GROUPED = 3 /* the last calls of a graph */ };
 
 static bool refuses_capture(const struct group *group)
 {
@@ -36,8 +36,12 @@ static void *capture(struct batch *batch)
     batch_load(batch);
     CU(cuStreamBeginCapture, gpu.stream, CAPTURE_GLOBAL);
     batch_write_late(batch, batch->group->rank == 0 ? 1000 : 0, gpu.stream);
-    for (int i = 0; i < batch->count; i++)
+    for (int i = 0; i < batch->count - GROUPED; i++)
         batch_start(batch, i, gpu.stream, i % 3 == 1 ? &requests[i] : NULL);
+    OK(gpucoll_group_start(batch->group->comm));
+    for (int i = batch->count - GROUPED; i < batch->count; i++)
+        batch_start(batch, i, gpu.stream, NULL);
+    OK(gpucoll_group_end(batch->group->comm, &requests[batch->count - 1]));
     for (int i = 0; i < batch->count; i++)
         OK(gpucoll_stream_wait(&requests[i], gpu.stream));
     batch_read_late(batch, 0, gpu.stream);
@@ -64,10 +68,12 @@ void graphs_replay(enum space space)
     struct batch large = {&world, space, {FROM_GPUCOLL, FROM_GPUCOLL}, .owner = world.comm, .by_kernels = true};
 
     OK(gpucoll_comm_prepare(world.comm));
-    batch_add_each(&small, 300);
-    batch_add(&small, (struct call){.kind = GPUCOLL_BARRIER});
+    batch_add_all(&small, 300);
     batch_add(&small, (struct call){GPUCOLL_ALLREDUCE, GPUCOLL_INT16, GPUCOLL_AVG, .count = 999});
     batch_add(&small, (struct call){GPUCOLL_ALLREDUCE, GPUCOLL_BFLOAT16, GPUCOLL_SUM, .count = 300001});
+    batch_add(&small, (struct call){GPUCOLL_SENDRECV, GPUCOLL_INT64, .count = 300001, .root = 1});
+    for (size_t count = 5; count < 7; count++)
+        batch_add(&small, (struct call){GPUCOLL_ALLREDUCE, GPUCOLL_COMPLEX64, GPUCOLL_PROD, .count = count});
     batch_add_each(&large, 600 * KIB);
     if (refuses_capture(&world)) {
         check_refusal(&small, "MPI_THREAD_MULTIPLE");

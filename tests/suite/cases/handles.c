@@ -43,9 +43,9 @@ void handles_in_any_order(enum space space)
     }
     batch_close(&batch);
 
-    for (size_t i = 0; i < BATCH_MAX / DATA_KINDS; i++)
+    for (size_t i = 0; i < BATCH_MAX / ALL_KINDS; i++)
         if (is_kept())
-            batch_add_each(&batch, 8 + i * i * 100);
+            batch_add_all(&batch, 8 + i * i * 5000);
     batch_load(&batch);
     batch_start_all(&batch, stream, requests);
     for (int i = 0; i < batch.count; i++)
@@ -83,10 +83,10 @@ void handles_call_order(enum space space)
 void handles_advance_alone(enum space space)
 {
     struct batch batch = {.group = &world, .space = space};
-    gpucoll_request_t requests[DATA_KINDS];
+    gpucoll_request_t requests[ALL_KINDS];
     double limit;
 
-    batch_add_each(&batch, 700 * KIB);
+    batch_add_all(&batch, 200 * KIB);
     batch_load(&batch);
     batch_start_all(&batch, stream_of(space), requests);
     for (limit = now() + PATIENCE_SECONDS; !batch_has_results(&batch) && now() < limit;)

@@ -9,14 +9,16 @@ static gpucoll_memory_t memory_of(enum space space)
     return space == HOST ? GPUCOLL_MEMORY_HOST : GPUCOLL_MEMORY_DEVICE;
 }
 
-static void run_on(struct batch *batch, bool send_shared, bool recv_shared)
+static void run_on(struct batch *batch, bool send_shared, bool recv_shared, int kind_count)
 {
     batch->sources[SEND] = send_shared ? FROM_GPUCOLL : ORDINARY;
     batch->sources[RECV] = recv_shared ? FROM_GPUCOLL : ORDINARY;
-    for (int kind = 0; kind < DATA_KINDS; kind++) {
-        for (int form = 0; form < 3; form++) {
-            struct call call =
-                call_of(batch->group, kind, form ? GPUCOLL_FLOAT16 : GPUCOLL_INT32, form ? 270 * KIB : 70);
+    for (int kind = 0; kind < kind_count; kind++) {
+        for (int form = kind >= DATA_KINDS; form < 3; form++) {
+            struct call call = call_of(batch->group, kind, form ? GPUCOLL_FLOAT16 : GPUCOLL_INT32,
+                                       !form               ? 70
+                                       : kind < DATA_KINDS ? 270 * KIB
+                                                           : 130 * KIB);
 
             call.op = (kind + form) % 2 ? GPUCOLL_AVG : GPUCOLL_SUM;
             call.root = form;
@@ -33,26 +35,58 @@ void memory_from_gpucoll(enum space space)
     struct batch batch = {.group = &world, .space = space, .owner = world.comm};
     struct group other = group_split(&world, 0, -world.rank);
 
-    run_on(&batch, true, true);
-    run_on(&batch, true, false);
-    run_on(&batch, false, true);
+    run_on(&batch, true, true, ALL_KINDS);
+    run_on(&batch, true, false, DATA_KINDS);
+    run_on(&batch, false, true, DATA_KINDS);
     /* No route may depend on one rank's pointer. */
-    run_on(&batch, world.rank % 2 == 0, world.rank % 3 == 0);
+    run_on(&batch, world.rank % 2 == 0, world.rank % 3 == 0, DATA_KINDS);
     batch.owner = other.comm;
-    run_on(&batch, true, true);
+    run_on(&batch, true, true, DATA_KINDS);
     group_close(&other);
 }
 
-/* Managed memory on a stream, and pinned memory on the host. */
+/* Pinned memory on the host, and managed and pooled memory on a stream. */
 void memory_from_cuda(enum space space)
 {
-    for (int where = HOST; where <= (int)space; where++) {
-        struct batch batch = {.group = &world, .space = where, .sources = {FROM_CUDA, FROM_CUDA}};
+    struct batch batches[] = {
+        {&world, HOST, .sources = {FROM_CUDA, FROM_CUDA}},
+        {&world, space, .sources = {FROM_CUDA, FROM_POOL}},
+        {&world, space, .sources = {FROM_POOL, FROM_CUDA}},
+    };
 
-        batch_add_each(&batch, 10 * KIB);
+    for (size_t i = 0; i < COUNT_OF(batches); i++) {
+        batch_add_all(&batches[i], 10 * KIB);
+        batch_run(&batches[i]);
+        batch_close(&batches[i]);
+    }
+}
+
+/* The middle of one allocation, and all of another. Only ordinary device memory can save a copy; any must work. */
+void memory_registered(enum space space)
+{
+    const enum source sources[] = {ORDINARY, FROM_POOL, world.rank % 2 ? FROM_CUDA : ORDINARY};
+
+    for (size_t i = 0; i < (space == DEVICE ? COUNT_OF(sources) : 1) && is_kept(); i++) {
+        struct batch batch = {&world, space, .sources = {sources[i], ORDINARY}};
+        const struct arena *send = &batch.arenas[SEND], *recv = &batch.arenas[RECV];
+
+        batch_add_all(&batch, 130 * KIB);
+        batch_load(&batch);
+        OK(gpucoll_register(world.comm, send->live + 48, send->bytes - 100 - (size_t)world.rank));
+        OK(gpucoll_register(world.comm, recv->live, recv->bytes));
+        OK(gpucoll_register(world.comm, NULL, 0));
         batch_run(&batch);
+        REFUSED("buffer", gpucoll_free(world.comm, recv->live));
+        REFUSED("buffer", gpucoll_deregister(world.comm, send->live));
+        OK(gpucoll_deregister(world.comm, send->live + 48));
+        OK(gpucoll_deregister(world.comm, NULL));
+        OK(gpucoll_deregister(world.comm, recv->live));
+        REFUSED("buffer", gpucoll_deregister(world.comm, recv->live));
         batch_close(&batch);
     }
+    REFUSED("buffer", gpucoll_register(world.comm, NULL, 1));
+    REFUSED("comm", gpucoll_register(NULL, NULL, 0));
+    run_each(&world, space, 130 * KIB);
 }
 
 static void free_in_flight(enum space space)

@@ -32,12 +32,12 @@ void resources_warm(enum space space)
     const char *taken;
     long before;
 
-    batch_add_each(&batch, 8);
+    batch_add_all(&batch, 8);
     batch_load(&batch);
     make_calls(&batch);
     batch_close(&batch);
 
-    batch_add_each(&batch, 100);
+    batch_add_all(&batch, 100);
     batch_add_each(&batch, 1100 * KIB);
     batch_add(&batch, (struct call){GPUCOLL_ALLREDUCE, GPUCOLL_FLOAT16, GPUCOLL_AVG, .count = 100000});
     batch_add(&batch, (struct call){GPUCOLL_REDUCE_SCATTER, GPUCOLL_UINT16, GPUCOLL_MAX, .count = 1000});

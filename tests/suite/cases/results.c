@@ -1,4 +1,6 @@
 /* Sweeps over types, operations, counts and placements, judged by the oracle. */
+#include <string.h>
+
 #include "tests/suite/suite.h"
 
 void sweep(struct batch *batch, struct call call)
@@ -16,11 +18,6 @@ void sweep_end(struct batch *batch)
     batch_close(batch);
 }
 
-static int ops_of(int kind)
-{
-    return kind == GPUCOLL_ALLREDUCE || kind == GPUCOLL_REDUCE_SCATTER ? OP_COUNT : 1;
-}
-
 /* Draw what a sweep does not go through in full. */
 static struct call varied(struct call call)
 {
@@ -32,23 +29,40 @@ static struct call varied(struct call call)
     return call;
 }
 
-static void sweep_types_and_ops(struct batch *batch, enum flavour flavour, int kinds)
+/* Every pair with a meaning meets an all-reduce, and one other reduction. Every type meets two kinds that only move. */
+static void sweep_types_and_ops(struct batch *batch, enum flavour flavour)
 {
-    for (int kind = 0; kind < kinds; kind++)
-        for (int type = 0; type < TYPE_COUNT; type++)
-            for (int op = 0; op < ops_of(kind); op++)
-                sweep(batch, varied((struct call){kind, type, op, 131 + (size_t)type, .flavour = flavour}));
+    static const int reductions[] = {GPUCOLL_REDUCE_SCATTER, GPUCOLL_REDUCE, GPUCOLL_SCAN, GPUCOLL_EXSCAN,
+                                     GPUCOLL_REDUCE_SCATTERV};
+
+    for (int type = 0, mover = 0; type < TYPE_COUNT; type++) {
+        for (int op = 0; op < OP_COUNT; op++) {
+            const int other = reductions[(size_t)(type + op) % COUNT_OF(reductions)];
+
+            if (!has_meaning(type, op))
+                continue;
+            sweep(batch, varied((struct call){GPUCOLL_ALLREDUCE, type, op, 131 + (size_t)type, .flavour = flavour}));
+            sweep(batch, varied((struct call){other, type, op, 67 + (size_t)type, .flavour = flavour}));
+        }
+        for (int left = 2; left > 0; mover = (mover + 1) % ALL_KINDS) {
+            if (!kind_reduces(mover)) {
+                sweep(batch, varied((struct call){mover, type, .count = 131, .flavour = flavour}));
+                left--;
+            }
+        }
+    }
 }
 
 void results_types_and_ops(enum space space)
 {
+    static const int averages[] = {GPUCOLL_ALLREDUCE, GPUCOLL_REDUCE_SCATTER, GPUCOLL_SCAN};
     struct batch batch = {.group = &world, .space = space};
 
-    sweep_types_and_ops(&batch, ROUGH, DATA_KINDS);
+    sweep_types_and_ops(&batch, ROUGH);
     /* With exact sums, an average shows whether it divides once. */
-    for (int type = 0; type < TYPE_COUNT; type++)
-        for (int kind = GPUCOLL_ALLREDUCE; kind <= GPUCOLL_REDUCE_SCATTER; kind++)
-            sweep(&batch, varied((struct call){kind, type, GPUCOLL_AVG, 77, .flavour = WHOLE}));
+    for (int type = 0; has_meaning(type, GPUCOLL_AVG); type++)
+        for (size_t i = 0; i < COUNT_OF(averages); i++)
+            sweep(&batch, varied((struct call){averages[i], type, GPUCOLL_AVG, 77, .flavour = WHOLE}));
     sweep_end(&batch);
 }
 
@@ -60,11 +74,12 @@ void results_small_counts(enum space space)
     struct batch batch = {.group = &world, .space = space};
 
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
-        for (int kind = 0; kind < DATA_KINDS; kind++) {
-            for (int in_place = 0; in_place < 2; in_place++) {
-                gpucoll_type_t type = types[(i + (size_t)kind + 2 * (size_t)in_place) % COUNT_OF(types)];
+        for (int kind = 0; kind < ALL_KINDS; kind++) {
+            for (size_t in_place = 0; in_place < 2; in_place++) {
+                gpucoll_type_t type = types[(i + (size_t)kind + 2 * in_place) % COUNT_OF(types)];
 
-                sweep(&batch, (struct call){kind, type, GPUCOLL_SUM, counts[i], (int)i, ROUGH, in_place, true});
+                if (kind < DATA_KINDS || in_place == i % 2)
+                    sweep(&batch, (struct call){kind, type, GPUCOLL_SUM, counts[i], (int)i, ROUGH, in_place, true});
             }
         }
     }
@@ -82,9 +97,8 @@ void results_no_data(enum space space)
     OK(gpucoll_allgather(NULL, NULL, 0, GPUCOLL_INT8, world.comm, stream, NULL));
     OK(gpucoll_broadcast(NULL, NULL, 0, GPUCOLL_FLOAT64, world.size - 1, world.comm, stream, &request));
     OK(gpucoll_wait(&request));
-    batch_add_each(&batch, 0);
-    batch_add(&batch, (struct call){.kind = GPUCOLL_BARRIER});
-    batch_add_each(&batch, 24);
+    batch_add_all(&batch, 0);
+    batch_add_all(&batch, 24);
     batch_run(&batch);
     batch_close(&batch);
 }
@@ -94,8 +108,12 @@ void results_every_root(enum space space)
     struct batch batch = {.group = &world, .space = space};
 
     for (int root = 0; root < world.size; root++) {
-        sweep(&batch, (struct call){GPUCOLL_BROADCAST, GPUCOLL_INT16, .count = 5, .root = root, .in_place = true});
-        sweep(&batch, (struct call){GPUCOLL_BROADCAST, GPUCOLL_INT16, .count = 70001, .root = root});
+        for (int kind = 0; kind < ALL_KINDS; kind++) {
+            if (kinds[kind].parties[SEND] < ROOT && kinds[kind].parties[RECV] < ROOT)
+                continue;
+            sweep(&batch, (struct call){kind, GPUCOLL_INT16, .count = 5, .root = root, .in_place = root % 2 == 0});
+            sweep(&batch, (struct call){kind, GPUCOLL_INT16, .count = 20001, .root = root, .in_place = root % 2});
+        }
     }
     sweep_end(&batch);
 }
@@ -109,7 +127,7 @@ void results_extremes(enum space space)
         for (int op = 0; op < OP_COUNT; op++) {
             int kind = (type + op) % 2 ? GPUCOLL_ALLREDUCE : GPUCOLL_REDUCE_SCATTER;
 
-            if (!is_float(type) || op == GPUCOLL_MIN || op == GPUCOLL_MAX)
+            if (has_meaning(type, op) && !depends_on_order(type, op))
                 sweep(&batch, varied((struct call){kind, type, op, 1000, .flavour = EXTREMES}));
         }
         if (is_float(type))
@@ -126,10 +144,13 @@ void results_chunk_edges(enum space space)
     size_t turn = 0;
 
     for (size_t edge = 16 * KIB; edge <= 8 * MIB; edge *= edge == 2 * MIB ? 4 : 2) {
-        for (int kind = 0; kind < DATA_KINDS; kind++) {
+        for (int kind = 0; kind < ALL_KINDS; kind++) {
             struct call whole = call_of(&world, kind, types[++turn % COUNT_OF(types)], edge);
             struct call block = {kind, whole.type, .count = edge / size_of(whole.type) + 1};
 
+            /* The later kinds share most of their pieces, so they take turns. */
+            if (kind >= DATA_KINDS && (turn % 3 > 0 || edge > 2 * MIB))
+                continue;
             if (edge <= 512 * KIB)
                 sweep(&batch, varied(whole));
             whole.count++;
@@ -150,6 +171,9 @@ static void sweep_wide_types(struct batch *batch, size_t bytes)
         {GPUCOLL_ALLREDUCE, GPUCOLL_INT16, .op = GPUCOLL_AVG, .in_place = true, .skewed = true},
         {GPUCOLL_REDUCE_SCATTER, GPUCOLL_UINT16, .op = GPUCOLL_MAX, .skewed = true},
         {GPUCOLL_ALLREDUCE, GPUCOLL_FLOAT64, .op = GPUCOLL_AVG},
+        {GPUCOLL_REDUCE, GPUCOLL_COMPLEX128, .op = GPUCOLL_PROD, .root = 1, .in_place = true},
+        {GPUCOLL_EXSCAN, GPUCOLL_FLOAT16, .op = GPUCOLL_AVG, .in_place = true},
+        {GPUCOLL_ALLTOALLV, GPUCOLL_INT64_INDEX, .in_place = true, .skewed = true},
     };
 
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
@@ -168,6 +192,25 @@ void results_wide_types(enum space space)
     sweep_wide_types(&batch, 9 * MIB / 4);
 }
 
+/* NCCL's own sums of float16 round at every step. */
+void results_near_limit(enum space space)
+{
+    static const int forms[] = {GPUCOLL_ALLREDUCE, GPUCOLL_REDUCE_SCATTER, GPUCOLL_REDUCE, GPUCOLL_REDUCE_SCATTERV};
+    gpucoll_config_t config = GPUCOLL_CONFIG_INIT;
+    struct group group = world;
+    struct batch batch = {.group = &group, .space = space};
+
+    config.reproducible = 1;
+    if (strcmp(route_of(&world, space), "nccl") == 0)
+        group = group_open(&config);
+    for (size_t i = 0; i < 2 * COUNT_OF(forms); i++)
+        batch_add(&batch, varied((struct call){forms[i / 2], GPUCOLL_FLOAT16, i % 2 ? GPUCOLL_AVG : GPUCOLL_SUM,
+                                               i % 3 ? 100 : 20000, .flavour = NEAR_LIMIT}));
+    sweep_end(&batch);
+    if (group.comm != world.comm)
+        group_close(&group);
+}
+
 void results_reproducible(enum space space)
 {
     gpucoll_config_t config = GPUCOLL_CONFIG_INIT;
@@ -177,15 +220,23 @@ void results_reproducible(enum space space)
     struct group group = group_open(&config);
     struct batch batch = {.group = &group, .space = space};
 
-    sweep_types_and_ops(&batch, ROUGH, GPUCOLL_ALLREDUCE + 1);
-    for (int type = GPUCOLL_FLOAT16; type <= GPUCOLL_FLOAT64; type++) {
+    for (int type = 0, turn = 0; type < TYPE_COUNT; type++) {
         for (int op = 0; op < OP_COUNT; op++) {
-            sweep(&batch, varied((struct call){GPUCOLL_REDUCE_SCATTER, type, op, .count = 3001}));
-            sweep(&batch, varied((struct call){GPUCOLL_ALLREDUCE, type, op, 1000, .flavour = EXTREMES}));
+            int kind;
+
+            if (!has_meaning(type, op) || (!depends_on_order(type, op) && (type + op) % 4 > 0))
+                continue;
+            do
+                kind = ++turn % ALL_KINDS;
+            while (!kind_reduces(kind));
+            sweep(&batch, varied((struct call){GPUCOLL_ALLREDUCE, type, op, .count = 131}));
+            sweep(&batch, varied((struct call){kind, type, op, .count = 3001}));
+            sweep(&batch, varied((struct call){kind, type, op, 1000, .flavour = EXTREMES}));
         }
     }
-    for (int kind = 0; kind < DATA_KINDS; kind++)
-        sweep(&batch, varied(call_of(&group, kind, GPUCOLL_FLOAT32, (kind == 0 ? 4 * MIB : MIB) + 20)));
+    for (int kind = 0; kind < ALL_KINDS; kind++)
+        if (kind_reduces(kind))
+            sweep(&batch, varied(call_of(&group, kind, GPUCOLL_FLOAT32, (kind == 0 ? 4 * MIB : MIB) + 20)));
     sweep_end(&batch);
     group_close(&group);
 }
@@ -195,7 +246,7 @@ void results_large(enum space space)
 {
     struct batch batch = {.group = &world, .space = space};
 
-    for (int kind = 0; kind < DATA_KINDS; kind++)
+    for (int kind = 0; kind < ALL_KINDS; kind++)
         sweep(&batch, varied(call_of(&world, kind, GPUCOLL_FLOAT32, 96 * MIB + 36)));
     sweep_wide_types(&batch, 48 * MIB);
 }

@@ -60,7 +60,7 @@ void streams_call_order(enum space space)
     struct batch batch = {.group = &world, .space = space, .by_kernels = true};
 
     batch_add_each(&batch, 300 * KIB);
-    batch_add_each(&batch, 100);
+    batch_add_all(&batch, 100);
     for (int round = 0; round < ROUNDS; round++) {
         gpucoll_request_t requests[BATCH_MAX] = {0};
         gpucoll_stream_t stream = NULL;
