@@ -5,11 +5,12 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "collectives/nccl/nccl.h"
 #include "runtime/worker.h"
 
-enum { BUFFER_BYTES = 256, ROUND_NS = 20000000 };
+enum { BUFFER_BYTES = 256, ROUND_NS = 20000000, NAP_NS = 200000, ABORT_SECONDS = 5 };
 
 /* In the order in which they matter to the other ranks. */
 enum progress { CONNECTED, CONNECTING, FAILED, ABANDONED };
@@ -17,6 +18,7 @@ enum progress { CONNECTED, CONNECTING, FAILED, ABANDONED };
 /* Belongs to the side thread once it is ABANDONED. */
 struct attempt {
     _Atomic uint32_t progress;
+    atomic_bool linked; /* so NCCL may have a kernel on the GPU */
     struct gc_nccl_link link;
     gc_ncclUniqueId id;
     gc_CUcontext context;
@@ -40,6 +42,21 @@ gpucoll_status_t gc_nccl_settle(gc_ncclComm_t comm, int result, const char *what
                    detail ? detail : "");
 }
 
+/* The kernel never ends if a peer has failed, and would hang the next route unless this thread is free to abort it. */
+static gpucoll_status_t await_kernel(const struct attempt *attempt, gc_CUstream stream)
+{
+    int result, error = GC_ncclSuccess;
+
+    while ((result = gc_cuda.cuStreamQuery(stream)) == GC_CUDA_ERROR_NOT_READY) {
+        if (atomic_load(&attempt->progress) == ABANDONED)
+            return GPUCOLL_ERR_PEER;
+        if (gc_nccl.ncclCommGetAsyncError(attempt->link.comm, &error) == GC_ncclSuccess && error != GC_ncclSuccess)
+            return gc_nccl_settle(attempt->link.comm, error, "set-up");
+        nanosleep(&(struct timespec){0, NAP_NS}, NULL);
+    }
+    return gc_cuda_check(result, "NCCL's first kernel");
+}
+
 /* A link that cannot carry data fails here, while the ranks can still fall back together. */
 static gpucoll_status_t try_link(const struct attempt *attempt, gc_CUstream stream)
 {
@@ -48,7 +65,7 @@ static gpucoll_status_t try_link(const struct attempt *attempt, gc_CUstream stre
     const gpucoll_status_t status = gc_nccl_settle(
         comm, gc_nccl.ncclAllReduce(token, token, 1, GC_ncclFloat32, GC_ncclSum, comm, stream), "set-up");
 
-    return status ? status : GC_CU(cuStreamSynchronize, stream);
+    return status ? status : await_kernel(attempt, stream);
 }
 
 static gpucoll_status_t try_to_connect(struct attempt *attempt)
@@ -69,6 +86,7 @@ static gpucoll_status_t try_to_connect(struct attempt *attempt)
     if (!status)
         status = gc_gpu_stream(&stream);
     if (!status) {
+        atomic_store(&attempt->linked, true);
         status = try_link(attempt, stream);
         gc_cuda.cuStreamDestroy(stream);
     }
@@ -115,6 +133,22 @@ static gpucoll_status_t watch(const struct gc_team *team, struct attempt *attemp
     return gc_team_agree(team, own == FAILED ? gc_fail(GPUCOLL_ERR_SYSTEM, "%s", attempt->message) : GPUCOLL_OK);
 }
 
+/* Returns false if the thread had ended its attempt, which then stays the caller's. */
+static bool abandon(struct attempt *attempt, pthread_t thread)
+{
+    const bool linked = atomic_load(&attempt->linked);
+    struct timespec deadline;
+
+    if (atomic_exchange(&attempt->progress, ABANDONED) != CONNECTING)
+        return false;
+    /* Its abort frees device memory, which must not overlap the waits that the next route puts in streams. */
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += linked ? ABORT_SECONDS : 0;
+    if (pthread_timedjoin_np(thread, NULL, &deadline) != 0)
+        pthread_detach(thread);
+    return true;
+}
+
 static gpucoll_status_t share_id(const struct gc_team *team, gc_ncclUniqueId *id)
 {
     const gpucoll_status_t status =
@@ -145,10 +179,8 @@ gpucoll_status_t gc_nccl_connect(const struct gc_team *team, struct gc_nccl_link
     }
     if (!status)
         status = watch(team, attempt);
-    if (started && atomic_exchange(&attempt->progress, ABANDONED) == CONNECTING) {
-        pthread_detach(thread);
+    if (started && abandon(attempt, thread))
         return status;
-    }
     if (started)
         pthread_join(thread, NULL);
     if (status)
