@@ -6,9 +6,11 @@
  */
 #include "runtime/watch/roll_call.h"
 
+#include <alloca.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/census.h"
 #include "runtime/mpi_share.h"
@@ -26,15 +28,16 @@ struct roll {
     int layout[];                       /* counts, and then displacements */
 };
 
-static struct roll *begin(MPI_Comm mpi, int rank, int ranks)
+static size_t count_seats(int rank, int ranks)
 {
-    const size_t seats = rank == 0 || rank == ranks - 1 ? (size_t)ranks : 0;
-    struct roll *roll = calloc(1, sizeof *roll + seats * (2 * sizeof(int) + 1));
+    return rank == 0 || rank == ranks - 1 ? (size_t)ranks : 0;
+}
 
-    if (!roll) {
-        gc_log(GC_LOG_ERROR, "rank %d has run out of memory, and cannot tell the others.", rank);
-        gc_mpi_abort();
-    }
+/* `roll` is zeroed. */
+static void begin(struct roll *roll, MPI_Comm mpi, int rank, int ranks)
+{
+    const size_t seats = count_seats(rank, ranks);
+
     *roll = (struct roll){.rank = rank, .ranks = ranks, .here = 1, .witnessed = {rank == 0, rank == ranks - 1}};
     roll->present = seats ? (char *)(roll->layout + 2 * seats) : NULL;
     for (size_t i = 0; i < seats; i++) {
@@ -49,7 +52,6 @@ static struct roll *begin(MPI_Comm mpi, int rank, int ranks)
         MPI_Ibcast((char *)&roll->witnessed[i], 1, MPI_CHAR, root, mpi, &roll->requests[2 * i + 1]);
     }
     MPI_Ibarrier(mpi, &roll->requests[REQUESTS - 1]);
-    return roll;
 }
 
 /* The first witness that has come speaks for all. Where neither has, every rank speaks for itself. */
@@ -74,10 +76,10 @@ static void describe(const struct roll *roll, const char *name, double seconds, 
     gc_set_error("communicator \"%s\" has waited %g s for %s to begin making it.\n%s", name, seconds, absent, remedy);
 }
 
-static gpucoll_status_t time_out(const struct roll *roll, const struct gc_settings *settings)
+static gpucoll_status_t time_out(const struct roll *roll, const struct gc_settings *settings, bool may_return)
 {
     describe(roll, settings->name, settings->timeout, "Check that every rank makes it, or raise GPUCOLL_TIMEOUT.");
-    if (settings->on_fault != GC_ON_FAULT_ABORT)
+    if (may_return && settings->on_fault != GC_ON_FAULT_ABORT)
         return GPUCOLL_ERR_TIMEOUT;
     gc_log(GC_LOG_ERROR, "%s", gpucoll_last_error());
     gc_mpi_abort();
@@ -91,21 +93,26 @@ gpucoll_status_t gc_roll_call(MPI_Comm mpi, const struct gc_settings *settings)
     const int64_t start = gc_now();
     bool warned = settings->warn_after <= 0;
     MPI_Status statuses[REQUESTS];
-    struct roll *roll;
+    struct roll *roll, *on_heap;
+    size_t bytes;
     int rank, ranks, done = 0;
 
     MPI_Comm_rank(mpi, &rank);
     MPI_Comm_size(mpi, &ranks);
     if (ranks == 1)
         return GPUCOLL_OK;
-    roll = begin(mpi, rank, ranks);
+    /* A rank with no memory must still answer, since it has no other way yet to tell the rest. */
+    bytes = sizeof *roll + count_seats(rank, ranks) * (2 * sizeof(int) + 1);
+    on_heap = calloc(1, bytes);
+    roll = on_heap ? on_heap : memset(alloca(bytes), 0, bytes);
+    begin(roll, mpi, rank, ranks);
     while (MPI_Testall(REQUESTS, roll->requests, &done, statuses) == MPI_SUCCESS && !done) {
         const double waited = (double)(gc_now() - start) / 1e9;
         const bool defers = settings->on_fault == GC_ON_FAULT_ABORT && !is_speaker(roll);
 
         if (settings->timeout > 0 && waited > settings->timeout + (defers ? SECONDS_FOR_A_WITNESS_TO_REPORT : 0)) {
-            atomic_store(&abandoned, roll);
-            return time_out(roll, settings);
+            atomic_store(&abandoned, on_heap);
+            return time_out(roll, settings, on_heap != NULL);
         }
         if (!warned && waited > settings->warn_after) {
             warned = true;
@@ -116,6 +123,6 @@ gpucoll_status_t gc_roll_call(MPI_Comm mpi, const struct gc_settings *settings)
         }
         gc_pause(&wait, 0);
     }
-    free(roll);
+    free(on_heap);
     return GPUCOLL_OK;
 }
