@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,8 +26,13 @@ struct address {
 
 static gpucoll_status_t create(bool named, size_t bytes, struct address *address, int *fd)
 {
+    struct rlimit limit;
     struct stat file;
 
+    /* The limit covers a memfd too, and going past it raises SIGXFSZ. */
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur)
+        return gc_fail(GPUCOLL_ERR_MEMORY,
+                       "%zu bytes of shared memory are more than the limit on a file's size.\nRaise ulimit -f.", bytes);
     if (named) {
         snprintf(address->path, sizeof address->path, "/dev/shm/gpucoll-%d-%" PRIx64, getpid(), (uint64_t)gc_now());
         *fd = open(address->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
