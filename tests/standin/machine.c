@@ -55,12 +55,17 @@ long world_rank(void)
     return number_from("OMPI_COMM_WORLD_RANK", number_from("PMI_RANK", number_from("SLURM_PROCID", 0)));
 }
 
+/* A program that exports this has its own say in which calls fail. */
+__attribute__((weak, visibility("default"))) bool standin_veto(const char *function);
+
 bool told_to_fail(const char *function)
 {
     static long calls;
     const char *name = getenv("STANDIN_FAIL");
     size_t length = strcspn(function, "_");
 
+    if (standin_veto && standin_veto(function))
+        return true;
     if (!name || strlen(name) != length || strncmp(name, function, length) != 0 ||
         number_from("STANDIN_FAIL_RANK", world_rank()) != world_rank() ||
         __atomic_fetch_add(&calls, 1, __ATOMIC_RELAXED) < number_from("STANDIN_FAIL_AFTER", 0))

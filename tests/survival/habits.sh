@@ -1,0 +1,26 @@
+#!/bin/bash
+# Children, signals, threads, a thousand communicators, and an exit with no gpucoll_finalize.
+# shellcheck source=tests/survival/common.sh
+. "${top_srcdir:?}/tests/survival/common.sh"
+
+on_standin 1
+survives a,a churn 1000
+never_says '^gpucoll: .*watchdog'
+
+# A child, and a program that walks out, rightly leave memory allocated.
+export LSAN_OPTIONS=detect_leaks=0
+# On shm and ipc; then on shm+mpi, with staging and with NCCL.
+for setting in '1 a,a ipc,shm' '3 a,a,b shm,mpi' '3 a,a,b nccl,shm,mpi'; do
+    read -r gpus hosts backends <<<"$setting"
+    on_standin "$gpus"
+    export GPUCOLL_BACKENDS=$backends
+    for case in children signals threads; do
+        survives "$hosts" $case
+        never_says '^gpucoll: .*(watchdog|waited|left)'
+    done
+    job "$hosts" walks_out
+    ((status == 0)) || fail "status $status"
+    says '^rank . leaves$' $(((${#hosts} + 1) / 2))
+done
+job a,a walks_out 7
+((status == 7)) || fail "status $status"
