@@ -13,3 +13,13 @@ gpucoll_status_t gpucoll_comm_from_handle(int handle, const gpucoll_config_t *co
 
     return gpucoll_comm_from_mpi(mpi ? mpi : MPI_COMM_NULL, config, comm);
 }
+
+gpucoll_status_t gpucoll_comm_handle(gpucoll_comm_t comm, int *handle)
+{
+    MPI_Comm mpi = MPI_COMM_NULL;
+    const gpucoll_status_t status = gpucoll_comm_mpi(comm, handle ? &mpi : NULL);
+
+    if (!status && handle)
+        *handle = MPI_Comm_c2f(mpi);
+    return status;
+}

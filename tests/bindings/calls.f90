@@ -16,12 +16,19 @@ program calls
 
     if (gpucoll_device(comm) < 0) then
         call test_types
+        call test_more_types
         call test_sections
         call test_even
+        call test_rooted
+        call test_scans
+        call test_uneven
+        call test_messages
         call test_requests
         call test_refusals
+        call test_dup
     end if
     call test_memory
+    call test_register
     print '(a, i0, 2a)', 'passed with device ', gpucoll_device(comm), ' on ', gpucoll_version()
     if (command_argument_count() > 0) call gpucoll_allgather(me, i, comm)
     call gpucoll_finalize()
@@ -65,6 +72,27 @@ contains
         call check('datatype', i8 == -1)
     end subroutine
 
+    subroutine test_more_types
+        complex :: z
+        complex(c_double_complex) :: zz
+        logical :: flags(2)
+        type(gpucoll_float32_index_t) :: f32
+        type(gpucoll_float64_index_t) :: f64(2)
+        type(gpucoll_int32_index_t) :: i32
+        type(gpucoll_int64_index_t) :: i64
+        call gpucoll_allreduce(cmplx(me, 1), z, GPUCOLL_PROD, comm)
+        call gpucoll_allreduce(cmplx(me, 1, c_double), zz, GPUCOLL_PROD, comm)
+        call check('complex', z == product(cmplx(ranks, 1)) .and. zz == z)
+        call gpucoll_allreduce([me == 0, .true.], flags, GPUCOLL_LAND, comm)
+        call check('logical', .not. flags(1) .and. flags(2))
+        f64 = gpucoll_float64_index_t(-me, 10 + me)
+        call gpucoll_allreduce(f64, f64, GPUCOLL_MINLOC, comm)
+        call gpucoll_allreduce(gpucoll_float32_index_t(-me, me), f32, GPUCOLL_MINLOC, comm)
+        call gpucoll_allreduce(gpucoll_int32_index_t(-me, me), i32, GPUCOLL_MINLOC, comm)
+        call gpucoll_allreduce(gpucoll_int64_index_t(-me, me), i64, GPUCOLL_MINLOC, comm)
+        call check('minloc', all(f64%value == -root) .and. all([f64%index - 10, f32%index, i32%index, i64%index] == root))
+    end subroutine
+
     subroutine test_sections
         integer :: table(3, n), empty(0)
         table = -1
@@ -83,6 +111,65 @@ contains
         call gpucoll_broadcast([me, 7], pair, root, comm)
         call check('broadcast', all(pair == [root, 7]))
         call gpucoll_barrier(comm)
+    end subroutine
+
+    subroutine test_rooted
+        integer :: one, each(merge(n, 0, me == root)), swapped(n)
+        one = -1
+        call gpucoll_reduce(me, one, GPUCOLL_SUM, root, comm)
+        call check('reduce', one == merge(sum(ranks), -1, me == root))
+        call gpucoll_gather(10 * me, each, root, comm)
+        if (me == root) call check('gather', all(each == 10 * ranks))
+        call gpucoll_scatter(each, one, root, comm)
+        call check('scatter', one == 10 * me)
+        call gpucoll_alltoall(10 * me + ranks, swapped, comm)
+        call check('alltoall', all(swapped == 10 * ranks + me))
+    end subroutine
+
+    subroutine test_scans
+        integer :: with, without
+        without = 0
+        call gpucoll_scan(me + 1, with, GPUCOLL_SUM, comm)
+        call gpucoll_exscan(me + 1, without, GPUCOLL_SUM, comm)
+        call check('scans', with == sum(ranks(:me + 1) + 1) .and. without == with - me - 1)
+    end subroutine
+
+    subroutine test_uneven
+        integer :: own(me), whole(sum(ranks)), expected(sum(ranks)), backward(n), from_each(me, n), j
+        expected = [((i, j = 1, i), i = 0, n - 1)]
+        own = me
+        call gpucoll_allgatherv(own, whole, ranks, comm)
+        call check('allgatherv', all(whole == expected))
+        call gpucoll_reduce_scatterv(whole, own, int(ranks, c_size_t), GPUCOLL_SUM, comm)
+        call check('reduce_scatterv', all(own == n * me))
+        call gpucoll_gatherv(me, backward, 0 * ranks + 1, root, comm, offsets=root - ranks)
+        if (me == root) call check('gatherv', all(backward == root - ranks))
+        call gpucoll_scatterv(whole, own, ranks, root, comm)
+        call check('scatterv', all(own == me))
+        call gpucoll_alltoallv(whole + 10 * me, from_each, ranks, 0 * ranks + me, comm)
+        call check('alltoallv', all(from_each == spread(me + 10 * ranks, 1, me)))
+
+        call gpucoll_allgatherv(own, whole, ranks, comm, offsets=ranks + 100, stat=stat, errmsg=message)
+        call refused('recv has 3 elements, and needs 104')
+        call gpucoll_allgatherv(own, whole, ranks(2:), comm, stat=stat, errmsg=message)
+        call refused('an integer for each rank')
+        call gpucoll_allgatherv(own, whole, real(ranks), comm, stat=stat, errmsg=message)
+        call refused('an integer for each rank')
+    end subroutine
+
+    subroutine test_messages
+        integer, asynchronous :: got, sent
+        type(gpucoll_request) :: request
+        call gpucoll_sendrecv(me, modulo(me + 1, n), got, modulo(me - 1, n), comm)
+        call check('sendrecv', got == modulo(me - 1, n))
+        got = -1
+        sent = me
+        call gpucoll_group_start(comm)
+        call gpucoll_recv(got, merge(me - 1, GPUCOLL_NO_PEER, me > 0), comm)
+        call gpucoll_send(sent, merge(me + 1, GPUCOLL_NO_PEER, me < root), comm)
+        call gpucoll_group_end(comm, request)
+        call gpucoll_wait(request)
+        call check('group', got == me - 1)
     end subroutine
 
     subroutine test_requests
@@ -128,6 +215,14 @@ contains
         call gpucoll_allreduce(x, x, GPUCOLL_SUM, comm, stat=stat, errmsg=message)
     end subroutine
 
+    subroutine test_dup
+        type(gpucoll_comm) :: twin
+        call gpucoll_comm_dup(comm, twin)
+        call gpucoll_comm_set_name(twin, 'twin  ')
+        call check('dup', gpucoll_rank(twin) == me .and. gpucoll_comm_name(twin) // '.' == 'twin.')
+        call gpucoll_comm_destroy(twin)
+    end subroutine
+
     ! On the GPU if there is one.
     subroutine test_memory
         real(c_double) :: x(5, 2)
@@ -147,4 +242,12 @@ contains
         call gpucoll_free(comm, buffer)
     end subroutine
 
+    subroutine test_register
+        real, target :: x(100)
+        x = 1
+        call gpucoll_register(comm, x)
+        call gpucoll_allreduce(x, x, GPUCOLL_SUM, comm)
+        call gpucoll_deregister(comm, x)
+        call check('register', all(x == n))
+    end subroutine
 end program

@@ -3,7 +3,10 @@
 Each call gives NumPy's result, on each framework of frameworks.py that is named.
 """
 
+import importlib.util
 import sys
+import traceback
+from unittest import SkipTest
 
 import frameworks
 import numpy as np
@@ -35,6 +38,11 @@ def holds(array, expected):
     np.testing.assert_array_equal(f.get(array), expected)
 
 
+def needs(condition, what):
+    if not condition:
+        raise SkipTest(what)
+
+
 def test_types():
     names = "int8 uint8 int16 int32 int64 float16 float32 float64 uint16 uint32 uint64"
     for dtype in names.split():
@@ -43,13 +51,34 @@ def test_types():
         holds(array, (everyones(6, "int64") - 4).astype(dtype).max(0))
 
 
+def test_more_types():
+    for dtype in "complex64", "complex128":
+        array = f.put(values(rank, 6, dtype) + 1j)
+        comm.allreduce(array, op="prod")
+        np.testing.assert_allclose(f.get(array), (everyones() + 1j).prod(0), 1e-6)
+    array = f.put(np.array([rank == 0, True, False]))
+    comm.allreduce(array, op="lor")
+    holds(array, [True, True, False])
+
+
 def test_torch_tensors_that_no_protocol_takes():
-    if isinstance(f, frameworks.Torch):
-        array = f.put(np.full(3, rank + 1.0)).to(f.torch.bfloat16).requires_grad_()
-        comm.allreduce(array)
-        holds(array.detach().float(), [size * (size + 1) / 2] * 3)
-        for view in blank(2, 3).t(), f.put(np.ones(2, "complex64")).conj():
-            np.testing.assert_raises(gpucoll.ArgumentError, comm.allreduce, view)
+    needs(isinstance(f, frameworks.Torch), "PyTorch")
+    array = f.put(np.full(3, rank + 1.0)).to(f.torch.bfloat16).requires_grad_()
+    comm.allreduce(array)
+    holds(array.detach().float(), [size * (size + 1) / 2] * 3)
+    for view in blank(2, 3).t(), f.put(np.ones(2, "complex64")).conj():
+        np.testing.assert_raises(gpucoll.ArgumentError, comm.allreduce, view)
+    sparse = f.torch.ones(2).to_sparse()
+    np.testing.assert_raises_regex(TypeError, "to_dense", comm.allreduce, sparse)
+
+
+def test_types_of_ml_dtypes():
+    needs(type(f) is frameworks.NumPy, "NumPy")
+    needs(importlib.util.find_spec("ml_dtypes"), "ml_dtypes")
+    for name in "bfloat16", "float8_e4m3fn", "float8_e5m2":
+        dtype = getattr(importlib.import_module("ml_dtypes"), name)
+        comm.allreduce(array := np.array([0.5, rank == 0]).astype(dtype))
+        holds(array.astype(float), [size / 2, 1])
 
 
 def test_allreduce():
@@ -77,11 +106,34 @@ def test_broadcast():
 
 
 def test_current_stream():
+    needs(f.on_gpu, "a GPU")
+    # The first round loads kernels, which would make the slow work finish in time.
+    for async_op in False, False, True:
+        with f.new_stream():
+            array = f.put_late(values(rank))
+            comm.allreduce(array, async_op=async_op).stream_wait()
+            holds(array, everyones().sum(0))
+
+
+def test_named_stream():
+    needs(f.on_gpu, "a GPU")
+    with f.new_stream() as stream:
+        array = f.put_late(values(rank))
+    comm.allreduce(array, stream=stream)
+    comm.sync(stream)
+    holds(array, everyones().sum(0))
+
+
+def test_graph():
+    needs(hasattr(f, "capture"), "graphs")
+    comm.prepare()
     with f.new_stream():
-        comm.allreduce(array := f.put_late(values(rank)))
-        holds(array, everyones().sum(0))
-        comm.allreduce(array := f.put_late(values(rank)), async_op=True).stream_wait()
-        holds(array, everyones().sum(0))
+        array = mine()
+        replay = f.capture(lambda: comm.allreduce(array))
+        holds(array, values(rank))
+        replay()
+        replay()
+        holds(array, everyones().sum(0) * size)
 
 
 def test_requests():
@@ -94,11 +146,104 @@ def test_requests():
     holds(array, values(0))
 
 
+def test_reduce():
+    comm.reduce(array := mine(), root=root)
+    holds(array, everyones().sum(0) if rank == root else values(rank))
+
+
+def test_gather():
+    comm.gather(mine(), recv := blank(size, 6) if rank == root else None, root=root)
+    if rank == root:
+        holds(recv, everyones())
+
+
+def test_scatter():
+    send = f.put(everyones()) if rank == root else None
+    comm.scatter(send, recv := blank(6), root=root)
+    holds(recv, values(rank))
+
+
+def test_alltoall():
+    comm.alltoall(array := mine(2 * size))
+    holds(array, everyones(2 * size)[:, 2 * rank : 2 * rank + 2].ravel())
+
+
+def test_scan():
+    comm.scan(array := mine())
+    holds(array, everyones()[: rank + 1].sum(0))
+    comm.exscan(mine(), recv := blank(6))
+    holds(recv, everyones()[:rank].sum(0) if rank else -1)
+
+
+def test_allgatherv():
+    comm.allgatherv(mine(rank), recv := blank(sum(ranks)), ranks)
+    holds(recv, np.concatenate([values(of, of) for of in ranks]))
+
+
+def test_reduce_scatterv():
+    comm.reduce_scatterv(mine(size), recv := blank(1), [1] * size, ranks[::-1])
+    holds(recv, everyones(size).sum(0)[root - rank])
+
+
+def test_gatherv():
+    counts = np.arange(size) if rank == root else None
+    comm.gatherv(mine(rank), recv := blank(sum(ranks)), counts, root=root)
+    if rank == root:
+        holds(recv, np.concatenate([values(of, of) for of in ranks]))
+
+
+def test_scatterv():
+    offsets = [size * of for of in ranks]
+    comm.scatterv(f.put(everyones(size)), recv := blank(rank), ranks, offsets)
+    holds(recv, values(rank, rank))
+
+
+def test_alltoallv():
+    comm.alltoallv(mine(sum(ranks)), recv := blank(size, rank), ranks, [rank] * size)
+    holds(recv, everyones(sum(ranks))[:, sum(range(rank)) :][:, :rank])
+
+
+def test_sendrecv():
+    before, after = (rank - 1) % size, (rank + 1) % size
+    comm.sendrecv(mine(), after, recv := blank(6), before)
+    holds(recv, values(before))
+    for async_op in False, True:
+        with comm.group(async_op=async_op) as request:
+            comm.recv(recv := blank(6), before if rank else None)
+            comm.send(mine(), after if after else None)
+            comm.allreduce(array := mine())
+        request.wait()
+        holds(recv, values(before) if rank else -1)
+        holds(array, everyones().sum(0))
+
+
+def test_register():
+    comm.register(array := mine())
+    comm.allreduce(array)
+    comm.deregister(array)
+    holds(array, everyones().sum(0))
+
+
+def say(line):
+    sys.stdout.write(line + "\n")
+    sys.stdout.flush()
+
+
+tests = [test for title, test in globals().items() if title.startswith("test_")]
+failures = 0
 for name in sys.argv[1:]:
     f = frameworks.BY_NAME[name]()
-    tests = [test for title, test in globals().items() if title.startswith("test_")]
+    passed, lacks = 0, []
     for test in tests:
-        test()
+        try:
+            test()
+            passed += 1
+        except SkipTest as lack:
+            lacks.append(str(lack))
+        except Exception:
+            failures += 1
+            say(f"{name}: FAIL on rank {rank}\n{traceback.format_exc()}")
     route = comm.route(0 if f.on_gpu else gpucoll.HOST)
-    sys.stdout.write(f"{name}: {len(tests)} passed on {route}\n")
-    sys.stdout.flush()
+    skipped = f"{len(lacks)} skipped that need {', '.join(sorted(set(lacks)))}"
+    say(f"{name}: {passed} passed on {route}; {skipped}")
+sys.exit(1 if failures else 0)

@@ -1,8 +1,13 @@
-"""The kinds of array that the tests use. Each is made from, and read as, one of NumPy."""
+"""The kinds of array that the tests use. Each is made from, and read as, one of NumPy.
+
+On a GPU, new_stream() makes a stream current, put_late() gives an array its values only
+after slow work on the current stream, and capture() returns what replays a graph.
+"""
 
 import contextlib
 import ctypes
 import math
+import weakref
 
 import numpy as np
 
@@ -11,13 +16,6 @@ class NumPy:
     on_gpu = False
     put = staticmethod(np.array)
     get = staticmethod(np.array)
-
-    def new_stream(self):
-        return contextlib.nullcontext()
-
-    def put_late(self, values):
-        """An array that gets its values only after slow work on the current stream."""
-        return self.put(values)
 
 
 class OnlyDLPack:
@@ -37,7 +35,18 @@ class DLPack(NumPy):
         return OnlyDLPack(self.inner.put(values))
 
     def get(self, array):
+        if self.on_gpu:
+            self.wait_for_stream_0()
         return self.inner.get(array.array)
+
+    def wait_for_stream_0(self):
+        assert ctypes.CDLL("libcuda.so.1").cuStreamSynchronize(None) == 0
+
+    def new_stream(self):
+        return self.inner.new_stream()
+
+    def put_late(self, values):
+        return OnlyDLPack(self.inner.put_late(values))
 
 
 class CuPy(NumPy):
@@ -56,6 +65,13 @@ class CuPy(NumPy):
     def new_stream(self):
         return self.cupy.cuda.Stream(non_blocking=True)
 
+    def capture(self, work):
+        stream = self.cupy.cuda.get_current_stream()
+        stream.begin_capture()
+        work()
+        graph = stream.end_capture()
+        return lambda: graph.launch(stream)
+
     def put_late(self, values):
         source, array = self.put(values), self.put(np.zeros_like(values))
         self.spin((1,), (1,), ())
@@ -66,10 +82,12 @@ class CuPy(NumPy):
 
 
 class Torch(NumPy):
-    def __init__(self, device):
+    device = "cpu"
+
+    def __init__(self):
         import torch
 
-        self.torch, self.device, self.on_gpu = torch, device, device == "cuda"
+        self.torch = torch
 
     def put(self, values):
         return self.torch.from_numpy(np.array(values)).to(self.device)
@@ -77,14 +95,23 @@ class Torch(NumPy):
     def get(self, array):
         return array.cpu().numpy()
 
+
+class TorchOnGpu(Torch):
+    device, on_gpu = "cuda", True
+
+    @contextlib.contextmanager
     def new_stream(self):
-        cuda = self.torch.cuda
-        return cuda.stream(cuda.Stream()) if self.on_gpu else contextlib.nullcontext()
+        with self.torch.cuda.stream(stream := self.torch.cuda.Stream()):
+            yield stream
+
+    def capture(self, work):
+        with self.torch.cuda.graph(graph := self.torch.cuda.CUDAGraph()):
+            work()
+        return graph.replay
 
     def put_late(self, values):
         source, array = self.put(values), self.put(np.zeros_like(values))
-        if self.on_gpu:
-            self.torch.cuda._sleep(50000000)
+        self.torch.cuda._sleep(50000000)
         return array.copy_(source)
 
 
@@ -137,9 +164,23 @@ class Driver(NumPy):
     @contextlib.contextmanager
     def new_stream(self):
         self.call("cuStreamCreate", ctypes.byref(self.stream), 1)
-        yield
-        self.call("cuStreamSynchronize", self.stream)
+        yield self.stream.value
         self.stream = ctypes.c_void_p()
+
+    def capture(self, work):
+        graph, ready = ctypes.c_void_p(), ctypes.c_void_p()
+        self.call("cuStreamBeginCapture_v2", self.stream, 0)
+        work()
+        self.call("cuStreamEndCapture", self.stream, ctypes.byref(graph))
+        flags = ctypes.c_uint64()
+        self.call("cuGraphInstantiateWithFlags", ctypes.byref(ready), graph, flags)
+        self.call("cuGraphDestroy", graph)
+
+        def replay():
+            self.call("cuGraphLaunch", ready, self.stream)
+
+        weakref.finalize(replay, self.call, "cuGraphExecDestroy", ready)
+        return replay
 
     def put_late(self, values):
         """The stand-in has the benchmark's kernel, which sleeps for so many ns."""
@@ -161,7 +202,8 @@ BY_NAME = {
     "standin": Driver,
     "cupy": CuPy,
     "cupy-dlpack": lambda: DLPack(CuPy()),
-    "torch": lambda: Torch("cuda"),
-    "torch-dlpack": lambda: DLPack(Torch("cuda")),
-    "torch-cpu": lambda: Torch("cpu"),
+    "torch": TorchOnGpu,
+    "torch-dlpack": lambda: DLPack(TorchOnGpu()),
+    "torch-cpu": Torch,
+    "torch-cpu-dlpack": lambda: DLPack(Torch()),
 }

@@ -24,6 +24,11 @@ program handles
     call gpucoll_comm_from_mpi(MPI_COMM_NULL, part, stat=stat)
     if (stat /= GPUCOLL_ERR_ARGUMENT) error stop 'MPI_COMM_NULL'
 
+    call gpucoll_comm_mpi(new_style, returned)
+    call gpucoll_comm_mpi(new_style, old_handle)
+    call MPI_Comm_compare(returned, backward, relation)
+    if (relation /= MPI_CONGRUENT .or. old_handle /= returned%MPI_VAL) error stop 'gpucoll_comm_mpi'
+
     call gpucoll_comm_split(new_style, 0, rank, part)
     call gpucoll_allreduce(10 + rank, total, GPUCOLL_SUM, part)
     print '(a, i0, a, i0)', 'rank ', gpucoll_local_rank(part), ' has ', total

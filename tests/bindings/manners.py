@@ -75,6 +75,15 @@ def test_communicators():
     assert not MPI.Is_finalized()
 
 
+def test_dup_and_name():
+    assert (comm.split(None if rank else 0) is None) == (rank == 1)
+    assert comm.name == "manners"
+    with comm.dup() as twin:
+        twin.name = "twin"
+        assert twin.name == "twin"
+        assert twin.to_mpi().allreduce(rank + 1) == 3
+
+
 def test_any_buffer():
     comm.allreduce(numbers := array.array("i", [rank, 5]))
     assert list(numbers) == [1, 10]
@@ -88,6 +97,13 @@ def test_any_buffer():
     assert one[0] == 0x4000
 
 
+def test_minloc():
+    for kind in "f4", "f8", "i4", "i8":
+        pair = np.dtype([("value", kind), ("index", "i4")], align=True)
+        comm.allreduce(found := np.array([(5 - rank, 10 + rank)], pair), op="minloc")
+        assert found.tolist() == [(4, 11)]
+
+
 def test_bad_arguments_are_named_and_change_nothing():
     x, frozen = np.ones((4, 4)), np.ones(16)
     frozen.flags.writeable = False
@@ -98,7 +114,7 @@ def test_bad_arguments_are_named_and_change_nothing():
     refused("recv has 3 elements, and needs 16", comm.allreduce, x, np.ones(3))
     refused("recv has 16 elements, and needs 32", comm.allgather, frozen, x)
     refused("send has 16 elements, and needs 6", comm.reduce_scatter, x, np.ones(3))
-    for dtype in ">f8", object, "U4", np.longdouble:
+    for dtype in ">f8", object, "U4", np.longdouble, "M8[s]":
         refused("not supported", comm.allreduce, x.astype(dtype))
     refused("whole elements", comm.allreduce, bytearray(3), dtype="int16")
     refused("op 'mean'", comm.allreduce, x, op="mean")
@@ -117,6 +133,23 @@ def test_bad_arguments_are_named_and_change_nothing():
 
     comm.allreduce(x)
     assert_array_equal(x, 2)
+
+
+def test_bad_blocks():
+    one, x = np.ones(1), np.ones(4)
+    refused("needs 5", comm.allgatherv, one, x, [1, 1], [0, 4])
+    refused("send has 1 elements, and needs 2", comm.allgatherv, one, x, [2, 2])
+    for counts in [1], [1, -1], None:
+        refused("one for each rank", comm.allgatherv, one, x, counts)
+
+
+def test_an_exception_drops_its_group():
+    x = np.ones(1)
+    with assert_raises_regex(KeyError, "mine"), comm.group():
+        comm.allreduce(x)
+        raise KeyError("mine")
+    comm.allreduce(x)
+    assert x == 2
 
 
 def test_a_dropped_request_keeps_its_arrays():

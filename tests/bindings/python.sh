@@ -28,7 +28,7 @@ export PYTHONPATH=$work/site PYTHONDONTWRITEBYTECODE=1 PATH=$top_builddir/launch
 succeeds python3 -c 'import gpucoll, importlib.metadata as m; assert gpucoll.version() == m.version("gpucoll")'
 
 succeeds "$gpurun" -np 3 python3 "$here/calls.py" numpy numpy-dlpack
-says '^numpy(-dlpack)?: [0-9]+ passed on shm$' 6
+says '^numpy(-dlpack)?: [0-9]+ passed on shm;' 6
 
 GPUCOLL_ON_FAULT='return' succeeds "$gpurun" -np 2 python3 "$here/manners.py"
 says '^[0-9]+ passed$' 2
@@ -43,4 +43,4 @@ says ZeroDivisionError
 
 on_standin 2
 succeeds "$gpurun" -np 2 python3 "$here/calls.py" standin
-says '^standin: [0-9]+ passed on nccl$' 2
+says '^standin: [0-9]+ passed on nccl;' 2

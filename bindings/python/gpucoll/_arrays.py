@@ -79,6 +79,11 @@ def _from_buffer(view: memoryview) -> Array:
     return Array(address, nbytes, dtype, HOST, dense or not nbytes, view.readonly, view)
 
 
+def _own_type(dtype: object) -> str:
+    """Our name for a type of PyTorch or ml_dtypes."""
+    return str(dtype).removeprefix("torch.").removesuffix("fn")
+
+
 def _from_torch(torch: Any, tensor: Any) -> Array:
     """Its protocols refuse bfloat16 or a tensor with a gradient, and name no stream."""
     stream = HOST
@@ -88,24 +93,27 @@ def _from_torch(torch: Any, tensor: Any) -> Array:
         raise TypeError(
             f"a tensor on {tensor.device} is in neither host nor CUDA memory"
         )
-    dtype = str(tensor.dtype).removeprefix("torch.").removesuffix("fn")
+    if tensor.layout != torch.strided:
+        raise TypeError(f"the tensor is {tensor.layout}.\nPass its to_dense().")
+    dtype = _own_type(tensor.dtype)
     # A conjugate or negative view has other values in memory than it shows.
     dense = tensor.is_contiguous() and not tensor.is_conj() and not tensor.is_neg()
     nbytes = tensor.numel() * tensor.element_size()
     return Array(tensor.data_ptr(), nbytes, dtype, stream, dense, False, tensor)
 
 
-def _from_cuda_interface(array: object, interface: dict[str, Any]) -> Array:
+def _from_interface(array: object, interface: dict[str, Any], stream: int) -> Array:
+    """NumPy's array interface, of which CUDA's is a copy."""
     address, read_only = interface["data"]
     shape, code = interface["shape"], interface["typestr"]
     size = int(code[2:]) if code[2:].isdigit() else 0
     dtype = "bool" if code == "|b1" else repr(code)
-    if code[0] != ">" and code[1] in _KINDS:
+    if code[0] != ">" and (code[1] == "V" or code[1:] == "f1"):
+        dtype = _own_type(getattr(array, "dtype", dtype))  # it has no code of its own
+    elif code[0] != ">" and code[1] in _KINDS:
         dtype = f"{_KINDS[code[1]]}{8 * size}"
     dense = _is_dense(shape, interface.get("strides"), size)
     dense = dense and interface.get("mask") is None
-    stream = interface.get("stream")
-    stream = 0 if stream is None or stream == _LEGACY_STREAM else stream
     nbytes = math.prod(shape) * size
     return Array(address or 0, nbytes, dtype, stream, dense, read_only, array)
 
@@ -139,12 +147,19 @@ def _inspect(array: Any, stream: int | None) -> Array | None:
     if torch and isinstance(array, torch.Tensor):
         return _from_torch(torch, array)
     if interface := getattr(array, "__cuda_array_interface__", None):
-        return _from_cuda_interface(array, interface)
+        own = interface.get("stream")
+        own = 0 if own is None or own == _LEGACY_STREAM else own
+        return _from_interface(array, interface, own)
     try:
         view = memoryview(array)
-    except (TypeError, BufferError):
-        return _from_dlpack(array, stream) if hasattr(array, "__dlpack__") else None
-    return _from_buffer(view)
+    except (TypeError, BufferError, ValueError):  # the last for a type with no format
+        pass
+    else:
+        return _from_buffer(view)
+    interface = getattr(array, "__array_interface__", None)
+    if interface and isinstance(interface.get("data"), tuple):
+        return _from_interface(array, interface, HOST)
+    return _from_dlpack(array, stream) if hasattr(array, "__dlpack__") else None
 
 
 def describe(array: object, stream: int | None, call: str, role: str) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from ._arrays import HOST, Array, describe, stream_handle
@@ -171,6 +172,28 @@ class Call:
                 f"{role} has {self._length(role)} elements, and needs {count}",
                 f"Size it for this call on {self._comm.size} ranks",
             )
+
+    def blocks(
+        self, role: str, counts: Sequence[int] | None, offsets: Sequence[int] | None
+    ) -> tuple[Any, Any]:
+        """The counts and offsets as C arrays, once the array is seen to hold them."""
+        size = self._comm.size
+        lists = [counts] if offsets is None else [counts, offsets]
+        if counts is None or any(
+            len(given) != size or min(given) < 0 for given in lists if given is not None
+        ):
+            raise self._refusal(
+                f"the counts or offsets of {role} do not fit {size} ranks",
+                "Pass one for each rank, 0 or more",
+            )
+        if offsets is None:
+            end = sum(map(int, counts))
+        else:
+            end = max(int(n) + int(at) if n else 0 for n, at in zip(counts, offsets))
+        if end > self._length(role):
+            self.expect(role, end)
+        c_array = ctypes.c_size_t * size
+        return c_array(*counts), None if offsets is None else c_array(*offsets)
 
     def run(self, *arguments: object) -> Request:
         """Make the C call, with the arguments that come before the communicator."""

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import ctypes
 import importlib
 import os
 import sys
+from collections.abc import Iterator, Sequence
 from ctypes import byref
 from typing import TYPE_CHECKING, Any, Literal
 
-from ._arrays import HOST, stream_handle
+from ._arrays import HOST, Array, describe, stream_handle
 from ._call import Call, Options, Request
 from ._errors import ArgumentError
 from ._library import OPS, TYPES, UNSET, Config, api
@@ -18,7 +20,11 @@ from ._library import OPS, TYPES, UNSET, Config, api
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-Op = Literal["sum", "prod", "min", "max", "avg"]
+Op = Literal[
+    "sum", "prod", "min", "max", "avg", "band", "bor", "bxor", "land", "lor", "lxor",
+    "minloc", "maxloc",
+]  # fmt: skip
+Counts = Sequence[int]
 
 # Closing is collective, so the garbage collector must never do it. The oldest is first.
 _open_communicators: list[Communicator] = []
@@ -51,6 +57,7 @@ class Communicator:
         self._process = os.getpid()
         self._pending: set[Request] = set()
         self._group: Request | None = None
+        self._registered: list[Array] = []
         self.rank: int = api.rank(handle)
         self.size: int = api.size(handle)
         self.local_rank: int = api.local_rank(handle)
@@ -66,7 +73,7 @@ class Communicator:
             self.close()
 
     def __reduce__(self) -> str:
-        raise TypeError("a communicator cannot be copied or pickled.")
+        raise TypeError("a communicator cannot be copied or pickled.\nUse its dup().")
 
     def _open(self) -> int:
         if self._handle is None:
@@ -90,12 +97,34 @@ class Communicator:
                 api.finalize()
             else:
                 api.comm_destroy(handle)
+            self._registered.clear()
 
     def split(self, color: int | None, key: int = 0) -> Communicator | None:
-        """The ranks that pass the same color, ordered by key."""
+        """The ranks that pass the same color, ordered by key. None joins no part."""
         part = ctypes.c_void_p()
         api.comm_split(self._open(), _or_minus_one(color), key, byref(part))
         return Communicator(part) if part else None
+
+    def dup(self) -> Communicator:
+        """The same ranks, with calls that are independent of this communicator's."""
+        copy = ctypes.c_void_p()
+        api.comm_dup(self._open(), byref(copy))
+        return Communicator(copy)
+
+    def to_mpi(self) -> Any:
+        """An mpi4py communicator of the same ranks, which lasts as long as this one."""
+        handle = ctypes.c_int()
+        api.comm_handle(self._open(), byref(handle))
+        return importlib.import_module("mpi4py.MPI").Intracomm.f2py(handle.value)
+
+    @property
+    def name(self) -> str:
+        """What messages call the communicator."""
+        return str(api.comm_name(self._open()).decode(errors="replace"))
+
+    @name.setter
+    def name(self, name: str) -> None:
+        api.comm_set_name(self._open(), name.encode())
 
     def prepare(self) -> None:
         """Set up every route now. It must come before a graph capture."""
@@ -113,6 +142,19 @@ class Communicator:
         api.sync(self._open(), stream_handle(stream))
         for request in list(self._pending):
             request.test()
+
+    def register(self, array: object) -> None:
+        """Let calls skip a copy of the array, and keep it alive. Collective."""
+        found = describe(array, None, "register", "array")
+        api.register(self._open(), found.address, found.nbytes)
+        self._registered.append(found)
+
+    def deregister(self, array: object) -> None:
+        """Undo register(). Collective."""
+        address = describe(array, None, "deregister", "array").address
+        api.deregister(self._open(), address)
+        addresses = [found.address for found in self._registered]
+        del self._registered[addresses.index(address)]
 
     def allreduce(
         self,
@@ -155,6 +197,192 @@ class Communicator:
     def barrier(self, stream: object = HOST, *, async_op: bool = False) -> Request:
         """Complete once every rank's stream has reached the barrier."""
         return Call(self, "barrier", None, None, stream=stream, async_op=async_op).run()
+
+    def reduce(
+        self,
+        send: object,
+        recv: object = None,
+        *,
+        op: Op = "sum",
+        root: int = 0,
+        **how: Unpack[Options],
+    ) -> Request:
+        """As allreduce(), with the result on the root alone."""
+        send, recv = _in_place(send, recv)
+        is_root = self.rank == root
+        c = Call(self, "reduce", send, recv if is_root else None, **how)
+        return c.run(c.send, c.recv, c.count(1, is_root), c.type, c.op(op), root)
+
+    def gather(
+        self, send: object, recv: object, *, root: int = 0, **how: Unpack[Options]
+    ) -> Request:
+        """As allgather(), with the result on the root alone."""
+        is_root = self.rank == root
+        c = Call(self, "gather", send, recv if is_root else None, **how)
+        return c.run(c.send, c.recv, c.count(1, self.size * is_root), c.type, root)
+
+    def scatter(
+        self, send: object, recv: object, *, root: int = 0, **how: Unpack[Options]
+    ) -> Request:
+        """Give rank i block i of the root's send."""
+        is_root = self.rank == root
+        c = Call(self, "scatter", send if is_root else None, recv, **how)
+        return c.run(c.send, c.recv, c.count(self.size * is_root, 1), c.type, root)
+
+    def alltoall(
+        self, send: object, recv: object = None, **how: Unpack[Options]
+    ) -> Request:
+        """Put block j of rank i's send in block i of rank j's recv."""
+        c = Call(self, "alltoall", *_in_place(send, recv), **how)
+        return c.run(c.send, c.recv, c.count(self.size, self.size), c.type)
+
+    def scan(
+        self,
+        send: object,
+        recv: object = None,
+        *,
+        op: Op = "sum",
+        **how: Unpack[Options],
+    ) -> Request:
+        """Leave on rank i the combination of ranks 0 to i."""
+        c = Call(self, "scan", *_in_place(send, recv), **how)
+        return c.run(c.send, c.recv, c.count(1, 1), c.type, c.op(op))
+
+    def exscan(
+        self,
+        send: object,
+        recv: object = None,
+        *,
+        op: Op = "sum",
+        **how: Unpack[Options],
+    ) -> Request:
+        """The same for ranks 0 to i - 1. Rank 0's recv stays as it was."""
+        c = Call(self, "exscan", *_in_place(send, recv), **how)
+        return c.run(c.send, c.recv, c.count(1, 1), c.type, c.op(op))
+
+    def allgatherv(
+        self,
+        send: object,
+        recv: object,
+        counts: Counts,
+        offsets: Counts | None = None,
+        **how: Unpack[Options],
+    ) -> Request:
+        """As allgather(), with counts[i] elements from rank i."""
+        c = Call(self, "allgatherv", send, recv, **how)
+        blocks = c.blocks("recv", counts, offsets)
+        c.expect("send", counts[self.rank])
+        return c.run(c.send, c.recv, *blocks, c.type)
+
+    def reduce_scatterv(
+        self,
+        send: object,
+        recv: object,
+        counts: Counts,
+        offsets: Counts | None = None,
+        *,
+        op: Op = "sum",
+        **how: Unpack[Options],
+    ) -> Request:
+        """As reduce_scatter(), with counts[i] elements for rank i."""
+        c = Call(self, "reduce_scatterv", send, recv, **how)
+        blocks = c.blocks("send", counts, offsets)
+        c.expect("recv", counts[self.rank])
+        return c.run(c.send, c.recv, *blocks, c.type, c.op(op))
+
+    def gatherv(
+        self,
+        send: object,
+        recv: object,
+        counts: Counts | None,
+        offsets: Counts | None = None,
+        *,
+        root: int = 0,
+        **how: Unpack[Options],
+    ) -> Request:
+        """As gather(), with counts[i] elements from rank i. Only the root needs them."""
+        is_root = self.rank == root
+        c = Call(self, "gatherv", send, recv if is_root else None, **how)
+        blocks = c.blocks("recv", counts, offsets) if is_root else (None, None)
+        return c.run(c.send, c.send_count, c.recv, *blocks, c.type, root)
+
+    def scatterv(
+        self,
+        send: object,
+        recv: object,
+        counts: Counts | None,
+        offsets: Counts | None = None,
+        *,
+        root: int = 0,
+        **how: Unpack[Options],
+    ) -> Request:
+        """As scatter(), with counts[i] elements for rank i. Only the root needs them."""
+        is_root = self.rank == root
+        c = Call(self, "scatterv", send if is_root else None, recv, **how)
+        blocks = c.blocks("send", counts, offsets) if is_root else (None, None)
+        return c.run(c.send, *blocks, c.recv, c.recv_count, c.type, root)
+
+    def alltoallv(
+        self,
+        send: object,
+        recv: object,
+        send_counts: Counts,
+        recv_counts: Counts,
+        send_offsets: Counts | None = None,
+        recv_offsets: Counts | None = None,
+        **how: Unpack[Options],
+    ) -> Request:
+        """As alltoall(). send_counts[j] on rank i equals recv_counts[i] on rank j."""
+        c = Call(self, "alltoallv", send, recv, **how)
+        sent = c.blocks("send", send_counts, send_offsets)
+        received = c.blocks("recv", recv_counts, recv_offsets)
+        return c.run(c.send, *sent, c.recv, *received, c.type)
+
+    def send(self, send: object, to: int | None, **how: Unpack[Options]) -> Request:
+        """Send the array to a rank, or to None. It may wait for the receive."""
+        c = Call(self, "send", send, None, **how)
+        return c.run(c.send, c.send_count, c.type, _or_minus_one(to))
+
+    def recv(self, recv: object, source: int | None, **how: Unpack[Options]) -> Request:
+        """Fill the array from a rank, or from None."""
+        c = Call(self, "recv", None, recv, **how)
+        return c.run(c.recv, c.recv_count, c.type, _or_minus_one(source))
+
+    def sendrecv(
+        self,
+        send: object,
+        to: int | None,
+        recv: object,
+        source: int | None,
+        **how: Unpack[Options],
+    ) -> Request:
+        """Send and receive at once."""
+        c = Call(self, "sendrecv", send, recv, **how)
+        sent = c.send, c.send_count, _or_minus_one(to)
+        return c.run(*sent, c.recv, c.recv_count, _or_minus_one(source), c.type)
+
+    @contextlib.contextmanager
+    def group(self, *, async_op: bool = False) -> Iterator[Request]:
+        """Run the calls in the `with` block at its end, as one, with one request."""
+        if self._group:
+            yield self._group
+            return
+        api.group_start(self._open())
+        request = self._group = Request(self._pending)
+        try:
+            yield request
+        except BaseException:
+            # A refused call makes the library drop the group, whose peers may not come.
+            with contextlib.suppress(ArgumentError):
+                api.send(None, 0, -1, -1, self._handle, HOST, None)
+            with contextlib.suppress(ArgumentError):
+                api.group_end(self._handle, None)
+            raise
+        else:
+            api.group_end(self._handle, byref(request._handle) if async_op else None)
+        finally:
+            self._group = None
+            request._settle()
 
 
 def init() -> Communicator:

@@ -22,8 +22,10 @@ def _numbered(names: str) -> dict[str, int]:
 
 TYPES = _numbered(
     "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64"
+    " complex64 complex128 float8_e4m3 float8_e5m2"
+    " float32_index float64_index int32_index int64_index"
 )
-OPS = _numbered("sum prod min max avg")
+OPS = _numbered("sum prod min max avg band bor bxor land lor lxor minloc maxloc")
 
 # The result, then the arguments: a Status, a pointer, a size_t, an int or text.
 _C_TYPES: dict[str, Any] = {
@@ -37,9 +39,13 @@ SIGNATURES = {
     "init": "S p",
     "finalize": "S ",
     "comm_from_handle": "S ipp",
+    "comm_handle": "S pp",
     "comm_split": "S piip",
+    "comm_dup": "S pp",
     "comm_prepare": "S p",
     "comm_destroy": "S p",
+    "comm_name": "t p",
+    "comm_set_name": "S pt",
     "comm_route": "S piiipp",
     "rank": "i p",
     "size": "i p",
@@ -50,6 +56,24 @@ SIGNATURES = {
     "allgather": "S ppnippp",
     "broadcast": "S ppniippp",
     "barrier": "S ppp",
+    "reduce": "S ppniiippp",
+    "gather": "S ppniippp",
+    "scatter": "S ppniippp",
+    "alltoall": "S ppnippp",
+    "scan": "S ppniippp",
+    "exscan": "S ppniippp",
+    "allgatherv": "S ppppippp",
+    "reduce_scatterv": "S ppppiippp",
+    "gatherv": "S pnpppiippp",
+    "scatterv": "S ppppniippp",
+    "alltoallv": "S ppppppippp",
+    "send": "S pniippp",
+    "recv": "S pniippp",
+    "sendrecv": "S pnipniippp",
+    "group_start": "S p",
+    "group_end": "S pp",
+    "register": "S ppn",
+    "deregister": "S pp",
     "test": "S pp",
     "wait": "S p",
     "stream_wait": "S pp",
