@@ -2,8 +2,7 @@
  * gpucoll in a program that uses the CUDA runtime: its own buffers, kernels and stream, and an all-reduce that runs
  * beside a kernel.
  *
- *     nvcc cuda_runtime.cu -o cuda_runtime $(pkg-config --cflags-only-I --libs-only-L gpucoll) -lgpucoll \
- *         -Xlinker -rpath="$(pkg-config --variable=libdir gpucoll)"
+ *     nvcc -forward-unknown-to-host-compiler cuda_runtime.cu -o cuda_runtime $(pkg-config --cflags --libs gpucoll)
  *     gpurun -np 2 ./cuda_runtime
  */
 #include <cstdio>

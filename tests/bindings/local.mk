@@ -1,6 +1,7 @@
 bindings_tests = \
 	tests/bindings/fortran.sh \
+	tests/bindings/poisson.sh \
 	tests/bindings/python.sh
 TESTS += $(bindings_tests)
-EXTRA_DIST += $(bindings_tests) tests/bindings/calls.f90 tests/bindings/handles.f90 \
+EXTRA_DIST += $(bindings_tests) tests/bindings/gpu.sh tests/bindings/calls.f90 tests/bindings/handles.f90 \
 	tests/bindings/calls.py tests/bindings/frameworks.py tests/bindings/manners.py

@@ -1,0 +1,64 @@
+#!/bin/bash
+# Usage: tests/bindings/gpu.sh [cupy|torch|poisson|nccl]...
+# Run the checkout's Python package and its solver on one real GPU, with the gpurun in PATH. The default is the first three.
+#
+#   cupy, torch  every call on that framework's arrays: on its streams, in a graph and through DLPack
+#   poisson      the solver beside plain MPI, with and without MPS
+#   nccl         both frameworks on NCCL, between pretend hosts
+#
+#   LIMIT    seconds for each job (60)
+#   POISSON  the solver, built for the GPU; by default nvcc and pkg-config build it
+set -uo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+root=${here%/*/*}
+export PYTHONPATH=$root/bindings/python${PYTHONPATH:+:$PYTHONPATH} PYTHONDONTWRITEBYTECODE=1
+work=$(mktemp -d) || exit
+trap 'rm -rf "$work"' EXIT
+
+# The first GPU alone, so that a machine with several takes the same routes.
+job() {
+    gpurun --timeout "${LIMIT:-60}" --gpus 0 "$@" </dev/null
+}
+
+check_cupy() {
+    job -np 2 python3 "$here/calls.py" cupy cupy-dlpack
+}
+
+check_torch() {
+    job -np 2 python3 "$here/calls.py" torch torch-dlpack torch-cpu
+}
+
+check_nccl() {
+    job -np 2 "$root/tests/suite/pretend-hosts" a,b python3 "$here/calls.py" torch cupy
+}
+
+check_poisson() {
+    local solver=${POISSON:-$work/poisson} flags status=0
+    if [[ -z ${POISSON:-} ]]; then
+        read -ra flags < <(pkg-config --cflags --libs gpucoll) || return
+        nvcc -O2 -arch=native -forward-unknown-to-host-compiler -x cu "$root/examples/poisson/poisson.c" \
+            -o "$solver" "${flags[@]}" || return
+    fi
+    job -np 2 "$solver" 128 2 || status=$?
+    echo 'Under MPS:'
+    job -np 2 --mps "$solver" 128 || status=$?
+    job -np 4 --mps "$solver" 128 || status=$?
+    return $status
+}
+
+(($#)) || set -- cupy torch poisson
+for name; do
+    [[ $(type -t "check_$name") == function ]] || { sed -n '2,/^set /s/^# \?//p' "$0" && exit 2; }
+done
+failures=0
+for name; do
+    start=$SECONDS
+    if "check_$name"; then
+        echo "ok   $name in $((SECONDS - start)) s"
+    else
+        echo "FAIL $name with status $? in $((SECONDS - start)) s"
+        failures=$((failures + 1))
+    fi
+done
+((failures == 0))
