@@ -51,6 +51,7 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[return OPEN_MPI;]])],
   [AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[return MPICH_NUMVERSION > 0;]])], [GC_MPI_FAMILY=mpich],
     [AC_MSG_ERROR([this MPI derives from neither Open MPI nor MPICH. Set MPICC to one that does.])])])
 AC_MSG_RESULT([$GC_MPI_FAMILY])
+AC_CHECK_SIZEOF([MPI_Fint], [], [#include <mpi.h>])
 CPPFLAGS=$gc_saved_cppflags LIBS=$gc_saved_libs
 AC_SUBST([GC_MPI_FAMILY])
 AC_DEFINE_UNQUOTED([GC_MPI_FAMILY], ["$GC_MPI_FAMILY"], [The MPI that this build is for: "openmpi" or "mpich".])

@@ -7,13 +7,14 @@
  *     mirror.c, plain.c   bring its buffers into the form that the choice needs
  *
  * A rank that chose differently from the others would wait for ever. So a choice follows only from what MPI requires
- * to be equal on all ranks (the collective, its bytes, and a reduction's type and operation), from the communicator's
- * earlier calls, and from votes. Whatever is one rank's own affair, that rank makes up for with a copy.
+ * to be equal on all ranks (the collective, a reduction's type and operation, and in most collectives the bytes), from
+ * the communicator's earlier calls, and from votes. Whatever is one rank's own affair, it makes up for with a copy.
  */
 #ifndef GM_CALL_H
 #define GM_CALL_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include <gpucoll_mpi.h>
 
@@ -26,7 +27,25 @@ typedef int gm_count;
 #define GM_PMPI(name) PMPI_##name
 #endif
 
-enum gm_kind { GM_ALLGATHER, GM_ALLREDUCE, GM_BARRIER, GM_BCAST, GM_REDUCE_SCATTER_BLOCK, GM_KINDS };
+enum gm_kind {
+    GM_ALLGATHER,
+    GM_ALLGATHERV,
+    GM_ALLREDUCE,
+    GM_ALLTOALL,
+    GM_ALLTOALLV,
+    GM_BARRIER,
+    GM_BCAST,
+    GM_EXSCAN,
+    GM_GATHER,
+    GM_GATHERV,
+    GM_REDUCE,
+    GM_REDUCE_SCATTER,
+    GM_REDUCE_SCATTER_BLOCK,
+    GM_SCAN,
+    GM_SCATTER,
+    GM_SCATTERV,
+    GM_KINDS
+};
 
 struct gm_buffer {
     void *address;
@@ -34,39 +53,58 @@ struct gm_buffer {
     MPI_Datatype type;
 };
 
+/* The arrays that say where an uneven buffer's blocks lie, in elements. */
+struct gm_blocks {
+    const void *counts, *offsets; /* with no offsets, each block follows the one before */
+    bool wide;                    /* of MPI_Count and MPI_Aint, not int */
+};
+
+struct gm_uneven {
+    struct gm_blocks send, recv;
+};
+
 /* The program's arguments. A broadcast's one buffer stands on both sides. */
 struct gm_call {
     enum gm_kind kind;
+    int root;
     struct gm_buffer send, recv;
     MPI_Op op;
-    int root;
     MPI_Comm comm;
+    const struct gm_uneven *uneven; /* NULL in an even collective */
 };
 
 /* The same call in gpucoll's terms. */
 struct gm_plain_call {
     const void *send;
     void *recv;
-    size_t count;
+    size_t count; /* in this rank's own block */
     gpucoll_type_t type;
     gpucoll_op_t op;
     int root;
     gpucoll_comm_t comm;
     gpucoll_stream_t stream;
+    const struct gm_table *sent, *received;
 };
 
-/* Which ranks use a buffer, and whether it has one block or one for each rank. */
+/* The blocks of an uneven buffer in gpucoll's terms, with an entry for each rank. */
+struct gm_table {
+    size_t *counts, *offsets;
+};
+
+/* Which ranks use a buffer, and what it holds. */
 struct gm_flow {
     enum { GM_NOBODY, GM_EVERYONE, GM_ROOT, GM_OTHERS } who;
-    bool each;
+    enum { GM_ONE, GM_EVEN, GM_UNEVEN } blocks; /* the last two have one for each rank */
 };
+
+#define GM_NEVER SIZE_MAX
 
 struct gm_collective {
     const char *name;
     struct gm_flow send, recv;
+    size_t least_bytes; /* on the host, in a block, or in a buffer if the size is private; MPI is faster below */
     bool reduces;
-    bool may_be_in_place;
-    size_t least_bytes; /* of a block; MPI serves smaller ones better */
+    bool size_is_private; /* no rank can tell how much the others move */
     int (*mpi)(const struct gm_call *call);
     gpucoll_status_t (*gpucoll)(const struct gm_plain_call *call);
 };

@@ -4,6 +4,7 @@
 
 #include "bindings/mpi/habits.h"
 #include "bindings/mpi/team.h"
+#include "bindings/mpi/vote.h"
 
 /* MPI allows one collective at a time on a communicator, so this needs no lock. */
 struct gm_comm {
@@ -12,7 +13,7 @@ struct gm_comm {
     bool settled;         /* `team` is final */
     struct gm_team *team; /* NULL: MPI serves every call */
     size_t due;           /* the work to be seen before set-up, in bytes */
-    unsigned votes_to_skip, skip_after_next;
+    struct gm_vote_plan votes[GM_KINDS];
     struct gm_habits habits;
 };
 

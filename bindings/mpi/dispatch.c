@@ -9,14 +9,7 @@
 
 enum {
     LEAST_VOTED_BYTES = 256 << 10, /* a vote costs little beside this, and a copy would cost much */
-    MOST_VOTES_SKIPPED = 63,
-};
-
-/* A vote tells whether any rank has each of these. */
-enum ballot {
-    HAS_DEVICE_BUFFER = 1,
-    CANNOT_USE_DEVICE = 2,
-    NEEDS_PACKING = 4,
+    PRIVATE_BYTES = 56 << 10,      /* what a call of unknown size counts for, toward set-up */
 };
 
 /* Two threads whose collectives share a GPU could each wait behind the other's. The second goes through the host. */
@@ -51,13 +44,13 @@ static int serve_on_host(enum gm_way way, const struct gm_call *call, const stru
 }
 
 /* If this rank could serve the call on its GPU, get ready to, until leave_device(). */
-static bool enter_device(const struct gm_team *team, const struct gm_call *call, const struct gm_shape *shape,
-                         const struct gm_plain_call *plain)
+static bool enter_device(const struct gm_team *team, const struct gm_call *call, const struct gm_shape *shape)
 {
-    const int device = device_of(shape);
+    const bool is_idle = !shape->send.elements && !shape->recv.elements;
+    const int device = is_idle ? gpucoll_device(team->device) : device_of(shape);
 
     if (device == GM_HOST || (shape->send.elements && shape->send.device != device) ||
-        (shape->recv.elements && shape->recv.device != device) || !gm_plain_fits(call, shape, plain) ||
+        (shape->recv.elements && shape->recv.device != device) || !gm_plain_fits(call, shape) ||
         (team->device_tried && gpucoll_device(team->device) != device) || atomic_flag_test_and_set(&device_in_use))
         return false;
     if (gm_cuda_enter(device))
@@ -72,73 +65,67 @@ static void leave_device(void)
     atomic_flag_clear(&device_in_use);
 }
 
-static int serve_on_device(const struct gm_team *team, const struct gm_call *call, struct gm_plain_call *plain)
+static int serve_on_device(const struct gm_team *team, const struct gm_call *call, const struct gm_shape *shape,
+                           struct gm_plain_call *plain)
 {
     gm_report_count(call->kind, GM_ON_DEVICE);
+    gm_plain_aim(call, shape, plain);
     plain->comm = team->device;
     plain->stream = team->stream;
     /* The copies of the other ways come after the default stream's work, so this does too. */
     return gm_cuda_wait() ? gm_plain_run(call, plain) : gm_raise(call->comm, MPI_ERR_OTHER);
 }
 
-/* A vote that could only find device buffers is held ever more seldom while it finds none. */
-static bool vote_is_due(struct gm_comm *comm, const struct gm_call *call)
+static unsigned ballot_of(const struct gm_call *call, const struct gm_shape *shape, bool entered)
 {
-    const bool may_need_packing = comm->team->host && !gm_collectives[call->kind].reduces;
+    const struct gm_collective *collective = &gm_collectives[call->kind];
+    const size_t sent = gm_side_bytes(&shape->send), received = gm_side_bytes(&shape->recv);
+    const size_t bytes = sent > received ? sent : received;
+    unsigned ballot = entered ? 0 : GM_CANNOT_USE_DEVICE;
 
-    if (may_need_packing || comm->votes_to_skip == 0)
-        return true;
-    comm->votes_to_skip--;
-    return false;
+    if (!collective->size_is_private || bytes >= LEAST_VOTED_BYTES)
+        ballot |= GM_IS_LARGE;
+    if ((collective->size_is_private ? bytes : shape->block) >= collective->least_bytes)
+        ballot |= GM_SUITS_HOST;
+    if (device_of(shape) != GM_HOST)
+        ballot |= GM_HAS_DEVICE_BUFFER;
+    if (shape->ragged || (!collective->reduces && !(shape->send.type.dense && shape->recv.type.dense)))
+        ballot |= GM_PREFERS_MPI;
+    return ballot;
 }
 
-static void plan_next_vote(struct gm_comm *comm, int ballots)
+static int count_ballots(const struct gm_team *team, const struct gm_call *call, unsigned *ballots)
 {
-    if (ballots & HAS_DEVICE_BUFFER) {
-        comm->votes_to_skip = comm->skip_after_next = 0;
-    } else {
-        comm->votes_to_skip = comm->skip_after_next;
-        comm->skip_after_next = (2 * comm->skip_after_next + 1) & MOST_VOTES_SKIPPED;
-    }
+    if (!team->host)
+        return PMPI_Allreduce(MPI_IN_PLACE, ballots, 1, MPI_UNSIGNED, MPI_BOR, call->comm);
+    return gm_plain_outcome(
+        call, gpucoll_allreduce(ballots, ballots, 1, GPUCOLL_UINT32, GPUCOLL_BOR, team->host, GPUCOLL_HOST, NULL));
 }
 
-/* The ranks compare their buffers, and take the best way that is open to all. */
+/* The ranks compare their buffers, and take the best way that is open to all. `plain` has the way without a vote. */
 static int serve_by_vote(struct gm_comm *comm, const struct gm_call *call, const struct gm_shape *shape,
                          struct gm_plain_call *plain)
 {
     struct gm_team *team = comm->team;
-    const bool entered = enter_device(team, call, shape, plain);
-    int ballots = (device_of(shape) != GM_HOST ? HAS_DEVICE_BUFFER : 0) | (entered ? 0 : CANNOT_USE_DEVICE) |
-                  (shape->send.type.dense && shape->recv.type.dense ? 0 : NEEDS_PACKING);
-    int code = PMPI_Allreduce(MPI_IN_PLACE, &ballots, 1, MPI_INT, MPI_BOR, call->comm);
-    bool on_device = code == MPI_SUCCESS && !(ballots & CANNOT_USE_DEVICE);
+    const bool entered = enter_device(team, call, shape);
+    unsigned ballots = ballot_of(call, shape, entered);
+    int code = count_ballots(team, call, &ballots);
+    const bool on_host = team->host && (ballots & GM_SUITS_HOST) && !(ballots & GM_PREFERS_MPI);
+    bool on_device = code == MPI_SUCCESS && (ballots & GM_IS_LARGE) && !(ballots & GM_CANNOT_USE_DEVICE);
 
-    plan_next_vote(comm, ballots);
+    gm_vote_plan_next(&comm->votes[call->kind],
+                      ((ballots & GM_IS_LARGE) && (ballots & GM_HAS_DEVICE_BUFFER)) || (on_host && !plain->comm));
     if (on_device && !team->device_tried)
         gm_team_open_device(team, call->comm, device_of(shape));
     on_device = on_device && team->device;
     if (on_device)
-        code = serve_on_device(team, call, plain);
+        code = serve_on_device(team, call, shape, plain);
     if (entered)
         leave_device();
     if (on_device || code != MPI_SUCCESS)
         return code;
-    return serve_on_host(team->host && !(ballots & NEEDS_PACKING) ? GM_ON_HOST : GM_BY_MPI, call, shape, plain);
-}
-
-/* Fill in all of `plain` but its communicator. False if the call is not one for gpucoll. */
-static bool translate(const struct gm_call *call, const struct gm_shape *shape, struct gm_plain_call *plain)
-{
-    const struct gm_collective *collective = &gm_collectives[call->kind];
-
-    *plain = (struct gm_plain_call){.send = shape->send.address,
-                                    .recv = shape->recv.address,
-                                    .count = shape->block,
-                                    .type = GPUCOLL_UINT8,
-                                    .root = call->root,
-                                    .stream = GPUCOLL_HOST};
-    return shape->block >= collective->least_bytes &&
-           (!collective->reduces || gm_type_reduction(&shape->send.type, call->op, shape->block, plain));
+    plain->comm = team->host;
+    return serve_on_host(on_host ? GM_ON_HOST : GM_BY_MPI, call, shape, plain);
 }
 
 static int pass_on(const struct gm_call *call)
@@ -147,32 +134,60 @@ static int pass_on(const struct gm_call *call)
     return gm_collectives[call->kind].mpi(call);
 }
 
-static bool is_large(const struct gm_call *call, const struct gm_shape *shape)
+static bool may_be_large(const struct gm_collective *collective, const struct gm_shape *shape)
 {
-    const struct gm_collective *collective = &gm_collectives[call->kind];
+    const bool has_one_block = collective->send.blocks == GM_ONE && collective->recv.blocks == GM_ONE;
 
-    return shape->block * (size_t)(collective->send.each || collective->recv.each ? shape->ranks : 1) >=
-           LEAST_VOTED_BYTES;
+    return collective->size_is_private ||
+           shape->block * (size_t)(has_one_block ? 1 : shape->ranks) >= LEAST_VOTED_BYTES;
 }
 
-static __attribute__((noinline)) int decide(struct gm_comm *comm, const struct gm_call *call, int64_t era)
+/* Whether that is known without a vote. */
+static bool suits_host(const struct gm_call *call, const struct gm_shape *shape)
 {
+    return call->kind == GM_BARRIER || (shape->block && shape->block >= gm_collectives[call->kind].least_bytes);
+}
+
+static void remember(struct gm_comm *comm, const struct gm_shape *shape, struct gm_habit *habit)
+{
+    const struct gm_call *call = &habit->call;
+
+    if ((call->uneven && habit->plain.comm) || device_of(shape) != GM_HOST || !shape->send.type.predefined ||
+        !shape->recv.type.predefined || !gm_plain_fits(call, shape))
+        return;
+    habit->plain.sent = habit->plain.received = NULL;
+    gm_plain_aim(call, shape, &habit->plain);
+    gm_habits_add(&comm->habits, habit);
+}
+
+static __attribute__((noinline)) int decide(struct gm_comm *comm, const struct gm_call *call, uint64_t digest,
+                                            int64_t era)
+{
+    const struct gm_collective *collective = &gm_collectives[call->kind];
     struct gm_plain_call plain;
     struct gm_shape shape;
     struct gm_team *team;
-    bool eligible;
+    bool for_host, is_large, eligible;
 
     if (!gm_shape_of(call, comm->rank, comm->ranks, &shape))
         return pass_on(call);
-    eligible = translate(call, &shape, &plain);
-    team = eligible ? gm_comm_team(comm, call->comm, shape.block) : NULL;
-    plain.comm = team ? team->host : NULL;
-    if (team && is_large(call, &shape)) {
-        if (vote_is_due(comm, call))
-            return serve_by_vote(comm, call, &shape, &plain);
-    } else if ((comm->settled || !eligible) && device_of(&shape) == GM_HOST && gm_plain_fits(call, &shape, &plain)) {
-        gm_habits_add(&comm->habits, &(struct gm_habit){*call, plain, era});
+    for_host = suits_host(call, &shape);
+    is_large = may_be_large(collective, &shape);
+    eligible = gm_plain_translate(call, &shape, &plain) && (for_host || is_large);
+    team = eligible ? gm_comm_team(comm, call->comm, collective->size_is_private ? PRIVATE_BYTES : shape.block) : NULL;
+    if (team) {
+        plain.comm = for_host ? team->host : NULL;
+        plain.sent = &team->sent;
+        plain.received = &team->received;
     }
+    if (team && is_large) {
+        const bool may_need_packing = plain.comm && !collective->reduces;
+
+        if (may_need_packing || gm_vote_is_due(&comm->votes[call->kind]))
+            return serve_by_vote(comm, call, &shape, &plain);
+    }
+    if (comm->settled || !eligible)
+        remember(comm, &shape, &(struct gm_habit){*call, digest, team && is_large, plain, era});
     return serve_on_host(plain.comm ? GM_ON_HOST : GM_BY_MPI, call, &shape, &plain);
 }
 
@@ -180,6 +195,7 @@ int gm_dispatch(const struct gm_call *call, const void *caller)
 {
     const struct gm_habit *habit;
     struct gm_comm *comm;
+    uint64_t digest;
     int64_t era;
 
     if (gm_is_gpucoll(caller))
@@ -188,9 +204,10 @@ int gm_dispatch(const struct gm_call *call, const void *caller)
     if (!comm || comm->is_inter)
         return pass_on(call);
     era = gm_cuda_era();
-    habit = gm_habits_find(&comm->habits, call, era);
-    if (!habit)
-        return decide(comm, call, era);
+    digest = call->uneven ? gm_shape_digest(call, comm->rank, comm->ranks) : 0;
+    habit = gm_habits_find(&comm->habits, call, digest, era);
+    if (!habit || (habit->may_vote && gm_vote_is_due(&comm->votes[call->kind])))
+        return decide(comm, call, digest, era);
     if (!habit->plain.comm)
         return pass_on(call);
     gm_report_count(call->kind, GM_ON_HOST);

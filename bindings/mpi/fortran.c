@@ -6,6 +6,7 @@
  * mpif.h, `use mpi` and `use mpi_f08`.
  */
 #include "bindings/mpi/call.h"
+#include "config.h"
 
 #ifdef OPEN_MPI
 #define PROCEDURE(name, ...)                                                                  \
@@ -41,46 +42,100 @@ PROCEDURE(finalize, MPI_Fint *error)
 /* The common blocks whose addresses stand for MPI_IN_PLACE and MPI_BOTTOM. An MPI built without Fortran lacks them. */
 extern MPI_Fint mpi_fortran_in_place_ __attribute__((weak)), mpi_fortran_bottom_ __attribute__((weak));
 
-static struct gm_buffer buffer(void *address, const MPI_Fint *count, const MPI_Fint *type)
+/* Every argument of Fortran's is a pointer. */
+typedef const MPI_Fint *integer;
+
+static struct gm_buffer buffer(void *address, MPI_Fint count, integer type)
 {
     if (address && address == &mpi_fortran_in_place_)
         address = MPI_IN_PLACE;
     else if (address == &mpi_fortran_bottom_)
         address = MPI_BOTTOM;
-    return (struct gm_buffer){address, *count, PMPI_Type_f2c(*type)};
+    return (struct gm_buffer){address, count, PMPI_Type_f2c(*type)};
 }
 
-static struct gm_call reduction(enum gm_kind kind, void *send, void *recv, const MPI_Fint *count, const MPI_Fint *type,
-                                const MPI_Fint *op)
+#define DISPATCH(...) dispatch((struct gm_call){__VA_ARGS__}, comm, error)
+
+#define COPY(name, kind)                                                                                            \
+    PROCEDURE(name, void *send, integer send_count, integer send_type, void *recv, integer recv_count,              \
+              integer recv_type, integer comm, MPI_Fint *error)                                                     \
+    {                                                                                                               \
+        DISPATCH(kind, .send = buffer(send, *send_count, send_type), .recv = buffer(recv, *recv_count, recv_type)); \
+    }
+
+#define ROOTED_COPY(name, kind)                                                                                    \
+    PROCEDURE(name, void *send, integer send_count, integer send_type, void *recv, integer recv_count,             \
+              integer recv_type, integer root, integer comm, MPI_Fint *error)                                      \
+    {                                                                                                              \
+        DISPATCH(kind, *root, buffer(send, *send_count, send_type), .recv = buffer(recv, *recv_count, recv_type)); \
+    }
+
+#define REDUCTION(name, kind)                                                                                       \
+    PROCEDURE(name, void *send, void *recv, integer count, integer type, integer op, integer comm, MPI_Fint *error) \
+    {                                                                                                               \
+        DISPATCH(kind, 0, buffer(send, *count, type), buffer(recv, *count, type), .op = PMPI_Op_f2c(*op));          \
+    }
+
+COPY(allgather, GM_ALLGATHER)
+COPY(alltoall, GM_ALLTOALL)
+ROOTED_COPY(gather, GM_GATHER)
+ROOTED_COPY(scatter, GM_SCATTER)
+REDUCTION(allreduce, GM_ALLREDUCE)
+REDUCTION(exscan, GM_EXSCAN)
+REDUCTION(reduce_scatter_block, GM_REDUCE_SCATTER_BLOCK)
+REDUCTION(scan, GM_SCAN)
+
+PROCEDURE(bcast, void *data, integer count, integer type, integer root, integer comm, MPI_Fint *error)
 {
-    return (struct gm_call){kind, buffer(send, count, type), buffer(recv, count, type), .op = PMPI_Op_f2c(*op)};
+    const struct gm_buffer both = buffer(data, *count, type);
+
+    DISPATCH(GM_BCAST, *root, .send = both, .recv = both);
 }
 
-PROCEDURE(allgather, void *send, const MPI_Fint *send_count, const MPI_Fint *send_type, void *recv,
-          const MPI_Fint *recv_count, const MPI_Fint *recv_type, const MPI_Fint *comm, MPI_Fint *error)
-{
-    dispatch((struct gm_call){GM_ALLGATHER, .send = buffer(send, send_count, send_type),
-                              .recv = buffer(recv, recv_count, recv_type)},
-             comm, error);
-}
-
-PROCEDURE(allreduce, void *send, void *recv, const MPI_Fint *count, const MPI_Fint *type, const MPI_Fint *op,
-          const MPI_Fint *comm, MPI_Fint *error)
-{
-    dispatch(reduction(GM_ALLREDUCE, send, recv, count, type, op), comm, error);
-}
-
-PROCEDURE(bcast, void *data, const MPI_Fint *count, const MPI_Fint *type, const MPI_Fint *root, const MPI_Fint *comm,
+PROCEDURE(reduce, void *send, void *recv, integer count, integer type, integer op, integer root, integer comm,
           MPI_Fint *error)
 {
-    const struct gm_buffer both = buffer(data, count, type);
-
-    dispatch((struct gm_call){GM_BCAST, both, both, .root = *root}, comm, error);
+    DISPATCH(GM_REDUCE, *root, buffer(send, *count, type), buffer(recv, *count, type), .op = PMPI_Op_f2c(*op));
 }
 
-PROCEDURE(reduce_scatter_block, void *send, void *recv, const MPI_Fint *count, const MPI_Fint *type, const MPI_Fint *op,
-          const MPI_Fint *comm, MPI_Fint *error)
+/* Where an INTEGER is wider than an int, C's functions cannot take these arrays, and MPI keeps the procedures. */
+#if SIZEOF_MPI_FINT == 4
+#define BLOCKS(counts, offsets) ((struct gm_blocks){counts, offsets, false})
+#define UNEVEN(...) .uneven = (&(struct gm_uneven){__VA_ARGS__})
+
+PROCEDURE(allgatherv, void *send, integer send_count, integer send_type, void *recv, integer counts, integer offsets,
+          integer recv_type, integer comm, MPI_Fint *error)
 {
-    dispatch(reduction(GM_REDUCE_SCATTER_BLOCK, send, recv, count, type, op), comm, error);
+    DISPATCH(GM_ALLGATHERV, 0, buffer(send, *send_count, send_type), buffer(recv, 0, recv_type),
+             UNEVEN(.recv = BLOCKS(counts, offsets)));
 }
+
+PROCEDURE(alltoallv, void *send, integer send_counts, integer send_offsets, integer send_type, void *recv,
+          integer recv_counts, integer recv_offsets, integer recv_type, integer comm, MPI_Fint *error)
+{
+    DISPATCH(GM_ALLTOALLV, 0, buffer(send, 0, send_type), buffer(recv, 0, recv_type),
+             UNEVEN(.send = BLOCKS(send_counts, send_offsets), .recv = BLOCKS(recv_counts, recv_offsets)));
+}
+
+PROCEDURE(gatherv, void *send, integer send_count, integer send_type, void *recv, integer counts, integer offsets,
+          integer recv_type, integer root, integer comm, MPI_Fint *error)
+{
+    DISPATCH(GM_GATHERV, *root, buffer(send, *send_count, send_type), buffer(recv, 0, recv_type),
+             UNEVEN(.recv = BLOCKS(counts, offsets)));
+}
+
+PROCEDURE(reduce_scatter, void *send, void *recv, integer counts, integer type, integer op, integer comm,
+          MPI_Fint *error)
+{
+    DISPATCH(GM_REDUCE_SCATTER, 0, buffer(send, 0, type), buffer(recv, 0, type), PMPI_Op_f2c(*op),
+             UNEVEN(.send = BLOCKS(counts, NULL)));
+}
+
+PROCEDURE(scatterv, void *send, integer counts, integer offsets, integer send_type, void *recv, integer recv_count,
+          integer recv_type, integer root, integer comm, MPI_Fint *error)
+{
+    DISPATCH(GM_SCATTERV, *root, buffer(send, 0, send_type), buffer(recv, *recv_count, recv_type),
+             UNEVEN(.send = BLOCKS(counts, offsets)));
+}
+#endif
 #endif

@@ -15,7 +15,8 @@ bindings_mpi_libgpucoll_mpi_la_SOURCES = \
 	bindings/mpi/report.c bindings/mpi/report.h \
 	bindings/mpi/shape.c bindings/mpi/shape.h \
 	bindings/mpi/team.c bindings/mpi/team.h \
-	bindings/mpi/types.c bindings/mpi/types.h
+	bindings/mpi/types.c bindings/mpi/types.h \
+	bindings/mpi/vote.h
 # It is loaded at start-up, so its thread-local variables can be reached without a call.
 bindings_mpi_libgpucoll_mpi_la_CFLAGS = $(AM_CFLAGS) -ftls-model=initial-exec
 bindings_mpi_libgpucoll_mpi_la_LIBADD = libgpucoll.la $(MPI_LIBS)

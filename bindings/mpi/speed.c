@@ -15,7 +15,7 @@ enum { PAGE = 4096 };
 #define EITHER(name) (direct ? PMPI_##name : MPI_##name)
 
 static float *send, *recv;
-static int rank, ranks;
+static int rank, ranks, *counts, *offsets;
 
 /* `count` is the floats in the larger buffer. */
 static void allreduce(bool direct, int count)
@@ -26,6 +26,22 @@ static void allreduce(bool direct, int count)
 static void allgather(bool direct, int count)
 {
     EITHER(Allgather)(send, count / ranks, MPI_FLOAT, recv, count / ranks, MPI_FLOAT, MPI_COMM_WORLD);
+}
+
+static void allgatherv(bool direct, int count)
+{
+    EITHER(Allgatherv)(send, count / ranks, MPI_FLOAT, recv, counts, offsets, MPI_FLOAT, MPI_COMM_WORLD);
+}
+
+static void alltoall(bool direct, int count)
+{
+    EITHER(Alltoall)(send, count / ranks, MPI_FLOAT, recv, count / ranks, MPI_FLOAT, MPI_COMM_WORLD);
+}
+
+static void alltoallv(bool direct, int count)
+{
+    (void)count;
+    EITHER(Alltoallv)(send, counts, offsets, MPI_FLOAT, recv, counts, offsets, MPI_FLOAT, MPI_COMM_WORLD);
 }
 
 static void barrier(bool direct, int count)
@@ -39,21 +55,72 @@ static void bcast(bool direct, int count)
     EITHER(Bcast)(rank == 0 ? send : recv, count, MPI_FLOAT, 0, MPI_COMM_WORLD);
 }
 
+static void exscan(bool direct, int count)
+{
+    EITHER(Exscan)(send, recv, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void gather(bool direct, int count)
+{
+    EITHER(Gather)(send, count / ranks, MPI_FLOAT, recv, count / ranks, MPI_FLOAT, 0, MPI_COMM_WORLD);
+}
+
+static void gatherv(bool direct, int count)
+{
+    EITHER(Gatherv)(send, count / ranks, MPI_FLOAT, recv, counts, offsets, MPI_FLOAT, 0, MPI_COMM_WORLD);
+}
+
+static void reduce(bool direct, int count)
+{
+    EITHER(Reduce)(send, recv, count, MPI_FLOAT, MPI_SUM, 0, MPI_COMM_WORLD);
+}
+
+static void reduce_scatter(bool direct, int count)
+{
+    (void)count;
+    EITHER(Reduce_scatter)(send, recv, counts, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+}
+
 static void reduce_scatter_block(bool direct, int count)
 {
     EITHER(Reduce_scatter_block)(send, recv, count / ranks, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
 }
 
+static void scan(bool direct, int count)
+{
+    EITHER(Scan)(send, recv, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void scatter(bool direct, int count)
+{
+    EITHER(Scatter)(send, count / ranks, MPI_FLOAT, recv, count / ranks, MPI_FLOAT, 0, MPI_COMM_WORLD);
+}
+
+static void scatterv(bool direct, int count)
+{
+    EITHER(Scatterv)(send, counts, offsets, MPI_FLOAT, recv, count / ranks, MPI_FLOAT, 0, MPI_COMM_WORLD);
+}
+
 static const struct collective {
     const char *name;
     void (*call)(bool direct, int count);
-    int most_bytes;
 } collectives[] = {
-    {"allreduce", allreduce, MOST_BYTES},
-    {"allgather", allgather, MOST_BYTES},
-    {"barrier", barrier, LEAST_BYTES},
-    {"bcast", bcast, MOST_BYTES},
-    {"reduce_scatter_block", reduce_scatter_block, MOST_BYTES},
+    {"allgather", allgather},
+    {"allgatherv", allgatherv},
+    {"allreduce", allreduce},
+    {"alltoall", alltoall},
+    {"alltoallv", alltoallv},
+    {"barrier", barrier},
+    {"bcast", bcast},
+    {"exscan", exscan},
+    {"gather", gather},
+    {"gatherv", gatherv},
+    {"reduce", reduce},
+    {"reduce_scatter", reduce_scatter},
+    {"reduce_scatter_block", reduce_scatter_block},
+    {"scan", scan},
+    {"scatter", scatter},
+    {"scatterv", scatterv},
 };
 
 /* The slowest rank's microseconds for a call. */
@@ -62,6 +129,10 @@ static double time_round(const struct collective *collective, bool direct, int b
     const int calls = 2 + BYTES_IN_A_ROUND / (bytes + BYTES_FOR_A_CALL), count = bytes / (int)sizeof(float);
     double seconds;
 
+    for (int i = 0; i < ranks; i++) {
+        counts[i] = count / ranks;
+        offsets[i] = i * counts[i];
+    }
     collective->call(direct, count);
     PMPI_Barrier(MPI_COMM_WORLD);
     seconds = -MPI_Wtime();
@@ -79,13 +150,14 @@ static int compare_times(const void *a, const void *b)
 
 static void sweep(const struct collective *collective)
 {
+    const int most_bytes = collective->call == barrier ? LEAST_BYTES : MOST_BYTES;
     double logs = 0;
     int sizes = 0;
 
     if (rank == 0)
         printf("# %s, %d ranks, median of %d\n#%9s %12s %12s %8s\n", collective->name, ranks, ROUNDS, "bytes",
                "PMPI_ us", "MPI_ us", "ratio");
-    for (int bytes = LEAST_BYTES; bytes <= collective->most_bytes; bytes *= 4, sizes++) {
+    for (int bytes = LEAST_BYTES; bytes <= most_bytes; bytes *= 4, sizes++) {
         double times[2][ROUNDS], ratio;
 
         for (int i = 0; i < 2 * ROUNDS; i++)
@@ -120,7 +192,9 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     send = aligned_alloc(PAGE, MOST_BYTES);
     recv = aligned_alloc(PAGE, MOST_BYTES);
-    if (!send || !recv) {
+    counts = calloc((size_t)ranks, sizeof *counts);
+    offsets = calloc((size_t)ranks, sizeof *offsets);
+    if (!send || !recv || !counts || !offsets) {
         fputs("speed: there is no memory for the buffers.\n", stderr);
         MPI_Abort(MPI_COMM_WORLD, 1);
         exit(1);
@@ -128,6 +202,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < MOST_BYTES / sizeof(float); i++)
         send[i] = recv[i] = (float)(i % 1000);
     sweep(chosen);
+    free(offsets);
+    free(counts);
     free(recv);
     free(send);
     return MPI_Finalize();

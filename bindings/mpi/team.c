@@ -119,9 +119,25 @@ static void enrol(struct gm_team *team)
     pthread_mutex_unlock(&teams.lock);
 }
 
+static struct gm_team *allocate(MPI_Comm comm)
+{
+    struct gm_team *team;
+    size_t ranks;
+    int size = 0;
+
+    PMPI_Comm_size(comm, &size);
+    ranks = (size_t)size;
+    team = calloc(1, sizeof *team + 4 * ranks * sizeof *team->entries);
+    if (team) {
+        team->sent = (struct gm_table){team->entries, team->entries + ranks};
+        team->received = (struct gm_table){team->entries + 2 * ranks, team->entries + 3 * ranks};
+    }
+    return team;
+}
+
 struct gm_team *gm_team_acquire(MPI_Comm comm)
 {
-    struct gm_team *idle, *fresh = calloc(1, sizeof *fresh);
+    struct gm_team *idle, *fresh = allocate(comm);
     struct {
         int64_t idle, minus_idle, fresh;
     } most;
@@ -142,7 +158,10 @@ struct gm_team *gm_team_acquire(MPI_Comm comm)
         free(fresh);
         return reused ? idle : NULL;
     }
-    *fresh = (struct gm_team){.host = open_host(comm), .id = most.fresh, .group = group, .busy = true};
+    fresh->host = open_host(comm);
+    fresh->id = most.fresh;
+    fresh->group = group;
+    fresh->busy = true;
     enrol(fresh);
     return fresh;
 }

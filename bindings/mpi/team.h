@@ -18,10 +18,13 @@ struct gm_team {
     gpucoll_comm_t device; /* NULL until a call wants it, and if it cannot be set up */
     gpucoll_stream_t stream;
 
+    struct gm_table sent, received; /* for the call in progress */
+
     int64_t id; /* the same on all its ranks */
     MPI_Group group;
     bool busy;
     struct gm_team *next;
+    size_t entries[]; /* of the tables */
 };
 
 /* Collective. NULL, on all ranks, if one of them has too many teams. */

@@ -25,7 +25,7 @@ static struct known {
     KNOWN(MPI_DOUBLE_PRECISION, REAL),
     KNOWN(MPI_INTEGER, SIGNED),
     KNOWN(MPI_REAL, REAL),
-    KNOWN(MPI_BYTE, OTHER),
+    KNOWN(MPI_BYTE, BYTE),
     KNOWN(MPI_CHAR, OTHER),
     KNOWN(MPI_LONG, SIGNED),
     KNOWN(MPI_LONG_LONG, SIGNED),
@@ -53,6 +53,14 @@ static struct known {
     KNOWN(MPI_CXX_DOUBLE_COMPLEX, COMPLEX),
     KNOWN(MPI_COMPLEX, COMPLEX),
     KNOWN(MPI_DOUBLE_COMPLEX, COMPLEX),
+    KNOWN(MPI_C_BOOL, LOGICAL),
+    KNOWN(MPI_CXX_BOOL, LOGICAL),
+    KNOWN(MPI_LOGICAL, LOGICAL),
+    KNOWN(MPI_FLOAT_INT, INDEXED_REAL),
+    KNOWN(MPI_DOUBLE_INT, INDEXED_REAL),
+    KNOWN(MPI_2INT, INDEXED_SIGNED),
+    KNOWN(MPI_LONG_INT, INDEXED_SIGNED),
+    KNOWN(MPI_2INTEGER, INDEXED_SIGNED),
 #if defined(MPI_INTEGER1) && defined(MPI_INTEGER2) && defined(MPI_INTEGER4) && defined(MPI_INTEGER8)
     KNOWN(MPI_INTEGER1, SIGNED),
     KNOWN(MPI_INTEGER2, SIGNED),
@@ -115,43 +123,78 @@ bool gm_type_describe(MPI_Datatype handle, struct gm_type *type)
     return measure(handle, type);
 }
 
-static bool find_op(MPI_Op handle, gpucoll_op_t *op)
+static bool find_op(MPI_Op handle, enum gm_family family, gpucoll_op_t *op)
 {
+    enum {
+        INTEGERS = 1 << GM_SIGNED | 1 << GM_UNSIGNED,
+        ORDERED = INTEGERS | 1 << GM_REAL,
+        NUMBERS = ORDERED | 1 << GM_COMPLEX,
+        BITS = INTEGERS | 1 << GM_BYTE,
+        INDEXED = 1 << GM_INDEXED_SIGNED | 1 << GM_INDEXED_REAL,
+    };
     static const struct {
         MPI_Op handle;
+        unsigned families;
         gpucoll_op_t op;
-    } ops[] = {{MPI_SUM, GPUCOLL_SUM}, {MPI_MAX, GPUCOLL_MAX}, {MPI_MIN, GPUCOLL_MIN}, {MPI_PROD, GPUCOLL_PROD}};
+    } ops[] = {
+        {MPI_SUM, NUMBERS, GPUCOLL_SUM},
+        {MPI_MAX, ORDERED, GPUCOLL_MAX},
+        {MPI_MIN, ORDERED, GPUCOLL_MIN},
+        {MPI_PROD, NUMBERS, GPUCOLL_PROD},
+        {MPI_LAND, INTEGERS, GPUCOLL_LAND},
+        {MPI_LOR, INTEGERS, GPUCOLL_LOR},
+        {MPI_LXOR, INTEGERS, GPUCOLL_LXOR},
+        {MPI_BAND, BITS, GPUCOLL_BAND},
+        {MPI_BOR, BITS, GPUCOLL_BOR},
+        {MPI_BXOR, BITS, GPUCOLL_BXOR},
+        {MPI_MINLOC, INDEXED, GPUCOLL_MINLOC},
+        {MPI_MAXLOC, INDEXED, GPUCOLL_MAXLOC},
+        /* Fortran compilers differ in the bits of .true., and these keep whichever they are given. */
+        {MPI_LAND, 1 << GM_LOGICAL, GPUCOLL_MIN},
+        {MPI_LOR, 1 << GM_LOGICAL, GPUCOLL_MAX},
+        {MPI_LXOR, 1 << GM_LOGICAL, GPUCOLL_BXOR},
+    };
 
     for (size_t i = 0; i < LENGTH(ops); i++) {
         *op = ops[i].op;
-        if (ops[i].handle == handle)
+        if (ops[i].handle == handle && ops[i].families >> family & 1)
             return true;
     }
     return false;
 }
 
-bool gm_type_reduction(const struct gm_type *type, MPI_Op op, size_t bytes, struct gm_plain_call *plain)
+bool gm_type_reduction(const struct gm_type *type, MPI_Op op, struct gm_plain_call *plain)
 {
     static const struct {
         enum gm_family family;
         MPI_Count size;
         gpucoll_type_t type;
     } elements[] = {
-        {GM_REAL, 8, GPUCOLL_FLOAT64},    {GM_REAL, 4, GPUCOLL_FLOAT32},    {GM_SIGNED, 4, GPUCOLL_INT32},
-        {GM_SIGNED, 8, GPUCOLL_INT64},    {GM_SIGNED, 2, GPUCOLL_INT16},    {GM_SIGNED, 1, GPUCOLL_INT8},
-        {GM_UNSIGNED, 4, GPUCOLL_UINT32}, {GM_UNSIGNED, 8, GPUCOLL_UINT64}, {GM_UNSIGNED, 2, GPUCOLL_UINT16},
-        {GM_UNSIGNED, 1, GPUCOLL_UINT8},  {GM_COMPLEX, 8, GPUCOLL_FLOAT32}, {GM_COMPLEX, 16, GPUCOLL_FLOAT64},
+        {GM_REAL, 8, GPUCOLL_FLOAT64},
+        {GM_REAL, 4, GPUCOLL_FLOAT32},
+        {GM_SIGNED, 4, GPUCOLL_INT32},
+        {GM_SIGNED, 8, GPUCOLL_INT64},
+        {GM_SIGNED, 2, GPUCOLL_INT16},
+        {GM_SIGNED, 1, GPUCOLL_INT8},
+        {GM_UNSIGNED, 4, GPUCOLL_UINT32},
+        {GM_UNSIGNED, 8, GPUCOLL_UINT64},
+        {GM_UNSIGNED, 2, GPUCOLL_UINT16},
+        {GM_UNSIGNED, 1, GPUCOLL_UINT8},
+        {GM_COMPLEX, 8, GPUCOLL_COMPLEX64},
+        {GM_COMPLEX, 16, GPUCOLL_COMPLEX128},
+        {GM_BYTE, 1, GPUCOLL_UINT8},
+        {GM_LOGICAL, 1, GPUCOLL_UINT8},
+        {GM_LOGICAL, 4, GPUCOLL_UINT32},
+        {GM_INDEXED_REAL, 8, GPUCOLL_FLOAT32_INDEX},
+        {GM_INDEXED_REAL, 12, GPUCOLL_FLOAT64_INDEX},
+        {GM_INDEXED_SIGNED, 8, GPUCOLL_INT32_INDEX},
+        {GM_INDEXED_SIGNED, 12, GPUCOLL_INT64_INDEX},
     };
 
-    /* A sum of complex numbers is the sums of their parts. */
-    if (!find_op(op, &plain->op) || (type->family == GM_COMPLEX && op != MPI_SUM))
-        return false;
     for (size_t i = 0; i < LENGTH(elements); i++) {
-        if (elements[i].family == type->family && elements[i].size == type->size) {
-            plain->type = elements[i].type;
-            plain->count = bytes >> __builtin_ctzl(gpucoll_type_size(plain->type));
-            return true;
-        }
+        plain->type = elements[i].type;
+        if (elements[i].family == type->family && elements[i].size == type->size)
+            return find_op(op, type->family, &plain->op);
     }
     return false;
 }

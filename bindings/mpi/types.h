@@ -4,7 +4,18 @@
 
 #include "bindings/mpi/call.h"
 
-enum gm_family { GM_OTHER, GM_SIGNED, GM_UNSIGNED, GM_REAL, GM_COMPLEX };
+/* From GM_COMPLEX on, an element is a pair. */
+enum gm_family {
+    GM_OTHER,
+    GM_SIGNED,
+    GM_UNSIGNED,
+    GM_REAL,
+    GM_BYTE,
+    GM_LOGICAL,
+    GM_COMPLEX,
+    GM_INDEXED_SIGNED,
+    GM_INDEXED_REAL
+};
 
 struct gm_type {
     MPI_Count size, extent; /* an element's bytes of data, and the step to the next */
@@ -17,7 +28,7 @@ struct gm_type {
 /* False if `handle` is not a datatype. */
 bool gm_type_describe(MPI_Datatype handle, struct gm_type *type);
 
-/* Fill in the type, op and count of `plain` for a block of `bytes`. False if gpucoll has no such reduction. */
-bool gm_type_reduction(const struct gm_type *type, MPI_Op op, size_t bytes, struct gm_plain_call *plain);
+/* Set the type and op of `plain`. False if MPI or gpucoll has no such reduction. */
+bool gm_type_reduction(const struct gm_type *type, MPI_Op op, struct gm_plain_call *plain);
 
 #endif

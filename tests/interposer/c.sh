@@ -4,20 +4,24 @@
 . "${top_srcdir:?}/tests/interposer/common.sh"
 
 # Looking for leaks costs each rank a second, so the first job does it.
-accelerated 2 "$program" collectives layouts communicators
+accelerated 2 "$program" collectives layouts large_gather communicators
+counted MPI_Gather 2 12
 export LSAN_OPTIONS=detect_leaks=0
 
-accelerated 3 "$program" reductions collectives spellings
-counted MPI_Allreduce 52 0
-counted MPI_Allgather 6 0
-counted MPI_Barrier 6 0
-counted MPI_Bcast 2 4
-counted MPI_Reduce_scatter_block 6 0
-counted all 72 4
+# Of each collective's six calls, two are small, two middling and two large.
+accelerated 3 "$program" collectives
+counted 'MPI_(Allgather|Allreduce|Alltoall|Reduce_scatter_block)' 6 0 4
+counted 'MPI_(Exscan|Reduce|Reduce_scatter|Scan)' 4 2 4
+counted 'MPI_(Allgatherv|Alltoallv|Bcast|Gather|Scatter|Scatterv)' 0 6 6
+counted MPI_Gatherv 3 3 # after two small ones, one vote is left out
+counted MPI_Barrier 1 0
+counted all 44 47
 
-accelerated 3 "$program" layouts
-counted MPI_Allgather 6 2
-counted MPI_Bcast 0 6
+accelerated 3 "$program" reductions spellings layouts short_counts
+counted MPI_Allreduce 66 0
+counted MPI_Allgather 7 2
+counted MPI_Alltoall 4 2
+counted MPI_Gatherv 0 6
 
 accelerated 2 "$program" left_to_mpi
 counted all 0 25
@@ -42,7 +46,7 @@ says 'MPI_Allreduce: ranks disagree'
 
 # Where gpucoll has nothing better, or cannot start, the program runs as it did.
 accelerated 3 "$top_srcdir/tests/suite/pretend-hosts" a,a,b "$program" collectives
-counted all 0 30
+counted all 0 91
 GPUCOLL_LOG=warn GPUCOLL_TIMEOUT=soon accelerated 2 "$program" collectives
 says 'leaving the collectives to MPI: GPUCOLL_TIMEOUT' 1
 never_says taken

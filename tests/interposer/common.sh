@@ -20,7 +20,7 @@ accelerated() {
     succeeds "$gpurun" -np "$ranks" --accelerate-mpi "${@:2}"
 }
 
-# counted NAME TAKEN PASSED_ON: by every rank.
+# counted NAMES TAKEN PASSED_ON [HOW_MANY_NAMES]: by every rank.
 counted() {
-    says "^gpucoll: rank [0-9]: $1( MPI collectives)?: $2 taken, $3 passed on\$" "$ranks"
+    says "^gpucoll: rank [0-9]: $1( MPI collectives)?: $2 taken, $3 passed on\$" $((ranks * ${4:-1}))
 }

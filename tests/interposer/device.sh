@@ -5,18 +5,25 @@
 
 export LSAN_OPTIONS=detect_leaks=0
 on_standin 3
+
+# Two of each collective's calls are large and all on the device, but a reduce-scatter in place goes through the host.
+stayed_on_gpus() {
+    says ': MPI_[A-Za-z]*: [0-9]* taken \(2 on the GPU\)' $((13 * ranks))
+    says ': MPI_Reduce_scatter(_block)?: [0-9]* taken \(1 on the GPU\)' $((2 * ranks))
+}
+
 accelerated 3 "$program" device
 says 'device buffers go by nccl'
-says 'all MPI collectives: 19 taken \(3 on the GPU\), 6 passed on' 3
+stayed_on_gpus
 
 accelerated 3 "$top_srcdir/tests/suite/pretend-hosts" a,a,b "$program" device
-says 'all MPI collectives: 3 taken \(3 on the GPU\), 22 passed on' 3
+says 'all MPI collectives: 28 taken \(28 on the GPU\), 95 passed on' 3
 
 GPUCOLL_BACKENDS=ipc accelerated 2 "$program" device
-counted all 0 25
+counted all 0 123
 
 needs_kernels
 on_standin 1
 accelerated 2 "$program" device
 says 'device buffers go by ipc'
-says 'all MPI collectives: 19 taken \(3 on the GPU\), 6 passed on' 2
+stayed_on_gpus

@@ -10,6 +10,7 @@ mpifort=${launcher%/*}/mpifort
 "$mpifort" --version 2>&1 | grep 'GNU Fortran' || skip "$mpifort does not run gfortran"
 
 cd "$scratch"
+"$mpifort" -fsyntax-only -ffree-form -x f95 - <<<$'use mpi_f08\nend' || skip "this gfortran cannot read MPI's modules"
 for binding in 1 2 3; do
     # Through mpif.h, one procedure gets arguments of several types.
     succeeds "$mpifort" -w -fallow-argument-mismatch -DBINDING=$binding "$top_srcdir/tests/interposer/program.F90" \
@@ -18,5 +19,5 @@ done
 
 # shellcheck disable=SC2016 # the rank's own variable
 accelerated 3 sh -c 'exec "./rank$RANK"'
-counted MPI_Allreduce 2 0
-counted all 6 1
+counted MPI_Allreduce 3 0
+counted all 7 12

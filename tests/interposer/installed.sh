@@ -17,7 +17,7 @@ output=$(grep -vE ' (MPI|mpi)_| _(end|edata|init|fini|_bss_start)$' <<<"$output"
 never_says .
 
 accelerated 2 -x LD_PRELOAD=libm.so.6 "$program" reductions
-counted all 42 0
+counted all 62 0
 accelerated 1 -x LD_PRELOAD=libm.so.6 printenv LD_PRELOAD
 says '^libm.so.6:libgpucoll_mpi.so$'
 

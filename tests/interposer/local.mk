@@ -3,10 +3,18 @@ tests_interposer_program_SOURCES = \
 	tests/interposer/device.c \
 	tests/interposer/program.c tests/interposer/program.h \
 	tests/interposer/results.c \
-	tests/interposer/rules.c
+	tests/interposer/rules.c \
+	tests/interposer/twins.c
 tests_interposer_program_LDADD = $(MPI_LIBS) -lm
 tests_interposer_direct_LDADD = libgpucoll.la $(MPI_LIBS)
 tests_interposer_direct_LDFLAGS = -no-install
+
+# For a machine with a GPU: gpurun -np 2 --accelerate-mpi plain-mpi device
+.PHONY: install-interposer-test
+install-suite: install-interposer-test
+install-interposer-test: tests/interposer/program$(EXEEXT)
+	$(MKDIR_P) '$(DESTDIR)$(pkglibexecdir)'
+	$(LIBTOOL) --mode=install $(INSTALL_PROGRAM) tests/interposer/program$(EXEEXT) '$(DESTDIR)$(pkglibexecdir)/plain-mpi$(EXEEXT)'
 
 interposer_tests = \
 	tests/interposer/c.sh \

@@ -56,8 +56,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(reductions),    CASE(collectives), CASE(spellings), CASE(layouts),
-                 CASE(left_to_mpi),   CASE(errors),      CASE(mismatch),  CASE(progress),
+    } cases[] = {CASE(reductions),    CASE(collectives), CASE(spellings), CASE(layouts),  CASE(large_gather),
+                 CASE(short_counts),  CASE(left_to_mpi), CASE(errors),    CASE(mismatch), CASE(progress),
                  CASE(communicators), CASE(threads),     CASE(finalize),  CASE(device)};
     int level = MPI_THREAD_SINGLE;
 

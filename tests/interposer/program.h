@@ -9,8 +9,8 @@
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 #define CHECK(condition) ((condition) ? (void)0 : give_up(#condition, __FILE__, __LINE__))
 
-/* Ints in a block: small, large but below a vote, and enough for a broadcast to be taken. */
-enum { FEW = 5, SOME = 17000, MANY = 270001 };
+/* Ints in a block: small, below a vote with up to 3 ranks, and above one. */
+enum { FEW = 5, SOME = 17000, MANY = 70001 };
 
 enum { RANKS_MAX = 4 };
 
@@ -38,10 +38,34 @@ MPI_Op create_sum(void);
 /* A type of `count` ints with a gap of one int after each. */
 MPI_Datatype create_spaced(int count);
 
+struct buffer {
+    int *at, *host; /* the same, unless it is on the device */
+    size_t bytes;
+};
+
+/* It holds this rank's input, from element `first` on. */
+struct buffer create(int count, int first, bool on_device);
+const int *look_at(const struct buffer *buffer);
+void destroy(const struct buffer *buffer);
+
+/* One way to make a call. The root is rank 1 in place, and otherwise rank 0. */
+struct trial {
+    int count;
+    MPI_Op op; /* a sum; with a user's, only the reductions are tried */
+    bool in_place;
+    bool gaps; /* between rank 1's ints; only the copies are tried */
+    bool send_on_device, recv_on_device;
+};
+
+/* Check every collective that has a buffer against the MPI library's. */
+void try_all(const struct trial *trial);
+
 void case_reductions(void);
 void case_collectives(void);
 void case_spellings(void);
 void case_layouts(void);
+void case_large_gather(void);
+void case_short_counts(void);
 
 void case_left_to_mpi(void);
 void case_errors(void);

@@ -17,4 +17,4 @@ accelerated 2 "$python" -m mpi4py "$top_srcdir/tests/interposer/program.py"
 counted MPI_Allreduce 1 1
 counted MPI_Allgather 1 0
 counted MPI_Barrier 1 0
-counted MPI_Bcast 1 1
+counted MPI_Bcast 0 2

@@ -33,9 +33,62 @@ static int term(int from, int i)
         }                                                                                \
     } while (0)
 
+static void try_logic(void)
+{
+    const int mine = rank == 1 ? 0 : 6 << rank;
+    const bool flags[] = {true, rank == 1, false};
+    int results[6], expected[6] = {-1, 0, 0, 1, 0, 0};
+    bool all[3], any[3], odd[3];
+    unsigned char byte = (unsigned char)(1 << rank);
+
+    for (int from = 0; from < ranks; from++) {
+        const int x = from == 1 ? 0 : 6 << from;
+
+        expected[0] &= x, expected[1] |= x, expected[2] ^= x;
+        expected[3] &= x != 0, expected[4] |= x != 0, expected[5] ^= x != 0;
+    }
+    for (int i = 0; i < LENGTH(results); i++)
+        MPI_Allreduce(&mine, &results[i], 1, MPI_INT,
+                      (MPI_Op[]){MPI_BAND, MPI_BOR, MPI_BXOR, MPI_LAND, MPI_LOR, MPI_LXOR}[i], WORLD);
+    CHECK(memcmp(results, expected, sizeof results) == 0);
+    MPI_Allreduce(flags, all, 3, MPI_C_BOOL, MPI_LAND, WORLD);
+    MPI_Allreduce(flags, any, 3, MPI_C_BOOL, MPI_LOR, WORLD);
+    MPI_Allreduce(flags, odd, 3, MPI_C_BOOL, MPI_LXOR, WORLD);
+    CHECK(all[0] && !all[1] && !all[2] && any[0] && any[1] && !any[2] && odd[0] == ranks % 2 && odd[1] && !odd[2]);
+    MPI_Allreduce(MPI_IN_PLACE, &byte, 1, MPI_BYTE, MPI_BOR, WORLD);
+    CHECK(byte == (1 << ranks) - 1);
+}
+
+#define LOCATE(T, handle)                                                                                  \
+    do {                                                                                                   \
+        struct {                                                                                           \
+            T value;                                                                                       \
+            int index;                                                                                     \
+        } in[] = {{(T)-rank, rank}, {1, 9 - rank}}, least[2], most[2];                                     \
+        MPI_Allreduce(in, least, 2, handle, MPI_MINLOC, WORLD);                                            \
+        MPI_Allreduce(in, most, 2, handle, MPI_MAXLOC, WORLD);                                             \
+        CHECK(least[0].value == 1 - ranks && least[0].index == ranks - 1 && least[1].index == 10 - ranks); \
+        CHECK(most[0].value == 0 && most[0].index == 0 && most[1].index == 10 - ranks);                    \
+    } while (0)
+
+static void try_locations(void)
+{
+    struct {
+        double value;
+        int index, in_the_padding;
+    } best = {rank, rank, -rank};
+
+    LOCATE(int, MPI_2INT);
+    LOCATE(long, MPI_LONG_INT);
+    LOCATE(float, MPI_FLOAT_INT);
+    LOCATE(double, MPI_DOUBLE_INT);
+    MPI_Allreduce(MPI_IN_PLACE, &best, 1, MPI_DOUBLE_INT, MPI_MAXLOC, WORLD);
+    CHECK(best.index == ranks - 1 && best.in_the_padding == -rank);
+}
+
 void case_reductions(void)
 {
-    double complex z = rank + 2.0 * I;
+    double complex z = rank + 2.0 * I, turn = I;
     float complex w = 1.0F - (float)rank * I;
 
     REDUCE(signed char, MPI_SIGNED_CHAR);
@@ -52,53 +105,39 @@ void case_reductions(void)
     MPI_Allreduce(MPI_IN_PLACE, &w, 1, MPI_C_FLOAT_COMPLEX, MPI_SUM, WORLD);
     CHECK(creal(z) == 0.5 * ranks * (ranks - 1) && cimag(z) == 2 * ranks);
     CHECK(crealf(w) == (float)ranks && cimagf(w) == -0.5 * ranks * (ranks - 1));
+    MPI_Allreduce(MPI_IN_PLACE, &turn, 1, MPI_C_DOUBLE_COMPLEX, MPI_PROD, WORLD);
+    CHECK(turn == (ranks == 2 ? -1 : ranks == 3 ? -I : 1));
+    try_logic();
+    try_locations();
 }
 
-static void fill(int *buffer, int count)
-{
-    for (int i = 0; i < count; i++)
-        buffer[i] = input(rank, i);
-}
-
-static void try_each(int count, bool in_place)
-{
-    const size_t bytes = sizeof(int) * (size_t)(count * ranks);
-    int *recv = allocate(bytes + sizeof(int)), *apart = allocate(bytes), *send = in_place ? recv : apart;
-    const void *argument = in_place ? MPI_IN_PLACE : send;
-    const int root = count % ranks;
-
-    fill(send, count);
-    MPI_Allreduce(argument, recv, count, MPI_INT, MPI_SUM, WORLD);
-    for (int i = 0; i <= count; i++)
-        CHECK(recv[i] == (i < count ? total(i) : 0));
-
-    fill(send, count * ranks);
-    MPI_Reduce_scatter_block(argument, recv, count, MPI_INT, MPI_SUM, WORLD);
-    for (int i = 0; i < count; i++)
-        CHECK(recv[i] == total(rank * count + i));
-
-    fill(in_place ? recv + rank * count : send, count);
-    MPI_Allgather(argument, in_place ? -1 : count, in_place ? MPI_DATATYPE_NULL : MPI_INT, recv, count, MPI_INT, WORLD);
-    for (int i = 0; i < count * ranks; i++)
-        CHECK(recv[i] == input(i / count, i % count));
-
-    fill(recv, count);
-    MPI_Bcast(recv, count, MPI_INT, root, WORLD);
-    for (int i = 0; i < count; i++)
-        CHECK(recv[i] == input(root, i));
-
-    MPI_Barrier(WORLD);
-    CHECK(recv[count * ranks] == 0);
-    free(apart);
-    free(recv);
-}
-
-void case_collectives(void)
+static void try_sizes(bool gaps)
 {
     static const int counts[] = {FEW, SOME, MANY};
 
     for (int i = 0; i < 2 * LENGTH(counts); i++)
-        try_each(counts[i / 2], i % 2);
+        try_all(&(struct trial){counts[i / 2], MPI_SUM, .in_place = i % 2, .gaps = gaps});
+}
+
+void case_collectives(void)
+{
+    try_sizes(false);
+    MPI_Barrier(WORLD);
+}
+
+void case_large_gather(void)
+{
+    enum { COUNT = 2 << 20 };
+
+    for (int root = 0; root < 2; root++) {
+        const struct buffer mine = create(COUNT, 0, false), all = create(COUNT * ranks, 0, false);
+
+        MPI_Gather(rank + root == 0 ? MPI_IN_PLACE : mine.at, COUNT, MPI_INT, all.at, COUNT, MPI_INT, root, WORLD);
+        for (int i = 0; rank == root && i < COUNT * ranks; i++)
+            CHECK(all.at[i] == input(i / COUNT, i % COUNT));
+        destroy(&all);
+        destroy(&mine);
+    }
 }
 
 /* Rank 1 names the type in another way, and has its numbers at odd addresses. */
@@ -116,30 +155,6 @@ void case_spellings(void)
             CHECK(memcmp(send + sizeof(int) * (size_t)i, &(int){total(i % count)}, sizeof(int)) == 0);
         free(memory);
     }
-}
-
-/* Rank 1 alone has gaps between its ints. */
-static void try_gaps(int count, bool in_place)
-{
-    const int step = rank == 1 ? 2 : 1, elements = rank == 1 ? 1 : count;
-    MPI_Datatype spaced = create_spaced(count), type = rank == 1 ? spaced : MPI_INT;
-    int *send = allocate(2 * sizeof(int) * (size_t)count), *recv = allocate(2 * sizeof(int) * (size_t)(count * ranks));
-    int *own = in_place ? recv + rank * count * step : send;
-
-    for (int i = 0; i < count; i++)
-        own[i * step] = input(rank, i);
-    MPI_Allgather(in_place ? MPI_IN_PLACE : send, elements, type, recv, elements, type, WORLD);
-    for (int i = 0; i < count * ranks * step; i++)
-        CHECK(recv[i] == (i % step ? 0 : input(i / step / count, i / step % count)));
-
-    for (int i = 0; i < count; i++)
-        send[i * step] = input(rank, i);
-    MPI_Bcast(send, elements, type, in_place, WORLD);
-    for (int i = 0; i < count * step; i++)
-        CHECK(send[i] == (i % step ? 0 : input(in_place, i / step)));
-    MPI_Type_free(&spaced);
-    free(recv);
-    free(send);
 }
 
 /* Rank 1 sends from MPI_BOTTOM, with a type that has no gaps but is out of order. */
@@ -178,10 +193,24 @@ static void try_padded(void)
 
 void case_layouts(void)
 {
-    static const int counts[] = {FEW, SOME, MANY};
-
-    for (int i = 0; i < 2 * LENGTH(counts); i++)
-        try_gaps(counts[i / 2], i % 2);
+    try_sizes(true);
     try_reversed();
     try_padded();
+}
+
+/* MPI forbids sending less than is received, but programs do it with strings, and its libraries let them. */
+void case_short_counts(void)
+{
+    int mine[] = {input(rank, 0), input(rank, 1)}, all[RANKS_MAX][2], counts[RANKS_MAX], offsets[RANKS_MAX];
+
+    MPI_Allgather(mine, rank == 1 ? 1 : 2, MPI_INT, all, 2, MPI_INT, WORLD);
+    for (int from = 0; from < ranks; from++) {
+        CHECK(all[from][0] == input(from, 0) && (from == 1 || all[from][1] == input(from, 1)));
+        counts[from] = 2;
+        offsets[from] = 2 * from;
+        all[from][0] = 0;
+    }
+    MPI_Allgatherv(mine, rank == 1 ? 1 : 2, MPI_INT, all, counts, offsets, MPI_INT, WORLD);
+    for (int from = 0; from < ranks; from++)
+        CHECK(all[from][0] == input(from, 0));
 }

@@ -70,11 +70,12 @@ void case_left_to_mpi(void)
     }
 }
 
-static int errors_handled;
+static int errors_handled, class_handled;
 
 static void handle(MPI_Comm *comm, int *code, ...) /* NOLINT(readability-non-const-parameter) */
 {
-    errors_handled += *comm == WORLD && *code != MPI_SUCCESS;
+    errors_handled += *comm == WORLD;
+    MPI_Error_class(*code, &class_handled);
 }
 
 static void handle_errors(void)
@@ -92,12 +93,17 @@ static bool was_handled_as(int code, int expected)
 
     errors_handled = 0;
     MPI_Error_class(code, &code);
-    return handled == 1 && code == expected;
+#ifdef MPICH
+    /* MPICH 5 returns success once a program's handler has had the error. */
+    code = code == MPI_SUCCESS ? expected : code;
+#endif
+    return handled == 1 && class_handled == expected && code == expected;
 }
 
 void case_errors(void)
 {
     double *in = allocate(sizeof(double) * MANY), *out = allocate(sizeof(double) * MANY);
+    const int negative[RANKS_MAX] = {-1, -1, -1, -1}, zeros[RANKS_MAX] = {0};
     MPI_Datatype uncommitted;
 
     count_ranks(WORLD, ranks);
@@ -110,6 +116,9 @@ void case_errors(void)
     CHECK(was_handled_as(MPI_Bcast(in, SOME, MPI_DATATYPE_NULL, 0, WORLD), MPI_ERR_TYPE));
     CHECK(was_handled_as(MPI_Allgather(in, -1, MPI_INT, out, -1, MPI_INT, WORLD), MPI_ERR_COUNT));
     CHECK(was_handled_as(MPI_Allgather(in, 1, uncommitted, out, 2, MPI_INT, WORLD), MPI_ERR_TYPE));
+    CHECK(was_handled_as(MPI_Scan(in, out, 1, MPI_DOUBLE, MPI_MAXLOC, WORLD), MPI_ERR_OP));
+    CHECK(was_handled_as(MPI_Alltoallv(in, negative, zeros, MPI_INT, out, negative, zeros, MPI_INT, WORLD),
+                         MPI_ERR_COUNT));
     if (rank == 0)
         CHECK(was_handled_as(MPI_Bcast(in, -1, MPI_DOUBLE, 0, WORLD), MPI_ERR_COUNT));
     MPI_Type_free(&uncommitted);
