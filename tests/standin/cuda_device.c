@@ -48,6 +48,9 @@ void become_stream_thread(int gpu)
 
 int enter(const char *function)
 {
+    /* This error is how a library learns that the program has loaded CUDA and not yet started it. */
+    if (!__atomic_load_n(&initialised_by, __ATOMIC_ACQUIRE) && strcmp(function, "cuPointerGetAttributes") == 0)
+        return NOT_INITIALIZED;
     if (__atomic_load_n(&initialised_by, __ATOMIC_ACQUIRE) != getpid())
         return misuse(NOT_INITIALIZED, "%s before cuInit, or after a fork", function);
     if (in_host_function)
