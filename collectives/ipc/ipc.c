@@ -56,8 +56,9 @@ static gpucoll_status_t check(struct gc_engine *engine)
 
 static void halt(struct gc_engine *engine)
 {
-    const struct gc_ipc *self = (struct gc_ipc *)engine;
+    struct gc_ipc *self = (struct gc_ipc *)engine;
 
+    gc_ipc_disarm(self);
     for (int rank = 0; rank < self->team.size; rank++)
         flags_of(self)[rank].aborted = 1;
     for (int i = 0; i < self->team.size * self->team.size; i++)
@@ -68,6 +69,8 @@ static void close_ipc(struct gc_engine *engine)
 {
     struct gc_ipc *self = (struct gc_ipc *)engine;
 
+    if (self->is_breaking)
+        pthread_join(self->breaker, NULL);
     for (int rank = 0; rank < self->team.size; rank++)
         if (rank != self->team.rank && self->boards[rank])
             gc_cuda.cuIpcCloseMemHandle(self->boards[rank]);

@@ -26,6 +26,8 @@
 #ifndef GC_IPC_H
 #define GC_IPC_H
 
+#include <pthread.h>
+
 #include "collectives/engine.h"
 #include "collectives/kernels/launch.h"
 #include "runtime/segment.h"
@@ -52,6 +54,10 @@ struct gc_ipc {
     struct gc_ipc_offer offer; /* what the leader's board holds of this rank */
     bool was_captured;         /* so a graph may change that at any time */
     int *names;                /* each rank's number in the communicator */
+
+    pthread_t breaker;
+    bool is_breaking;
+    atomic_bool has_broken;
 };
 
 /* What either kernel must know of a call, but for its working area. */
@@ -77,6 +83,9 @@ static inline int gc_ipc_kernel_type(const struct gc_call *call)
 }
 
 gpucoll_status_t gc_ipc_lead(struct gc_ipc *self, const struct gc_call *call, const struct gc_shape *shape);
+
+/* Before waits are ended early: stop the leader's kernels, which would follow offers that are left from past calls. */
+void gc_ipc_disarm(struct gc_ipc *self);
 
 /* The same answer on every rank. */
 bool gc_ipc_may_spin(const struct gc_ipc *self, const struct gc_shape *shape);

@@ -1,11 +1,16 @@
 /* The host's side of the lead protocol, which ipc.h describes. */
+#include <time.h>
+
 #include "collectives/ipc/ipc.h"
 #include "runtime/memops.h"
 #include "runtime/region.h"
+#include "runtime/worker.h"
 
 enum {
     ALIGNMENT = 256,
     UNUSED = ALIGNMENT, /* offered for a buffer that the call does not use: not 0, and never followed */
+    NAPS_FOR_THE_BOARD = 200,
+    NAP_NS = 1000000,
 };
 
 static gc_CUdeviceptr flag_of(const struct gc_ipc *self, int rank)
@@ -106,4 +111,30 @@ static gpucoll_status_t follow(struct gc_ipc *self, const struct gc_call *call, 
 gpucoll_status_t gc_ipc_lead(struct gc_ipc *self, const struct gc_call *call, const struct gc_shape *shape)
 {
     return self->team.rank == 0 ? lead(self, call, shape) : follow(self, call, shape);
+}
+
+static void *break_board(void *context)
+{
+    struct gc_ipc *self = context;
+    gc_CUstream stream = NULL;
+    struct gc_memops batch;
+
+    batch.count = 0;
+    gc_memops_write32(&batch, self->boards[0] + offsetof(struct gc_ipc_board, broken), 1);
+    gc_cuda.cuCtxSetCurrent(self->team.gpu->context);
+    if (gc_gpu_stream(&stream) == GPUCOLL_OK) {
+        if (gc_memops_flush(&batch, stream) == GPUCOLL_OK)
+            gc_cuda.cuStreamSynchronize(stream);
+        gc_cuda.cuStreamDestroy(stream);
+    }
+    atomic_store(&self->has_broken, true);
+    return NULL;
+}
+
+/* The write may queue behind the very wait that is to be ended, so it gets a thread and a time limit. */
+void gc_ipc_disarm(struct gc_ipc *self)
+{
+    self->is_breaking = gc_thread_start(&self->breaker, "gpucoll-abort", break_board, self) == GPUCOLL_OK;
+    for (int i = 0; self->is_breaking && i < NAPS_FOR_THE_BOARD && !atomic_load(&self->has_broken); i++)
+        nanosleep(&(struct timespec){0, NAP_NS}, NULL);
 }
