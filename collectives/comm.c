@@ -54,6 +54,7 @@ static gpucoll_status_t open_device_route(gpucoll_comm_t comm)
     status = gc_team_agree(&comm->team, status ? status : gc_device_order_open(&comm->device));
     if (!status && gc_route_open(route) == GPUCOLL_OK) {
         comm->health.context = route->engine;
+        comm->health.halts_at_exit = comm->gpu.has_mps;
         atomic_store(&comm->health.halt, halt);
     }
     gc_gpu_leave(pushed);

@@ -103,7 +103,6 @@ gpucoll_status_t gc_device_order_wait(const struct gc_device_order *order, gc_CU
     /* On one CPU, spinning would starve the thread that stages for this very stream. */
     struct gc_wait wait = {.health = order->route->team->health,
                            .for_sibling = gc_plan_stages_on_host(&order->route->plan) && !gc_wait_has_spare_cpu()};
-    atomic_bool *blocked = &order->journal->calls[GC_DEVICE_CALLS].blocked;
     gpucoll_status_t status;
     bool done;
 
@@ -111,9 +110,10 @@ gpucoll_status_t gc_device_order_wait(const struct gc_device_order *order, gc_CU
         gc_pause(&wait, 0);
         /* The program's own kernels may take as long as they like. */
         if (order->live.begun && wait.started && gc_now() - wait.started > LONG_WAIT_NS)
-            atomic_store(blocked, gc_cuda.cuEventQuery(order->live.end) == GC_CUDA_ERROR_NOT_READY);
+            gc_journal_block(order->journal, GC_DEVICE_CALLS,
+                             gc_cuda.cuEventQuery(order->live.end) == GC_CUDA_ERROR_NOT_READY);
     }
-    atomic_store_explicit(blocked, false, memory_order_relaxed);
+    gc_journal_block(order->journal, GC_DEVICE_CALLS, false);
     return status;
 }
 

@@ -4,7 +4,6 @@ collectives_libcore_la_LIBADD = runtime/libbase.la collectives/fold/libfold.la c
 	$(MPI_LIBS) $(UV_LIBS)
 collectives_libcore_la_SOURCES = \
 	runtime/bootstrap.c runtime/bootstrap.h \
-	runtime/census.c runtime/census.h \
 	runtime/convene.c runtime/convene.h \
 	runtime/gpu.c runtime/gpu.h \
 	runtime/health.c runtime/health.h \
@@ -18,14 +17,20 @@ collectives_libcore_la_SOURCES = \
 	runtime/team.c runtime/team.h \
 	runtime/wait.c runtime/wait.h \
 	runtime/watch/address.c runtime/watch/address.h \
+	runtime/watch/adoption.c \
 	runtime/watch/diagnosis.c runtime/watch/diagnosis.h \
 	runtime/watch/inquiry.c \
 	runtime/watch/journal.c runtime/watch/journal.h \
 	runtime/watch/link.h \
 	runtime/watch/message.c runtime/watch/message.h \
+	runtime/watch/neighbour.c runtime/watch/neighbour.h \
 	runtime/watch/ring.c \
 	runtime/watch/roll_call.c runtime/watch/roll_call.h \
 	runtime/watch/round.c runtime/watch/round.h \
+	runtime/watch/status.h \
+	runtime/watch/stopwatch.h \
+	runtime/watch/tour.c runtime/watch/tour.h \
+	runtime/watch/ward.h \
 	runtime/watch/watch.h \
 	runtime/watch/watchdog.c runtime/watch/watchdog.h \
 	runtime/watch/wire.c runtime/watch/wire.h \

@@ -1,4 +1,4 @@
-/* Says which ranks hold which value, with the ranks in ranges. */
+/* Says which ranks hold which value, with the ranks in ranges. It needs no MPI, so gpurun uses it too. */
 #ifndef GC_CENSUS_H
 #define GC_CENSUS_H
 

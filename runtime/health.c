@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "runtime/mpi_share.h"
 #include "runtime/process.h"
@@ -29,6 +30,30 @@ void gc_health_settle(struct gc_health *health, gpucoll_status_t status, const c
     gc_health_halt(health);
 }
 
+void gc_health_doom(struct gc_health *health, gpucoll_status_t status)
+{
+    if (atomic_exchange(&health->settling, true))
+        return;
+    health->doomed = true;
+    atomic_store(&health->status, status);
+}
+
+bool gc_health_prepare_exit(struct gc_health *health)
+{
+    if (!atomic_load(&health->halt) || !health->halts_at_exit)
+        return false;
+    gc_health_doom(health, GPUCOLL_ERR_PEER);
+    gc_health_halt(health);
+    return true;
+}
+
+void gc_health_tell(const struct gc_health *health)
+{
+    while (health->doomed)
+        pause();
+    gc_set_error("%s", health->message);
+}
+
 /* With `naps` below 0, for as long as it takes. */
 static bool await_status(const struct gc_health *health, int naps)
 {
@@ -46,7 +71,7 @@ static void decide_alone(struct gc_health *health, gpucoll_status_t status)
     if (status == GPUCOLL_ERR_MISMATCH && health->rank != 0)
         await_status(health, NAPS_FOR_RANK_0);
     gc_log(GC_LOG_ERROR, "rank %d on %s: %s", health->rank, gc_host_name(), health->claim_text);
-    gc_health_halt(health);
+    gc_health_prepare_exit(health);
     gc_mpi_abort();
 }
 

@@ -1,6 +1,7 @@
 # What needs no MPI, so that the commands can use it too: errors, settings, and the CUDA and NCCL loaders.
 noinst_LTLIBRARIES += runtime/libbase.la
 runtime_libbase_la_SOURCES = \
+	runtime/census.c runtime/census.h \
 	runtime/cuda_api.h \
 	runtime/cuda_loader.c runtime/cuda_loader.h \
 	runtime/error.c runtime/error.h \

@@ -16,6 +16,7 @@ enum {
 
 struct mpi {
     struct gc_engine engine;
+    struct gc_health *health;
     MPI_Comm comm;
     int rank;
     size_t piece;
@@ -211,6 +212,20 @@ static struct gc_terms terms(const struct gc_call *call, int ranks)
     };
 }
 
+/* Where faults are to return, the watchdog must know of a call that cannot. */
+static gpucoll_status_t run_in_sight(struct gc_engine *engine, const struct gc_call *call)
+{
+    struct gc_health *health = ((struct mpi *)engine)->health;
+    gpucoll_status_t status;
+
+    atomic_fetch_add(&health->in_mpi, 1);
+    status = gc_health_check(health);
+    if (!status)
+        status = run(engine, call);
+    atomic_fetch_sub(&health->in_mpi, 1);
+    return status;
+}
+
 static void close_mpi(struct gc_engine *engine)
 {
     struct mpi *self = (struct mpi *)engine;
@@ -250,6 +265,9 @@ static gpucoll_status_t open_mpi(const struct gc_team *team, struct gc_engine **
             if (operations[type][op] && op != GPUCOLL_AVG)
                 self->reductions[type][op] = make_reduction(self, type, op);
     *engine = &self->engine;
+    self->health = team->health;
+    if (team->health->settings->on_fault == GC_ON_FAULT_RETURN)
+        self->engine.run = run_in_sight;
     return GPUCOLL_OK;
 }
 

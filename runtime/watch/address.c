@@ -12,6 +12,9 @@
 #include <uv.h>
 
 #include "runtime/process.h"
+#include "runtime/watch/status.h"
+
+#define WATCH_SOCKET "gpucoll watch "
 
 enum { MAPPED_BYTES = 12 }; /* before an IPv4 address in its IPv6 form */
 
@@ -56,23 +59,23 @@ static int open_socket(const union endpoint *endpoint, socklen_t size, bool as_l
 }
 
 /* An abstract socket leaves no file behind. */
-static int open_near(const char *purpose, uint64_t number, bool as_listener)
+static int open_near(const char *prefix, uint64_t number, bool as_listener)
 {
     union endpoint endpoint = {.near.sun_family = AF_UNIX};
     char *name = endpoint.near.sun_path + 1;
-    const int length = snprintf(name, sizeof endpoint.near.sun_path - 1, "gpucoll %s %" PRIu64, purpose, number);
+    const int length = snprintf(name, sizeof endpoint.near.sun_path - 1, "%s%" PRIu64, prefix, number);
 
     return open_socket(&endpoint, (socklen_t)(name + length - (char *)&endpoint), as_listener);
 }
 
 int gc_address_bind_near(const struct gc_address *own)
 {
-    return open_near("watch", own->name, true);
+    return open_near(WATCH_SOCKET, own->name, true);
 }
 
 int gc_address_bind_status(const struct gc_address *own)
 {
-    return open_near("status", (uint64_t)own->pid, true);
+    return open_near(GC_STATUS_SOCKET, (uint64_t)own->pid, true);
 }
 
 static void add_interface(struct gc_address *own, const struct ifaddrs *interface)
@@ -158,7 +161,7 @@ int gc_address_connect(const struct gc_address *own, const struct gc_address *to
     int choice;
 
     if (to->network == own->network)
-        return open_near("watch", to->name, false);
+        return open_near(WATCH_SOCKET, to->name, false);
     choice = gc_address_choose(own, to);
     if (choice < 0) {
         errno = ENETUNREACH;

@@ -32,7 +32,7 @@ int gc_address_bind_near(const struct gc_address *own);
 /* For ranks on other hosts. This fills in the port and the interfaces. */
 int gc_address_bind_far(struct gc_address *own);
 
-/* For gpurun --status, which looks for "gpucoll status PID". */
+/* For gpurun --status. */
 int gc_address_bind_status(const struct gc_address *own);
 
 /* The connection may still be under way. */

@@ -7,11 +7,7 @@
 
 #include "runtime/census.h"
 
-enum {
-    LINE_SIZE = 2 * GC_NOTE_SIZE + 32,
-    /* A rank that has ended a destroy may exit a moment before a slower one sees its own end. */
-    PARTING_GRACE_MS = 3000,
-};
+enum { LINE_SIZE = 2 * GC_NOTE_SIZE + 32 };
 
 /* Writes what to say of `rank`, or nothing to leave it out. Ranks of which the same is said share a line. */
 typedef void line_fn(const struct gc_case *facts, int rank, const void *context, char line[static LINE_SIZE]);
@@ -128,7 +124,10 @@ static void say_state(const struct gc_case *facts, int rank, const void *context
                                           [GC_UNREACHABLE] = "cannot be reached",
                                           [GC_LEFT] = "no longer has the communicator"};
     const struct gc_answer *answer = &facts->answers[rank];
-    const struct gc_stall call = answer->stall.call ? answer->stall : last_call(answer, *(const uint32_t *)context);
+    const uint32_t sequence = answer->stall.call ? answer->stall.sequence : *(const uint32_t *)context;
+    /* Of its device calls, a rank knows only that the last has not ended. */
+    const bool knows = answer->stall.call && (sequence != GC_DEVICE_CALLS || !answer->started[sequence]);
+    const struct gc_stall call = knows ? answer->stall : last_call(answer, sequence);
     char text[GC_NOTE_SIZE];
 
     if (answer->presence != GC_PRESENT)
@@ -163,13 +162,36 @@ void gc_diagnose_stall(const struct gc_case *facts, int waiter, const char *reme
              remedy);
 }
 
+bool gc_case_has_laggard(const struct gc_case *facts, struct gc_divergence divergence)
+{
+    for (int rank = 0; rank < facts->ranks; rank++)
+        if (facts->answers[rank].presence == GC_PRESENT &&
+            facts->answers[rank].started[divergence.sequence] < divergence.call)
+            return true;
+    return false;
+}
+
+/* When the call itself is forgotten, the seams in the ring still show who strayed. */
+static void say_seams(const struct gc_case *facts, int rank, const void *context, char line[static LINE_SIZE])
+{
+    const uint32_t *differs = facts->answers[rank].differs;
+    const int before = (rank + facts->ranks - 1) % facts->ranks, after = (rank + 1) % facts->ranks;
+
+    if (differs[0] && differs[1] && before != after)
+        snprintf(line, LINE_SIZE, "differs from both its neighbours");
+    else if (differs[0] || differs[1])
+        snprintf(line, LINE_SIZE, "differs from rank %d", differs[0] ? before : after);
+    else
+        say_state(facts, rank, context, line);
+}
+
 static void say_disputed(const struct gc_case *facts, int rank, const void *context, char line[static LINE_SIZE])
 {
     const struct gc_answer *answer = &facts->answers[rank];
     char text[GC_NOTE_SIZE];
 
     if (answer->presence != GC_PRESENT || !answer->disputed) {
-        say_state(facts, rank, context, line);
+        say_seams(facts, rank, context, line);
         return;
     }
     facts->vocabulary->describe(answer->disputed, text, sizeof text);
@@ -195,7 +217,7 @@ void gc_diagnose_mismatch(const struct gc_case *facts, struct gc_divergence dive
              "Make the same %s calls in the same order on every rank.",
              divergence.sequence == GC_HOST_CALLS ? "host" : "device");
     conclude(verdict, GPUCOLL_ERR_MISMATCH, headline,
-             tabulate(facts, divergence.forgotten ? say_state : say_disputed, &divergence.sequence, false, table),
+             tabulate(facts, divergence.forgotten ? say_seams : say_disputed, &divergence.sequence, false, table),
              remedy);
 }
 
@@ -212,10 +234,6 @@ static bool has_left(const struct gc_case *facts, int rank, const struct gc_answ
 {
     const struct gc_answer *answer = &facts->answers[rank];
 
-    /* Ranks leave one by one after a destroy, and after failing to make the communicator. */
-    if (answer->presence == GC_LEFT)
-        return furthest->started[GC_SETUPS] >
-               (furthest->started[GC_HOST_CALLS] || furthest->started[GC_DEVICE_CALLS] ? 0 : 1);
     return is_closing(answer) && (answer->started[GC_HOST_CALLS] < furthest->started[GC_HOST_CALLS] ||
                                   answer->started[GC_DEVICE_CALLS] < furthest->started[GC_DEVICE_CALLS] ||
                                   answer->started[GC_SETUPS] <= furthest->started[GC_SETUPS]);
@@ -257,7 +275,7 @@ static void say_lost(const struct gc_case *facts, int rank, const void *context,
     line[0] = suspicion->loss == DIED ? facts->answers[rank].presence == GC_UNREACHABLE : is_lost(facts, rank, context);
 }
 
-bool gc_diagnose_loss(const struct gc_case *facts, struct gc_verdict *verdict)
+bool gc_diagnose_loss(const struct gc_case *facts, bool with_deaths, struct gc_verdict *verdict)
 {
     static const char *const words[LOSS_COUNT][2] = {
         [DIED] = {"died or exited while others still call on", "Look above for its own last words, or for a signal."},
@@ -270,7 +288,7 @@ bool gc_diagnose_loss(const struct gc_case *facts, struct gc_verdict *verdict)
     struct suspicion suspicion = {DIED, find_furthest(facts)};
     char headline[GC_MESSAGE_MAX / 2], table[GC_MESSAGE_MAX];
 
-    if (waiter < 0 || (is_closing(waiting) && waiting->stall.milliseconds < PARTING_GRACE_MS))
+    if (waiter < 0 || !with_deaths)
         suspicion.loss++;
     for (; suspicion.loss < LOSS_COUNT; suspicion.loss++) {
         for (int rank = 0; rank < facts->ranks; rank++) {
@@ -281,22 +299,26 @@ bool gc_diagnose_loss(const struct gc_case *facts, struct gc_verdict *verdict)
                      words[suspicion.loss][0], facts->communicator);
             conclude(verdict, GPUCOLL_ERR_PEER, headline,
                      tabulate(facts, say_state, &waiting->stall.sequence, false, table), words[suspicion.loss][1]);
+            /* That rank's fault is this one's too, and if it ends the job it has been reported. */
+            if (suspicion.loss == FAILED) {
+                const uint32_t fault = facts->answers[rank].fault;
+
+                verdict->status =
+                    fault == GPUCOLL_ERR_MISMATCH || fault == GPUCOLL_ERR_TIMEOUT ? fault : GPUCOLL_ERR_PEER;
+                verdict->printed = true;
+            }
             return true;
         }
     }
     return false;
 }
 
-char *gc_case_status(const struct gc_case *facts)
+void gc_case_print(const struct gc_case *facts, FILE *out)
 {
     const int waiter = gc_case_longest_waiting(facts);
     const uint32_t sequence = waiter < 0 ? GC_SETUPS : facts->answers[waiter].stall.sequence;
-    char *text = NULL, line[LINE_SIZE], names[GC_MESSAGE_MAX];
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
+    char line[LINE_SIZE], names[GC_MESSAGE_MAX];
 
-    if (!out)
-        return NULL;
     fprintf(out, "communicator \"%s\"\n%5s  %-16s %8s  %-12s %9s  %s\n", facts->communicator, "rank", "host", "pid",
             "gpu", "waiting", "state");
     for (int rank = 0; rank < facts->ranks; rank++) {
@@ -313,6 +335,4 @@ char *gc_case_status(const struct gc_case *facts)
         fprintf(out, "Held up by %s.\n", tabulate(facts, say_absent, &facts->answers[waiter], true, names));
     else
         fprintf(out, "No rank holds up the rest.\n");
-    fclose(out);
-    return text;
 }

@@ -2,6 +2,8 @@
 #ifndef GC_DIAGNOSIS_H
 #define GC_DIAGNOSIS_H
 
+#include <stdio.h>
+
 #include "runtime/watch/address.h"
 
 /* How to put the signatures of host and device calls into words. */
@@ -21,15 +23,17 @@ struct gc_case {
 /* The rank that has waited longest, or -1 if none waits. */
 int gc_case_longest_waiting(const struct gc_case *facts);
 
-/* Whether any rank that `waiter` needs has yet to make the call; with `refused`, for the reason that its was refused.
- */
+/* Whether any rank that `waiter` needs has yet to make the call; with `refused`, because its own was refused. */
 bool gc_case_has_absent(const struct gc_case *facts, int waiter, bool refused);
+
+/* Whether a rank that has answered has yet to make the call in which others differ. */
+bool gc_case_has_laggard(const struct gc_case *facts, struct gc_divergence divergence);
 
 /* The report of ranks that were asked about `divergence`. */
 void gc_diagnose_mismatch(const struct gc_case *facts, struct gc_divergence divergence, struct gc_verdict *verdict);
 
-/* False, unless a rank has died, left or failed while others still need it. */
-bool gc_diagnose_loss(const struct gc_case *facts, struct gc_verdict *verdict);
+/* False, unless a rank has left or failed while others still need it; or, `with_deaths`, has died. */
+bool gc_diagnose_loss(const struct gc_case *facts, bool with_deaths, struct gc_verdict *verdict);
 
 /* Say what `waiter` waits for and where every rank is, and end with `remedy`. */
 void gc_diagnose_stall(const struct gc_case *facts, int waiter, const char *remedy, struct gc_verdict *verdict);
@@ -38,7 +42,7 @@ void gc_diagnose_stall(const struct gc_case *facts, int waiter, const char *reme
 const char *gc_describe_call(const struct gc_vocabulary *vocabulary, struct gc_stall call,
                              char text[static GC_NOTE_SIZE]);
 
-/* A line for each rank, and then who holds up the rest, for the caller to free. NULL if memory has run out. */
-char *gc_case_status(const struct gc_case *facts);
+/* A line for each rank, and then who holds up the rest. */
+void gc_case_print(const struct gc_case *facts, FILE *out);
 
 #endif

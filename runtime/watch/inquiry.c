@@ -11,6 +11,10 @@ enum {
     ALARMED_DEFERENCE_MS = 400,
     ALARMED_REPEAT_MS = 50,
     DIVERGENCE_PATIENCE_MS = 1500, /* for the ring to find a mismatch that a back end has seen */
+    LAGGARD_PATIENCE_MS = 1000,    /* for every rank to make the call in which some differ */
+    FAILURE_PATIENCE_MS = 500,     /* the same, since a back end may fail because of one */
+    PARTING_PATIENCE_MS = 2500,    /* for this rank to end a destroy that another has ended, and exited after */
+    RETURN_PATIENCE_MS = 3000,     /* for a blocked call to return after a fault */
     REFUSAL_PATIENCE_MS = 2000,    /* for a rank to make a refused call again */
     EARLY_TURNS = 8,
     EARLY_TURN_MS = 15,
@@ -53,14 +57,17 @@ void gc_watch_answer(struct gc_watch *watch, struct gc_divergence disputed, stru
         .presence = GC_PRESENT,
         .role = watch->role,
         .lost = {lost_at(watch, 0) != 0, lost_at(watch, 1) != 0},
-        .fault = watch->decided ? watch->verdict.status : (uint32_t)atomic_load(&health->status),
+        .differs = {watch->sides[0].differs, watch->sides[1].differs},
+        .fault = watch->decided_at ? watch->verdict.status : (uint32_t)atomic_load(&health->status),
         .stall = watch->stall,
+        .warned = watch->warned,
         .divergence = watch->divergence,
     };
     memcpy(answer->gpu, watch->gpu, sizeof answer->gpu);
-    for (int sequence = 0; sequence < GC_SEQUENCE_COUNT; sequence++) {
+    /* Set-ups come first: once they show a destroy, the other counts are final. */
+    for (int sequence = GC_SEQUENCE_COUNT; sequence-- > 0;) {
         answer->started[sequence] = atomic_load(&watch->journal->calls[sequence].started);
-        answer->last[sequence] = atomic_load(&watch->journal->calls[sequence].last);
+        answer->last[sequence] = gc_journal_find(watch->journal, sequence, answer->started[sequence]).signature;
     }
     if (disputed.call && disputed.call <= answer->started[disputed.sequence]) {
         answer->disputed = gc_journal_find(watch->journal, disputed.sequence, disputed.call).signature;
@@ -69,7 +76,7 @@ void gc_watch_answer(struct gc_watch *watch, struct gc_divergence disputed, stru
     gc_journal_refusal(watch->journal, since, refusal);
     answer->refused = refusal[0] && !answer->fault;
     if (answer->fault) {
-        const char *text = watch->decided ? watch->verdict.text : health->message;
+        const char *text = watch->decided_at ? watch->verdict.text : health->message;
 
         snprintf(answer->note, sizeof answer->note, "%.*s", (int)strcspn(text, "\n"), text);
     } else if (answer->refused) {
@@ -96,9 +103,9 @@ static void rule(struct gc_watch *watch, struct gc_verdict verdict)
 {
     struct gc_round *round = watch->round;
 
-    verdict.printed = watch->actions->announce(watch, &verdict);
+    verdict.printed = verdict.printed || watch->actions->announce(watch, &verdict);
     watch->verdict = verdict;
-    watch->decided = true;
+    watch->decided_at = gc_link_clock();
     watch->role = GC_TELLING;
     gc_message_begin(&round->message, GC_VERDICT, watch->id, watch->rank);
     round->message.verdict = verdict;
@@ -119,6 +126,44 @@ static void rule_on_own_fault(struct gc_watch *watch, gpucoll_status_t claim)
     rule(watch, verdict);
 }
 
+/* A rank that cannot return would hang in silence, so the job ends after all. */
+static void rule_on_stuck_call(struct gc_watch *watch)
+{
+    struct gc_verdict verdict = {.status = watch->verdict.status, .fatal = true};
+
+    snprintf(verdict.text, sizeof verdict.text,
+             "%.850s\nGPUCOLL_ON_FAULT=return cannot be kept: rank %d (%s) is in a call that MPI cannot cancel.",
+             watch->verdict.text, watch->rank, watch->addresses[watch->rank].host);
+    rule(watch, verdict);
+}
+
+static bool is_stuck(const struct gc_watch *watch)
+{
+    const struct gc_calls *setups = &watch->journal->calls[GC_SETUPS];
+    const uint64_t finished = atomic_load(&setups->finished), started = atomic_load(&setups->started);
+
+    return atomic_load(&watch->health->in_mpi) > 0 ||
+           (finished < started && gc_journal_find(watch->journal, GC_SETUPS, started).signature != GC_SETUP_DESTROY);
+}
+
+/* No rank ends a communicator before this one has begun to. From then on, one that is gone may have done just that. */
+static bool finds_loss(struct gc_watch *watch, const struct gc_case *facts, struct gc_verdict *verdict)
+{
+    const struct gc_answer *own = &facts->answers[watch->rank];
+    const bool may_part =
+        own->last[GC_SETUPS] == GC_SETUP_DESTROY ||
+        (own->stall.call && own->stall.sequence == GC_SETUPS && own->last[GC_SETUPS] == GC_SETUP_CREATE);
+    const int64_t now = gc_link_clock();
+
+    if (may_part && gc_diagnose_loss(facts, false, verdict))
+        return true;
+    if (!gc_diagnose_loss(facts, true, verdict))
+        return false;
+    if (!watch->suspected_at)
+        watch->suspected_at = now;
+    return !may_part || now >= watch->suspected_at + PARTING_PATIENCE_MS;
+}
+
 static bool is_same_stall(const struct gc_stall *a, const struct gc_stall *b)
 {
     return a->call == b->call && a->sequence == b->sequence;
@@ -132,11 +177,18 @@ static int64_t judge_stall(struct gc_watch *watch, const struct gc_case *facts, 
     /* A set-up that all ranks are busy with may take what it needs. */
     const bool counts = stall.sequence != GC_SETUPS || gc_case_has_absent(facts, waiter, false);
     const int64_t waited = stall.milliseconds, timeout = limit_ms(counts ? settings->timeout : 0);
-    int64_t warning = limit_ms(settings->warn_after);
+    int64_t warning = limit_ms(settings->warn_after), warned_after = 0;
     struct gc_verdict verdict;
 
-    if (is_same_stall(&stall, &watch->warned))
-        warning = later(warning, 4 * (int64_t)watch->warned.milliseconds);
+    /* Another rank may have held the inquiry before. */
+    for (int rank = 0; rank < watch->ranks; rank++) {
+        const struct gc_stall *warned = &facts->answers[rank].warned;
+
+        if (is_same_stall(&stall, warned) && warned->milliseconds > warned_after)
+            warned_after = warned->milliseconds;
+    }
+    if (warned_after)
+        warning = later(warning, 4 * warned_after);
     else if (settings->warn_after > 0 && gc_case_has_absent(facts, waiter, true))
         warning = earlier(warning, REFUSAL_PATIENCE_MS);
     if (waited >= timeout) {
@@ -161,6 +213,7 @@ static void deliberate(struct gc_watch *watch)
     const struct gc_case facts = gc_watch_case(watch, round);
     const gpucoll_status_t claim = atomic_load(&watch->health->claim);
     const int64_t now = gc_link_clock();
+    const int64_t patience = claim == GPUCOLL_ERR_MISMATCH ? DIVERGENCE_PATIENCE_MS : FAILURE_PATIENCE_MS;
     int64_t pause = ALARMED_REPEAT_MS;
     struct gc_verdict verdict;
     int waiter;
@@ -169,22 +222,23 @@ static void deliberate(struct gc_watch *watch)
     for (int rank = 0; !watch->divergence.call && rank < watch->ranks; rank++)
         watch->divergence = round->answers[rank].divergence;
     waiter = gc_case_longest_waiting(&facts);
-    if (disputed.call) {
+    if (disputed.call && (now >= watch->alarmed_at + LAGGARD_PATIENCE_MS || !gc_case_has_laggard(&facts, disputed))) {
         gc_diagnose_mismatch(&facts, disputed, &verdict);
         rule(watch, verdict);
         return;
     }
-    if (!watch->divergence.call && gc_diagnose_loss(&facts, &verdict)) {
+    if (!watch->divergence.call && finds_loss(watch, &facts, &verdict)) {
         rule(watch, verdict);
         return;
     }
-    if (!watch->divergence.call && claim && watch->alarmed_at &&
-        (claim != GPUCOLL_ERR_MISMATCH || now >= watch->alarmed_at + DIVERGENCE_PATIENCE_MS)) {
+    if (!watch->divergence.call && claim && watch->alarmed_at && now >= watch->alarmed_at + patience) {
         rule_on_own_fault(watch, claim);
         return;
     }
     if (!watch->divergence.call && !claim)
         pause = waiter < 0 ? REPEAT_MS : judge_stall(watch, &facts, waiter);
+    if (watch->suspected_at && now < watch->suspected_at + PARTING_PATIENCE_MS)
+        pause = earlier(pause, watch->suspected_at + PARTING_PATIENCE_MS - now);
     if (pause >= 0) {
         watch->next_inquiry_at = now + pause;
         gc_watch_end(watch);
@@ -196,7 +250,7 @@ static void on_end(void *context)
     struct gc_watch *watch = context;
 
     if (watch->role == GC_ASKING) {
-        deliberate(watch);
+        (watch->decided_at ? rule_on_stuck_call : deliberate)(watch);
         return;
     }
     gc_watch_end(watch);
@@ -239,6 +293,8 @@ static int64_t inquiry_due_at(const struct gc_watch *watch)
     const int64_t loss = later(lost_at(watch, 0), lost_at(watch, 1));
     int64_t cause = watch->alarmed_at, deference = ALARMED_DEFERENCE_MS;
 
+    if (watch->decided_at)
+        cause = watch->decided_at + RETURN_PATIENCE_MS;
     if (!cause && !watch->stall.call)
         return never;
     if (!cause && loss > watch->asked_at) {
@@ -254,6 +310,11 @@ static int64_t inquiry_due_at(const struct gc_watch *watch)
     return later(cause + turn, watch->next_inquiry_at);
 }
 
+static bool has_business(const struct gc_watch *watch)
+{
+    return !watch->decided_at || (!watch->verdict.fatal && is_stuck(watch));
+}
+
 int gc_watch_tend(struct gc_watch *watch)
 {
     const int64_t now = gc_link_clock();
@@ -265,9 +326,9 @@ int gc_watch_tend(struct gc_watch *watch)
     }
     if (watch->round)
         gc_round_tend(watch->round);
-    else if (!watch->decided && now >= inquiry_due_at(watch))
+    else if (has_business(watch) && now >= inquiry_due_at(watch))
         inquire(watch);
-    if (watch->decided || (watch->round && !watch->alarmed_at))
+    if (!has_business(watch) || (watch->round && !watch->alarmed_at))
         return GC_WATCH_TICK_MS;
     return (int)earlier(watch->round ? ALARMED_REPEAT_MS : later(inquiry_due_at(watch) - now, 1), GC_WATCH_TICK_MS);
 }
@@ -283,11 +344,11 @@ static void reply(struct gc_watch *watch, struct gc_link *link, struct gc_diverg
 
 static void accept_verdict(struct gc_watch *watch, const struct gc_verdict *verdict)
 {
-    if (watch->decided)
+    if (watch->decided_at && (watch->verdict.fatal || !verdict->fatal))
         return;
     gc_watch_end(watch);
     watch->verdict = *verdict;
-    watch->decided = true;
+    watch->decided_at = gc_link_clock();
     watch->actions->enforce(watch, verdict);
 }
 
@@ -316,7 +377,7 @@ void gc_watch_hear(struct gc_watch *watch, struct gc_link *link, const struct gc
     }
 }
 
-void gc_watch_disclaim(struct gc_link *link, const struct gc_message *message)
+void gc_watch_disclaim(struct gc_link *link, const struct gc_message *message, gpucoll_status_t fault)
 {
     struct gc_message answer;
 
@@ -324,5 +385,6 @@ void gc_watch_disclaim(struct gc_link *link, const struct gc_message *message)
         return;
     gc_message_begin(&answer, GC_ANSWER, message->communicator, -1);
     answer.answer.presence = GC_LEFT;
+    answer.answer.fault = fault;
     gc_link_send(link, &answer);
 }

@@ -24,17 +24,14 @@ void gc_journal_begin_run(struct gc_journal *journal, enum gc_sequence sequence,
 {
     struct gc_calls *calls = &journal->calls[sequence];
     const uint64_t made = atomic_load(&calls->made), first = atomic_load(&calls->started) + 1;
+    const uint64_t hash = mix(mix(load_run(journal, sequence, made - 1).hash, first), signature);
+    _Atomic uint64_t *run = journal->runs[sequence][made % GC_RUNS];
 
     atomic_store_explicit(&calls->last, signature, memory_order_release);
-    if (sequence < GC_COMPARED) {
-        _Atomic uint64_t *run = journal->runs[sequence][made % GC_RUNS];
-        const uint64_t hash = mix(mix(load_run(journal, sequence, made - 1).hash, first), signature);
-
-        atomic_store_explicit(&run[FIRST], first, memory_order_release);
-        atomic_store_explicit(&run[SIGNATURE], signature, memory_order_release);
-        atomic_store_explicit(&run[HASH], hash, memory_order_release);
-        gc_journal_count(&calls->made);
-    }
+    atomic_store_explicit(&run[FIRST], first, memory_order_release);
+    atomic_store_explicit(&run[SIGNATURE], signature, memory_order_release);
+    atomic_store_explicit(&run[HASH], hash, memory_order_release);
+    gc_journal_count(&calls->made);
 }
 
 static uint64_t calls_so_far(const struct gc_journal *journal)

@@ -33,12 +33,13 @@ struct gc_calls {
     _Atomic uint64_t last;     /* signature */
     _Atomic uint64_t made;     /* runs */
     atomic_bool blocked;       /* the host waits for something that `finished` does not show */
+    _Atomic uint64_t waits;    /* how many such waits have ended, which tells many short ones from a long one */
 };
 
 /* Zeroed to begin with, but for the lock. */
 struct gc_journal {
     struct gc_calls calls[GC_SEQUENCE_COUNT];
-    _Atomic uint64_t runs[GC_COMPARED][GC_RUNS][3];
+    _Atomic uint64_t runs[GC_SEQUENCE_COUNT][GC_RUNS][3];
 
     pthread_mutex_t lock;
     uint64_t refused_after; /* how many calls had been made */
@@ -70,6 +71,16 @@ static inline void gc_journal_start(struct gc_journal *journal, enum gc_sequence
 static inline void gc_journal_finish(struct gc_journal *journal, enum gc_sequence sequence)
 {
     gc_journal_count(&journal->calls[sequence].finished);
+}
+
+/* Say whether the host waits for something that gc_journal_finish() will not count. */
+static inline void gc_journal_block(struct gc_journal *journal, enum gc_sequence sequence, bool blocked)
+{
+    struct gc_calls *calls = &journal->calls[sequence];
+
+    if (!blocked && atomic_load_explicit(&calls->blocked, memory_order_relaxed))
+        gc_journal_count(&calls->waits);
+    atomic_store_explicit(&calls->blocked, blocked, memory_order_release);
 }
 
 /* Keep the first line of this thread's last error, as the reason for a call that this rank did not make. */

@@ -16,7 +16,7 @@ struct gc_digest {
 
 enum gc_presence {
     GC_SILENT,      /* no answer came in time */
-    GC_UNREACHABLE, /* the connection was refused or broke */
+    GC_UNREACHABLE, /* the connection was refused or closed */
     GC_LEFT,        /* the process no longer has the communicator */
     GC_PRESENT,
 };
@@ -33,11 +33,13 @@ struct gc_stall {
 /* One rank's state on one communicator. */
 struct gc_answer {
     uint32_t presence, role;
-    uint32_t lost[2]; /* whether the process of the rank before it, and of the one after it, has ended */
-    uint32_t fault;   /* that it has had */
-    uint32_t refused; /* `note` is why its latest call was refused */
+    uint32_t lost[2];    /* whether the process of the rank before it, and of the one after it, has ended */
+    uint32_t differs[2]; /* whether their calls have been found to differ from its own */
+    uint32_t fault;      /* that it has had */
+    uint32_t refused;    /* `note` is why its latest call was refused */
     uint64_t started[GC_SEQUENCE_COUNT], last[GC_SEQUENCE_COUNT];
     struct gc_stall stall;
+    struct gc_stall warned;          /* the last that it warned of */
     struct gc_divergence divergence; /* that it knows of */
     uint64_t disputed;               /* its signature in the call that the question named, or 0 */
     char gpu[16];
@@ -47,14 +49,22 @@ struct gc_answer {
 struct gc_verdict {
     uint32_t status;
     uint32_t printed;
+    uint32_t fatal; /* it ends the job, whatever GPUCOLL_ON_FAULT says */
     char text[GC_MESSAGE_MAX];
 };
 
 /* X(KIND, member). HELLO opens every connection, and the others are said only after it. */
-#define GC_MESSAGES(X)                                                                                  \
-    X(HELLO, key)                                                                                       \
-    X(WELCOME, key) X(DIGEST, digest) X(DIGEST_REPLY, digest) X(HISTORY, history) X(QUESTION, question) \
-        X(ANSWER, answer) X(VERDICT, verdict)
+/* clang-format off */
+#define GC_MESSAGES(X)      \
+    X(HELLO, key)           \
+    X(WELCOME, key)         \
+    X(DIGEST, digest)       \
+    X(DIGEST_REPLY, digest) \
+    X(HISTORY, history)     \
+    X(QUESTION, question)   \
+    X(ANSWER, answer)       \
+    X(VERDICT, verdict)
+/* clang-format on */
 
 #define X(KIND, member) GC_##KIND,
 enum gc_message_kind { GC_MESSAGES(X) GC_MESSAGE_KIND_COUNT };

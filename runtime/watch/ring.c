@@ -3,6 +3,9 @@
 
 #include "runtime/watch/watch.h"
 
+/* Ranks often exit at about the same time with no destroy, as after a usage error, and that needs no report. */
+enum { BEREAVEMENT_MS = 1500 };
+
 static struct gc_digest own_digest(const struct gc_watch *watch)
 {
     struct gc_digest digest;
@@ -29,7 +32,15 @@ static void tell_neighbours(struct gc_watch *watch)
     const struct gc_digest digest = own_digest(watch);
 
     for (struct gc_side *side = watch->sides; side < watch->sides + 2; side++) {
-        if (!side->neighbour || side->awaits_reply || memcmp(&digest, &side->sent, sizeof digest) == 0)
+        if (!side->neighbour)
+            continue;
+        /* What was under way on a link that broke is lost. */
+        if (side->welcomes != side->neighbour->welcomes) {
+            side->welcomes = side->neighbour->welcomes;
+            side->sent = (struct gc_digest){0};
+            side->awaits_reply = false;
+        }
+        if (side->awaits_reply || memcmp(&digest, &side->sent, sizeof digest) == 0)
             continue;
         side->awaits_reply = true;
         side->awaits_device = digest.started[GC_DEVICE_CALLS] != side->sent.started[GC_DEVICE_CALLS];
@@ -37,6 +48,13 @@ static void tell_neighbours(struct gc_watch *watch)
         if (side->neighbour->link)
             send_digest(watch, side->neighbour->link, GC_DIGEST, digest);
     }
+}
+
+/* Any call on the GPU may be waiting for a neighbour that has ended, even one of a graph, which we never see. */
+static bool may_await_the_dead(const struct gc_watch *watch, const struct gc_neighbour *neighbour)
+{
+    return neighbour && neighbour->lost_at && gc_link_clock() >= neighbour->lost_at + BEREAVEMENT_MS &&
+           atomic_load(&watch->health->halt);
 }
 
 /* The first call of `sequence` that has not ended, as far as this rank can tell; or 0. */
@@ -48,15 +66,14 @@ static uint64_t open_call(const struct gc_watch *watch, enum gc_sequence sequenc
 
     if (sequence != GC_DEVICE_CALLS)
         return finished < started ? finished + 1 : call;
-    /* Asking the GPU could block. But a call cannot end before a neighbour makes it, nor be trusted to if that is mute.
-     */
+    /* Asking the GPU could block. But a call cannot end before a neighbour makes it, or while that is mute. */
     for (const struct gc_side *side = watch->sides; side < watch->sides + 2; side++) {
         const uint64_t theirs = side->heard.started[sequence];
 
         if (side->neighbour && theirs < started && (!call || theirs + 1 < call))
             call = theirs + 1;
-        else if (side->awaits_reply && side->awaits_device && !call)
-            call = started;
+        else if (!call && ((side->awaits_reply && side->awaits_device) || may_await_the_dead(watch, side->neighbour)))
+            call = started + !started;
     }
     return call;
 }
@@ -66,17 +83,18 @@ static void time_stall(struct gc_watch *watch)
 {
     const int64_t now = gc_link_clock();
     struct gc_stall stall = {0};
+    uint64_t waits;
 
     for (uint32_t sequence = 0; !stall.call && sequence < GC_SEQUENCE_COUNT; sequence++)
         stall = (struct gc_stall){open_call(watch, sequence), .sequence = sequence};
-    if (stall.call != watch->stall.call || stall.sequence != watch->stall.sequence) {
+    waits = atomic_load(&watch->journal->calls[stall.sequence].waits);
+    if (stall.call != watch->stall.call || stall.sequence != watch->stall.sequence || waits != watch->waits) {
+        watch->waits = waits;
         watch->stalled_at = now;
         watch->next_inquiry_at = 0;
     }
     if (stall.call)
-        stall.signature = stall.sequence == GC_SETUPS
-                              ? atomic_load(&watch->journal->calls[GC_SETUPS].last)
-                              : gc_journal_find(watch->journal, stall.sequence, stall.call).signature;
+        stall.signature = gc_journal_find(watch->journal, stall.sequence, stall.call).signature;
     stall.milliseconds = now - watch->stalled_at < UINT32_MAX ? (uint32_t)(now - watch->stalled_at) : UINT32_MAX;
     watch->stall = stall;
 }
@@ -95,8 +113,11 @@ static void note_divergence(struct gc_watch *watch, struct gc_divergence diverge
         watch->divergence = divergence;
 }
 
-static void compare_digest(struct gc_watch *watch, struct gc_link *link, const struct gc_digest *theirs)
+/* Returns whether it differs from ours. */
+static bool compare_digest(struct gc_watch *watch, struct gc_link *link, const struct gc_digest *theirs)
 {
+    bool differs = false;
+
     for (uint32_t sequence = 0; sequence < GC_COMPARED; sequence++) {
         const struct gc_run run = gc_journal_find(watch->journal, sequence, theirs->started[sequence]);
         struct gc_message message;
@@ -107,7 +128,9 @@ static void compare_digest(struct gc_watch *watch, struct gc_link *link, const s
         message.history.sequence = sequence;
         gc_journal_copy(watch->journal, sequence, &message.history.runs);
         gc_link_send(link, &message);
+        differs = true;
     }
+    return differs;
 }
 
 static void compare_history(struct gc_watch *watch, enum gc_sequence sequence, const struct gc_history *theirs)
@@ -123,10 +146,13 @@ static void compare_history(struct gc_watch *watch, enum gc_sequence sequence, c
 
 void gc_ring_hear(struct gc_watch *watch, struct gc_link *link, const struct gc_message *message)
 {
+    bool differs;
+
     if (message->kind == GC_HISTORY) {
         compare_history(watch, message->history.sequence, &message->history.runs);
         return;
     }
+    differs = compare_digest(watch, link, &message->digest);
     for (int i = 0; i < 2; i++) {
         struct gc_side *side = &watch->sides[i];
 
@@ -138,8 +164,8 @@ void gc_ring_hear(struct gc_watch *watch, struct gc_link *link, const struct gc_
                 side->heard.started[sequence] = message->digest.started[sequence];
         if (message->kind == GC_DIGEST_REPLY)
             side->awaits_reply = false;
+        side->differs |= differs;
     }
-    compare_digest(watch, link, &message->digest);
     if (message->kind == GC_DIGEST)
         send_digest(watch, link, GC_DIGEST_REPLY, own_digest(watch));
 }

@@ -15,6 +15,7 @@
 #include "runtime/census.h"
 #include "runtime/mpi_share.h"
 #include "runtime/wait.h"
+#include "runtime/watch/stopwatch.h"
 
 enum { WITNESSES = 2, REQUESTS = 2 * WITNESSES + 1, SECONDS_FOR_A_WITNESS_TO_REPORT = 2 };
 
@@ -41,6 +42,7 @@ static void begin(struct roll *roll, MPI_Comm mpi, int rank, int ranks)
     *roll = (struct roll){.rank = rank, .ranks = ranks, .here = 1, .witnessed = {rank == 0, rank == ranks - 1}};
     roll->present = seats ? (char *)(roll->layout + 2 * seats) : NULL;
     for (size_t i = 0; i < seats; i++) {
+        roll->present[i] = (int)i == rank;
         roll->layout[i] = 1;
         roll->layout[seats + i] = (int)i;
     }
@@ -68,7 +70,7 @@ static void describe(const struct roll *roll, const char *name, double seconds, 
     char absent[GC_MESSAGE_MAX / 4] = "other ranks";
 
     for (int rank = 0; roll->present && rank < roll->ranks; rank++) {
-        if (!roll->present[rank] && rank != roll->rank) {
+        if (!roll->present[rank]) {
             gc_census_name(&census, rank, absent, sizeof absent);
             break;
         }
@@ -90,7 +92,7 @@ gpucoll_status_t gc_roll_call(MPI_Comm mpi, const struct gc_settings *settings)
     static _Atomic(struct roll *) abandoned;
     struct gc_health health = {.settings = settings, .mpi = MPI_COMM_NULL};
     struct gc_wait wait = {.health = &health};
-    const int64_t start = gc_now();
+    struct gc_stopwatch stopwatch = {0};
     bool warned = settings->warn_after <= 0;
     MPI_Status statuses[REQUESTS];
     struct roll *roll, *on_heap;
@@ -107,7 +109,7 @@ gpucoll_status_t gc_roll_call(MPI_Comm mpi, const struct gc_settings *settings)
     roll = on_heap ? on_heap : memset(alloca(bytes), 0, bytes);
     begin(roll, mpi, rank, ranks);
     while (MPI_Testall(REQUESTS, roll->requests, &done, statuses) == MPI_SUCCESS && !done) {
-        const double waited = (double)(gc_now() - start) / 1e9;
+        const double waited = (double)gc_stopwatch_read(&stopwatch, gc_now()) / 1e9;
         const bool defers = settings->on_fault == GC_ON_FAULT_ABORT && !is_speaker(roll);
 
         if (settings->timeout > 0 && waited > settings->timeout + (defers ? SECONDS_FOR_A_WITNESS_TO_REPORT : 0)) {

@@ -4,7 +4,7 @@
 
 #include "runtime/watch/link.h"
 
-enum { GC_ROUND_WIDTH = 40, GC_ROUND_PATIENCE_MS = 1000 };
+enum { GC_ROUND_WIDTH = 40, GC_ROUND_PATIENCE_MS = 1000, GC_ROUND_SECOND_CHANCE_MS = 100 };
 
 struct gc_round {
     struct gc_message message;
@@ -15,7 +15,7 @@ struct gc_round {
     void (*on_end)(void *context);                /* it may free the round, or repeat it */
     void *context;
 
-    int asked, pending;
+    int asked, pending, silent;
     struct gc_errand {
         struct gc_round *round;
         struct gc_link *link;
@@ -30,7 +30,8 @@ struct gc_round *gc_round_new(const struct gc_address *addresses, int rank, int 
 /* Give up on those that are late, and ask more. Call it now and then. */
 void gc_round_tend(struct gc_round *round);
 
-/* Begin again with the message that it has by now, leaving out the ranks that were not present. */
+/* Begin again with the message that it has by now, leaving out the ranks that are gone, and hardly waiting for the
+ * silent. */
 void gc_round_repeat(struct gc_round *round);
 
 void gc_round_free(struct gc_round *round);

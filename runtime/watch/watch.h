@@ -9,22 +9,20 @@
  * its state, makes a diagnosis, and tells them all if that is a fault. Ranks take their turn to begin one in rank
  * order, being asked puts that off, and of two that still meet the lower goes on. So a fault gets one report, from a
  * rank that is alive, and no rank relies on another to pass anything along.
+ *
+ * Answers are given at different moments, so a fault is inferred only from what cannot change afterwards: calls that
+ * have been made, a destroy that has begun, a process that has ended. Silence is never a fault, short of the time
+ * limit.
  */
 #ifndef GC_WATCH_H
 #define GC_WATCH_H
 
 #include "runtime/health.h"
 #include "runtime/watch/diagnosis.h"
+#include "runtime/watch/neighbour.h"
 #include "runtime/watch/round.h"
 
 enum { GC_WATCH_TICK_MS = 100 };
-
-/* A process next to ours in the ring of one communicator or more. */
-struct gc_neighbour {
-    struct gc_link *link; /* NULL if it could not be opened, or has broken */
-    bool welcomed;
-    int64_t lost_at; /* when a link that was up broke */
-};
 
 struct gc_watch;
 
@@ -51,13 +49,17 @@ struct gc_watch {
     struct gc_side {
         struct gc_neighbour *neighbour; /* before this rank, and after it; NULL if there is no such other rank */
         struct gc_digest sent, heard;
+        unsigned welcomes;                /* the neighbour's, when `sent` was */
         bool awaits_reply, awaits_device; /* the digest that it has not answered told of new device calls */
+        bool differs;
     } sides[2];
 
     struct gc_divergence divergence;
     int64_t alarmed_at; /* when it found that, or a fault of its own */
     struct gc_stall stall;
     int64_t stalled_at;
+    uint64_t waits;          /* the journal's, when the stall began */
+    int64_t suspected_at;    /* when it first found a rank gone that may only have been quicker to finish */
     int64_t asked_at;        /* by another rank's inquiry */
     int64_t next_inquiry_at; /* after one of its own that found no fault */
     struct gc_stall warned;  /* the last stall that it warned of */
@@ -65,7 +67,7 @@ struct gc_watch {
     enum gc_role role;
     struct gc_round *round;
     struct gc_verdict verdict; /* as it applies to this rank */
-    bool decided;
+    int64_t decided_at;        /* 0 while there is none */
 };
 
 /* Do what is due, and return in how many milliseconds more will be. */
@@ -74,8 +76,8 @@ int gc_watch_tend(struct gc_watch *watch);
 /* A message for this communicator, on a link that no round owns. */
 void gc_watch_hear(struct gc_watch *watch, struct gc_link *link, const struct gc_message *message);
 
-/* The same for a communicator that this process does not have. */
-void gc_watch_disclaim(struct gc_link *link, const struct gc_message *message);
+/* The same for a communicator that this process does not have; `fault` is the one that it ended with, if any. */
+void gc_watch_disclaim(struct gc_link *link, const struct gc_message *message, gpucoll_status_t fault);
 
 void gc_watch_answer(struct gc_watch *watch, struct gc_divergence disputed, struct gc_answer *answer);
 

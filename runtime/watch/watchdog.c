@@ -7,35 +7,23 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "runtime/process.h"
-#include "runtime/watch/watch.h"
+#include "runtime/watch/ward.h"
 #include "runtime/watch/wire.h"
 #include "runtime/worker.h"
 
 enum {
     CONNECT_PATIENCE_MS = 5000,
+    CASUALTIES_MAX = 256,
     LAST_WORDS_MS = 300, /* for a verdict to reach every rank, before the first exit makes the launcher end the rest */
-    HALT_NS = 20000000,  /* for kernels to see that they are to stop; MPS takes it badly if they are killed */
+    HALT_NS = 20000000,  /* for kernels to see that they are to stop */
 };
 
-struct neighbour {
-    struct gc_neighbour state;
-    struct gc_address address;
-    int holders;
-    bool tried;
-    struct neighbour *next;
-};
-
-struct gc_ward {
-    struct gc_watch watch;
-    struct gc_address *addresses;
-    bool leaving, left;
-    struct gc_round *tour; /* for gpurun --status */
-    struct gc_link *inspector;
-    struct gc_ward *next; /* older */
+/* A communicator that was destroyed after a fault, which a rank that was stopped meanwhile may yet ask about. */
+struct casualty {
+    uint64_t id;
+    gpucoll_status_t fault;
 };
 
 static struct {
@@ -48,7 +36,9 @@ static struct {
     int far; /* a socket for the thread to listen on, or -1 */
     struct gc_address own;
     struct gc_ward *wards;
-    struct neighbour *neighbours;
+    struct gc_neighbour *neighbours;
+    struct casualty casualties[CASUALTIES_MAX]; /* the latest */
+    size_t casualty_count;
     int64_t ends_at; /* when the process is to exit, after a fault */
 } dog = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER, .far = -1};
 
@@ -64,9 +54,14 @@ static void warn(struct gc_watch *watch, const char *text)
     gc_log(GC_LOG_WARN, "%s", text);
 }
 
+static bool ends_job(const struct gc_watch *watch, const struct gc_verdict *verdict)
+{
+    return verdict->fatal || watch->health->settings->on_fault == GC_ON_FAULT_ABORT;
+}
+
 static bool announce(struct gc_watch *watch, const struct gc_verdict *verdict)
 {
-    if (watch->health->settings->on_fault != GC_ON_FAULT_ABORT)
+    if (!ends_job(watch, verdict))
         return false;
     if (!dog.ends_at)
         gc_log(GC_LOG_ERROR, "%s", verdict->text);
@@ -75,12 +70,13 @@ static bool announce(struct gc_watch *watch, const struct gc_verdict *verdict)
 
 static void enforce(struct gc_watch *watch, const struct gc_verdict *verdict)
 {
-    if (watch->health->settings->on_fault != GC_ON_FAULT_ABORT) {
+    if (!ends_job(watch, verdict)) {
         gc_health_settle(watch->health, verdict->status, verdict->text);
         return;
     }
     if (!verdict->printed)
         announce(watch, verdict);
+    gc_health_doom(watch->health, verdict->status);
     if (!dog.ends_at)
         dog.ends_at = gc_link_clock() + LAST_WORDS_MS;
 }
@@ -104,12 +100,23 @@ static const struct gc_watch_actions actions = {warn, announce, enforce, look_el
 
 static _Noreturn void end_process(void)
 {
+    bool drains = false;
+
     for (const struct gc_ward *ward = dog.wards; ward; ward = ward->next)
-        gc_health_halt(ward->watch.health);
-    nanosleep(&(struct timespec){0, HALT_NS}, NULL);
+        drains |= gc_health_prepare_exit(ward->watch.health);
+    if (drains)
+        nanosleep(&(struct timespec){0, HALT_NS}, NULL);
     if (ftrylockfile(stdout) == 0)
         fflush(stdout);
     _exit(EXIT_FAILURE);
+}
+
+static gpucoll_status_t fault_of(uint64_t id)
+{
+    for (size_t i = 0; i < CASUALTIES_MAX; i++)
+        if (dog.casualties[i].id == id)
+            return dog.casualties[i].fault;
+    return GPUCOLL_OK;
 }
 
 static void hear(void *context, struct gc_link *link, const struct gc_message *message)
@@ -124,52 +131,17 @@ static void hear(void *context, struct gc_link *link, const struct gc_message *m
     if (ward)
         gc_watch_hear(&ward->watch, link, message);
     else
-        gc_watch_disclaim(link, message);
+        gc_watch_disclaim(link, message, fault_of(message->communicator));
     if (message->kind == GC_HISTORY)
         wake();
 }
 
 static void hear_neighbour(void *context, struct gc_link *link, const struct gc_message *message)
 {
-    struct gc_neighbour *neighbour = context;
-
-    if (message && message->kind != GC_WELCOME) {
-        hear(NULL, link, message);
-        return;
-    }
-    if (message) {
-        neighbour->welcomed = true;
-    } else {
-        neighbour->link = NULL;
-        neighbour->lost_at = neighbour->welcomed ? gc_link_clock() : 0;
+    if (message && message->kind != GC_WELCOME)
+        hear(context, link, message);
+    else
         wake();
-    }
-    pthread_cond_broadcast(&dog.changed);
-}
-
-static bool always(void *context, int rank)
-{
-    (void)context, (void)rank;
-    return true;
-}
-
-static void end_tour(struct gc_ward *ward, const char *text)
-{
-    gc_wire_finish(ward->inspector, text);
-    gc_round_free(ward->tour);
-    ward->tour = NULL;
-}
-
-static void report_status(void *context)
-{
-    struct gc_ward *ward = context;
-    const struct gc_case facts = gc_watch_case(&ward->watch, ward->tour);
-    char *text;
-
-    gc_watch_answer(&ward->watch, (struct gc_divergence){0}, &ward->tour->answers[ward->watch.rank]);
-    text = gc_case_status(&facts);
-    end_tour(ward, text ? text : "");
-    free(text);
 }
 
 /* The oldest of the largest communicators stands for the job. An empty reply says to ask another rank. */
@@ -180,48 +152,39 @@ static void inspect(struct gc_link *link)
     for (struct gc_ward *ward = dog.wards; ward; ward = ward->next)
         if (ward->watch.ranks >= chosen->watch.ranks)
             chosen = ward;
-    if (!chosen || chosen->tour ||
-        (chosen->tour = gc_round_new(chosen->addresses, chosen->watch.rank, chosen->watch.ranks)) == NULL) {
+    if (chosen)
+        gc_tour_begin(&chosen->tour, &chosen->watch, link);
+    else
         gc_link_close(link);
-        return;
-    }
-    gc_message_begin(&chosen->tour->message, GC_QUESTION, chosen->watch.id, chosen->watch.rank);
-    chosen->tour->message.question.curious = true;
-    chosen->tour->keeps_going = always;
-    chosen->tour->on_end = report_status;
-    chosen->tour->context = chosen;
-    chosen->inspector = link;
-    gc_round_tend(chosen->tour);
 }
 
 static void tend_neighbours(void)
 {
-    for (struct neighbour **place = &dog.neighbours, *neighbour; (neighbour = *place) != NULL;) {
-        if (neighbour->holders > 0 && !neighbour->tried)
-            neighbour->state.link = gc_link_open(&neighbour->address, hear_neighbour, &neighbour->state);
-        neighbour->tried = true;
+    for (struct gc_neighbour **place = &dog.neighbours, *neighbour; (neighbour = *place) != NULL;) {
         if (neighbour->holders > 0) {
+            gc_neighbour_tend(neighbour);
             place = &neighbour->next;
             continue;
         }
-        if (neighbour->state.link)
-            gc_link_close(neighbour->state.link);
+        if (neighbour->link)
+            gc_link_close(neighbour->link);
         *place = neighbour->next;
         free(neighbour);
     }
 }
 
-/* A verdict that is on its way out must reach the others first. */
 static void see_off(struct gc_ward **place)
 {
     struct gc_ward *ward = *place;
+    const gpucoll_status_t fault = atomic_load(&ward->watch.health->status);
 
-    if (ward->tour)
-        end_tour(ward, "");
+    if (fault)
+        dog.casualties[dog.casualty_count++ % CASUALTIES_MAX] = (struct casualty){ward->watch.id, fault};
+    gc_tour_end(&ward->tour);
     gc_watch_end(&ward->watch);
     for (int i = 0; i < 2; i++)
         if (ward->watch.sides[i].neighbour)
-            ((struct neighbour *)ward->watch.sides[i].neighbour)->holders--;
+            ward->watch.sides[i].neighbour->holders--;
     *place = ward->next;
     ward->left = true;
 }
@@ -242,14 +205,14 @@ static void tend(void)
         struct gc_ward *ward = *place;
         int due;
 
-        if (ward->leaving && ward->watch.role != GC_TELLING) {
+        /* A verdict that is on its way out must reach the others first, and a thread inside MPI may never come out. */
+        if (ward->leaving && ward->watch.role != GC_TELLING && !atomic_load(&ward->watch.health->in_mpi)) {
             see_off(place);
             continue;
         }
         due = ward->watch.health->alert ? gc_watch_tend(&ward->watch) : GC_WATCH_TICK_MS;
         pause = due < pause ? due : pause;
-        if (ward->tour)
-            gc_round_tend(ward->tour);
+        gc_tour_tend(&ward->tour);
         place = &ward->next;
     }
     tend_neighbours();
@@ -328,120 +291,83 @@ static gpucoll_status_t start(void)
     return status;
 }
 
-/* Only a communicator that spans hosts opens a port. */
-static gpucoll_status_t introduce(const struct gc_team *team, struct gc_ward *ward)
+gpucoll_status_t gc_watchdog_start(struct gc_address *own)
 {
-    uint64_t words[3] = {0};
-    struct gc_address own;
     gpucoll_status_t status;
 
     lock();
     status = start();
-    own = dog.own;
-    unlock();
-    status = gc_team_agree(team, status);
-    if (status)
-        return status;
-    if (team->rank == 0)
-        words[0] = gc_hash(own.name, &(int64_t){gc_now()}, sizeof(int64_t));
-    words[1] = own.network;
-    words[2] = ~own.network;
-    MPI_Allreduce(MPI_IN_PLACE, words, 3, MPI_UINT64_T, MPI_BOR, team->mpi);
-    ward->watch.id = words[0];
-    lock();
-    if (words[1] & words[2] && !dog.own.port)
-        dog.far = gc_address_bind_far(&dog.own);
-    own = dog.own;
-    wake();
-    while (dog.far >= 0)
-        pthread_cond_wait(&dog.changed, &dog.lock);
-    unlock();
-    ward->watch.addresses = ward->addresses = gc_team_gather(team, &own, sizeof own);
-    return ward->addresses ? GPUCOLL_OK : GPUCOLL_ERR_MEMORY;
-}
-
-static struct gc_neighbour *hold_neighbour(const struct gc_address *address)
-{
-    struct neighbour *neighbour = dog.neighbours;
-
-    while (neighbour && neighbour->address.name != address->name)
-        neighbour = neighbour->next;
-    if (!neighbour && (neighbour = calloc(1, sizeof *neighbour)) != NULL) {
-        *neighbour = (struct neighbour){.address = *address, .next = dog.neighbours};
-        dog.neighbours = neighbour;
-    }
-    if (!neighbour)
-        return NULL;
-    neighbour->holders++;
-    return &neighbour->state;
-}
-
-static gpucoll_status_t join_side(struct gc_watch *watch, int side, const struct timespec *deadline)
-{
-    const int rank = (watch->rank + (side ? 1 : watch->ranks - 1)) % watch->ranks;
-    const struct neighbour *neighbour;
-
-    watch->sides[side].neighbour = hold_neighbour(&watch->addresses[rank]);
-    neighbour = (struct neighbour *)watch->sides[side].neighbour;
-    if (!neighbour)
-        return gc_fail_errno(ENOMEM, "watch a communicator");
-    wake();
-    while (!neighbour->state.welcomed && (!neighbour->tried || neighbour->state.link) &&
-           pthread_cond_timedwait(&dog.changed, &dog.lock, deadline) == 0)
-        continue;
-    if (neighbour->state.welcomed)
-        return GPUCOLL_OK;
-    return gc_fail(GPUCOLL_ERR_SYSTEM, "cannot connect to rank %d on %s.", rank, watch->addresses[rank].host);
-}
-
-static gpucoll_status_t join_ring(struct gc_ward *ward)
-{
-    gpucoll_status_t status = GPUCOLL_OK;
-    struct timespec deadline;
-
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += CONNECT_PATIENCE_MS / 1000;
-    lock();
-    ward->next = dog.wards;
-    dog.wards = ward;
-    for (int side = 1; !status && side >= 0 && 2 - side < ward->watch.ranks; side--)
-        status = join_side(&ward->watch, side, &deadline);
+    *own = dog.own;
     unlock();
     return status;
 }
 
-struct gc_ward *gc_watchdog_adopt(const struct gc_team *team, struct gc_journal *journal,
-                                  const struct gc_vocabulary *vocabulary)
+void gc_watchdog_open_port(struct gc_address *own)
 {
-    /* Another try would cost as much time, and print the same. */
-    static atomic_bool has_failed;
-    struct gc_ward *ward;
-    gpucoll_status_t status;
+    lock();
+    if (!dog.own.port)
+        dog.far = gc_address_bind_far(&dog.own);
+    *own = dog.own;
+    wake();
+    while (dog.far >= 0)
+        pthread_cond_wait(&dog.changed, &dog.lock);
+    unlock();
+}
 
-    if (gc_team_reduce(team, atomic_load(&has_failed), MPI_LOR))
-        return NULL;
-    ward = gc_team_calloc(team, sizeof *ward);
-    status = ward ? introduce(team, ward) : GPUCOLL_ERR_MEMORY;
-    if (!status) {
-        ward->watch = (struct gc_watch){ward->watch.id, team->rank,   team->size, ward->addresses,
-                                        journal,        team->health, vocabulary, .actions = &actions};
-        status = gc_team_agree(team, join_ring(ward));
+static struct gc_neighbour *hold_neighbour(const struct gc_address *address)
+{
+    struct gc_neighbour *neighbour = dog.neighbours;
+
+    while (neighbour && neighbour->address.name != address->name)
+        neighbour = neighbour->next;
+    if (!neighbour && (neighbour = malloc(sizeof *neighbour)) != NULL) {
+        *neighbour = (struct gc_neighbour){*address, hear_neighbour, .next = dog.neighbours};
+        dog.neighbours = neighbour;
     }
-    if (!status) {
-        lock();
-        team->health->alert = wake;
-        wake();
-        unlock();
-        return ward;
-    }
-    atomic_store(&has_failed, true);
-    if (team->rank == 0)
-        gc_log(GC_LOG_WARN,
-               "going on with no watchdog, so ranks that disagree or never come may go unnamed: %.*s "
-               "Allow TCP between the job's hosts.",
-               (int)strcspn(gpucoll_last_error(), "\n"), gpucoll_last_error());
-    gc_watchdog_release(ward);
-    return NULL;
+    if (neighbour)
+        neighbour->holders++;
+    return neighbour;
+}
+
+/* The thread signals at every tick, for as long as there is a ward. */
+static gpucoll_status_t join_side(struct gc_watch *watch, int side)
+{
+    const int rank = (watch->rank + (side ? 1 : watch->ranks - 1)) % watch->ranks;
+    const struct gc_neighbour *neighbour = watch->sides[side].neighbour = hold_neighbour(&watch->addresses[rank]);
+
+    if (!neighbour)
+        return gc_fail_errno(ENOMEM, "watch a communicator");
+    wake();
+    while (!neighbour->welcomes &&
+           (!neighbour->tried_at || (neighbour->link && gc_link_clock() < neighbour->tried_at + CONNECT_PATIENCE_MS)))
+        pthread_cond_wait(&dog.changed, &dog.lock);
+    if (neighbour->welcomes)
+        return GPUCOLL_OK;
+    return gc_fail(GPUCOLL_ERR_SYSTEM, "cannot connect to rank %d on %s.", rank, watch->addresses[rank].host);
+}
+
+gpucoll_status_t gc_watchdog_join(struct gc_ward *ward)
+{
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    lock();
+    ward->watch.actions = &actions;
+    ward->next = dog.wards;
+    dog.wards = ward;
+    if (ward->watch.ranks > 1)
+        status = join_side(&ward->watch, 1);
+    if (ward->watch.ranks > 2 && !status)
+        status = join_side(&ward->watch, 0);
+    unlock();
+    return status;
+}
+
+void gc_watchdog_arm(struct gc_ward *ward)
+{
+    lock();
+    ward->watch.health->alert = wake;
+    wake();
+    unlock();
 }
 
 void gc_watchdog_name_gpu(struct gc_ward *ward, const char *bus_id)

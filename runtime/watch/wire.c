@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/wait.h"
+#include "runtime/watch/stopwatch.h"
 
 enum {
     STRANGERS_MAX = 64,   /* connections that have yet to show the key; a new one pushes out the oldest */
@@ -21,6 +22,7 @@ struct gc_link {
     gc_hear_fn *hear;
     void *context;
     struct gc_link *older;
+    int write_error; /* a socket tells its error once, and then only that it has ended */
     size_t filled;
     char input[sizeof(struct gc_message)];
 };
@@ -36,7 +38,9 @@ static struct gc_link *newest;
 
 int64_t gc_link_clock(void)
 {
-    return gc_now() / 1000000 + 1;
+    static struct gc_stopwatch stopwatch;
+
+    return gc_stopwatch_read(&stopwatch, gc_now()) / 1000000 + 1;
 }
 
 static uv_stream_t *stream_of(struct gc_link *link)
@@ -54,6 +58,7 @@ static struct gc_link *make_link(enum standing standing, gc_hear_fn *hear, void 
     link->standing = standing;
     link->hear = hear;
     link->context = context;
+    link->write_error = 0;
     link->filled = 0;
     link->older = newest;
     newest = link;
@@ -112,6 +117,8 @@ void gc_link_send(struct gc_link *link, const struct gc_message *message)
     const int result = uv_try_write(stream_of(link), &(uv_buf_t){(char *)message, size}, 1);
     const size_t sent = result > 0 ? (size_t)result : 0;
 
+    if (result < 0 && result != UV_EAGAIN && !link->write_error)
+        link->write_error = -result;
     if (sent < size)
         send_bytes(link, (const char *)message + sent, size - sent, false);
 }
@@ -122,11 +129,12 @@ void gc_wire_finish(struct gc_link *link, const char *text)
         gc_link_close(link);
 }
 
-static void break_link(struct gc_link *link)
+static void break_link(struct gc_link *link, int error)
 {
     const bool trusted = link->standing == TRUSTED;
 
     gc_link_close(link);
+    errno = link->write_error ? link->write_error : error;
     if (trusted)
         link->hear(link->context, link, NULL);
 }
@@ -164,6 +172,7 @@ static void offer_room(uv_handle_t *handle, size_t wanted, uv_buf_t *room)
 static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *room)
 {
     struct gc_link *link = (struct gc_link *)stream;
+    const int error = size == UV_EOF ? ECONNRESET : size < 0 ? (int)-size : EPROTO;
     struct gc_message message;
 
     (void)room;
@@ -178,7 +187,7 @@ static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *room)
             link->hear(link->context, link, &message);
     }
     if (size < 0)
-        break_link(link);
+        break_link(link, error);
     pthread_mutex_unlock(wire.lock);
 }
 
