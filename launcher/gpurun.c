@@ -13,6 +13,7 @@
 #include "launcher/job.h"
 #include "launcher/outcome.h"
 #include "launcher/rank.h"
+#include "launcher/status.h"
 
 /* Otherwise the next file to be opened would become a standard stream. */
 static void fill_closed_streams(void)
@@ -41,6 +42,8 @@ int main(int argc, char **argv)
         gc_options_print_help(stdout);
     } else if (options.version) {
         puts("gpurun (gpucoll) " PACKAGE_VERSION ", for " GC_MPI_FAMILY);
+    } else if (options.status) {
+        code = gc_status_main(options.status_of);
     } else {
         code = gc_job_main(&options);
     }

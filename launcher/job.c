@@ -22,6 +22,7 @@ struct job {
     struct gc_hosts *hosts;
     struct gc_starter starter;
     struct gc_words exports;
+    struct gc_settings settings;
     char id[GC_JOB_ID_LENGTH + 1];
     char self[PATH_MAX];
     long started_ms;
@@ -103,7 +104,8 @@ static int launch(const struct job *job, int *slots)
             .scratch = scratch,
             .job = job->id,
             .hydra = job->starter.kind == GC_HYDRA,
-            .ranks = gc_hosts_ranks(job->hosts),
+            .hosts = job->hosts,
+            .settings = &job->settings,
             .timeout = job->options->timeout,
             .started_ms = job->started_ms,
             .slots = slots,
@@ -213,6 +215,20 @@ static int dry_run(const struct job *job)
     return status == GPUCOLL_OK ? 0 : fail(GC_EXIT_USAGE);
 }
 
+/* A bad value is for the library to refuse. */
+static void load_settings(struct gc_settings *settings, const struct gc_words *variables)
+{
+    gc_settings_load(settings, NULL);
+    for (int i = 0; i < variables->count; i++) {
+        const char *variable = variables->items[i], *value = strchr(variable, '=') + 1;
+
+        for (enum gc_setting_id id = 0; id < GC_SETTING_COUNT; id++)
+            if (gc_starts_with(variable, gc_setting_table[id].name) &&
+                variable + strlen(gc_setting_table[id].name) + 1 == value)
+                gc_settings_parse(settings, id, value);
+    }
+}
+
 static gpucoll_status_t prepare(struct job *job)
 {
     size_t size = sizeof job->self;
@@ -228,6 +244,7 @@ static gpucoll_status_t prepare(struct job *job)
         return GPUCOLL_ERR_ARGUMENT;
     if (job->hosts->count == 0)
         gc_hosts_add_local(job->hosts);
+    load_settings(&job->settings, &job->options->variables);
     gc_environment_pack(&job->exports, &job->options->variables);
     return gc_starter_find(&job->starter, job->options->launcher);
 }

@@ -7,6 +7,7 @@ runtime_libtopology_la_LIBADD = $(HWLOC_LIBS)
 # All of gpurun but main(), so that the unit tests can link it.
 noinst_LTLIBRARIES += launcher/libgpurun.la
 launcher_libgpurun_la_SOURCES = \
+	launcher/arrival.c launcher/arrival.h \
 	launcher/dry_run.c launcher/dry_run.h \
 	launcher/environment.c launcher/environment.h \
 	launcher/gpus.c launcher/gpus.h \
@@ -16,6 +17,7 @@ launcher_libgpurun_la_SOURCES = \
 	launcher/job.c launcher/job.h \
 	launcher/meeting.c launcher/meeting.h \
 	launcher/mps.c launcher/mps.h \
+	launcher/muster.c launcher/muster.h \
 	launcher/node.c launcher/node.h \
 	launcher/notes.c launcher/notes.h \
 	launcher/options.c launcher/options.h \
@@ -29,6 +31,7 @@ launcher_libgpurun_la_SOURCES = \
 	launcher/seating.c launcher/seating.h \
 	launcher/slurm.c launcher/slurm.h \
 	launcher/starter.c launcher/starter.h \
+	launcher/status.c launcher/status.h \
 	launcher/supervisor.c launcher/supervisor.h \
 	launcher/words.c launcher/words.h
 launcher_libgpurun_la_LIBADD = runtime/libtopology.la runtime/libbase.la $(UV_LIBS)

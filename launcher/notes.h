@@ -16,12 +16,15 @@
 enum { GC_JOB_ID_LENGTH = 16, GC_NOTE_MAX = 1000 };
 
 enum gc_note_kind {
-    GC_NOTE_NONE = 0,      /* not a note: ordinary bytes */
-    GC_NOTE_OUTPUT = 'o',  /* some of the rank's standard output, under --tag-output */
-    GC_NOTE_ERROR = 'e',   /* the same for standard error */
-    GC_NOTE_FAILED = 'f',  /* "CODE HOST CAUSE" */
-    GC_NOTE_RECEIPT = 'r', /* how many more bytes of input it has taken */
-    GC_NOTE_SLOTS = 's',   /* how many ranks its host has room for */
+    GC_NOTE_NONE = 0,        /* not a note: ordinary bytes */
+    GC_NOTE_OUTPUT = 'o',    /* some of the rank's standard output, under --tag-output */
+    GC_NOTE_ERROR = 'e',     /* the same for standard error */
+    GC_NOTE_FAILED = 'f',    /* "CODE HOST CAUSE" */
+    GC_NOTE_RECEIPT = 'r',   /* how many more bytes of input it has taken */
+    GC_NOTE_SLOTS = 's',     /* how many ranks its host has room for */
+    GC_NOTE_ARRIVED = 'a',   /* its program has reached MPI_Init */
+    GC_NOTE_DISMISSED = 'd', /* MPI_Init is over, or cannot be seen: no rank is to be called absent from it */
+    GC_NOTE_ENDED = 'x',     /* its program has ended, in a job whose faults return */
 };
 
 struct gc_note {

@@ -104,6 +104,7 @@ static const struct option table[] = {
     {{"--dry-run"}, NULL, STORE(dry_run), "print the placement and the command; start nothing"},
     {{"--json"}, NULL, STORE(json), "with --dry-run: print JSON"},
     {{"--topology"}, "FILE.xml", STORE(topology), "with --dry-run: place on this hwloc topology"},
+    {{"--status"}, NULL, STORE(status), "show what each rank of a running job waits for"},
     {{"-h", "--help"}, NULL, STORE(help), "print this help"},
     {{"-V", "--version"}, NULL, STORE(version), "print the version"},
 };
@@ -154,6 +155,14 @@ static gpucoll_status_t parse_option(struct gc_options *options, char ***words)
     return GPUCOLL_OK;
 }
 
+static gpucoll_status_t parse_status(struct gc_options *options, char **words)
+{
+    if (*words && (words[1] || !gc_parse_count(*words, &options->status_of) || options->status_of < 1))
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "--status takes one process id or none, not \"%s\".",
+                       words[words[1] != NULL]);
+    return GPUCOLL_OK;
+}
+
 gpucoll_status_t gc_options_parse(struct gc_options *options, char **words)
 {
     *options = (struct gc_options){0};
@@ -166,6 +175,8 @@ gpucoll_status_t gc_options_parse(struct gc_options *options, char **words)
     options->program = *words && strcmp(*words, "--") == 0 ? words + 1 : words;
     if (!options->dry_run && (options->json || options->topology))
         return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s needs --dry-run.", options->json ? "--json" : "--topology");
+    if (options->status)
+        return parse_status(options, options->program);
     if (!options->dry_run && !*options->program)
         return gc_fail(GPUCOLL_ERR_ARGUMENT, "no program to run.\nTry gpurun -np 2 ./app, or see gpurun --help.");
     return GPUCOLL_OK;
@@ -183,6 +194,7 @@ void gc_options_print_help(FILE *file)
     enum { HELP_COLUMN = 31 };
 
     fputs("Usage: gpurun [OPTION...] [--] PROGRAM [ARGS...]\n"
+          "       gpurun --status [PID]\n"
           "Start an MPI job, and give each rank its GPU and the cores near it.\n\n",
           file);
     for (const struct option *option = table; option < table + OPTION_COUNT; option++) {

@@ -23,6 +23,8 @@ struct gc_options {
     bool dry_run;
     bool json;
     const char *topology;
+    bool status;
+    int status_of; /* a process id; 0: every job */
     bool help;
     bool version;
     char **program; /* and its arguments, then NULL */

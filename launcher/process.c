@@ -160,7 +160,13 @@ void gc_linger(int ms)
         continue;
 }
 
-static pid_t parent_of(int pid)
+struct standing {
+    char state;
+    pid_t parent;
+};
+
+/* Zero if there is no such process. */
+static struct standing standing_of(int pid)
 {
     char text[512];
     const char *after_name = NULL;
@@ -168,12 +174,27 @@ static pid_t parent_of(int pid)
 
     snprintf(text, sizeof text, "/proc/%d/stat", pid);
     file = fopen(text, "re");
-    if (!file)
-        return 0;
-    if (fgets(text, sizeof text, file))
+    if (file && fgets(text, sizeof text, file))
         after_name = strrchr(text, ')');
-    fclose(file);
-    return after_name ? (pid_t)strtol(after_name + strlen(") S "), NULL, 10) : 0;
+    if (file)
+        fclose(file);
+    if (!after_name)
+        return (struct standing){0};
+    return (struct standing){after_name[strlen(") ")], (pid_t)strtol(after_name + strlen(") S "), NULL, 10)};
+}
+
+bool gc_descends_from(pid_t pid, pid_t ancestor)
+{
+    while (pid > 0 && pid != ancestor)
+        pid = standing_of(pid).parent;
+    return pid > 0;
+}
+
+bool gc_is_stopped(pid_t pid)
+{
+    const char state = standing_of(pid).state;
+
+    return state == 'T' || state == 't';
 }
 
 /* Send `signal` to our children, and return how many there are. */
@@ -186,7 +207,7 @@ static int signal_children(int signal, bool own_session_only)
     if (!processes)
         return 0;
     for (const struct dirent *entry; (entry = readdir(processes));)
-        if (gc_parse_count(entry->d_name, &pid) && parent_of(pid) == getpid() &&
+        if (gc_parse_count(entry->d_name, &pid) && standing_of(pid).parent == getpid() &&
             (!own_session_only || getsid(pid) == getsid(0)))
             count += kill(pid, signal) == 0;
     closedir(processes);

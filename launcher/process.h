@@ -33,6 +33,12 @@ void gc_linger(int ms);
 
 bool gc_signal_ends(int signal);
 
+/* Whether `pid` is `ancestor`, or below it. */
+bool gc_descends_from(pid_t pid, pid_t ancestor);
+
+/* By a signal or a debugger. */
+bool gc_is_stopped(pid_t pid);
+
 /* Give a keeper's descendants `grace_ms` to end, then kill them: all, or only those that stayed in our session. */
 void gc_sweep(int grace_ms, bool own_session_only);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <uv.h>
 
+#include "launcher/arrival.h"
 #include "launcher/environment.h"
 #include "launcher/input.h"
 #include "launcher/mps.h"
@@ -33,6 +34,7 @@ struct rank {
     enum gc_starter_kind starter;
     struct gc_options options;
     struct gc_identity identity;
+    struct gc_settings settings;
     int mps_lease;
     struct gc_child program;
     struct tap taps[2];
@@ -155,8 +157,10 @@ static void run_program(struct rank *rank)
     const int streams[3] = {open_input(rank), open_tap(rank, STDOUT_FILENO, GC_NOTE_OUTPUT),
                             open_tap(rank, STDERR_FILENO, GC_NOTE_ERROR)};
     const char *name = rank->options.program[0];
-    const int error = start_program(rank, streams);
+    int error;
 
+    gc_arrival_watch(rank->job, rank->identity.rank, &rank->settings);
+    error = start_program(rank, streams);
     for (int fd = 0; fd < 3; fd++)
         close(streams[fd]);
     if (error) {
@@ -169,6 +173,7 @@ static void run_program(struct rank *rank)
         if (uv_thread_create(&rank->taps[i].thread, run_tap, &rank->taps[i]) != 0)
             gc_must(NULL);
     gc_child_wait(&rank->program, GRACE_MS, pass_on);
+    gc_arrival_end();
     gc_outcome_from_status(&rank->outcome, rank->program.status);
     /* A wrapper script may have died of the request that the real program is still acting on. */
     if (rank->outcome.code != 0 || rank->program.stopped)
@@ -232,7 +237,7 @@ int gc_rank_main(char **words)
     const time_t started = time(NULL);
     gpucoll_status_t status;
     bool count_slots;
-    bool failed;
+    bool failed, returns;
 
     if (read_words(&rank, words) != GPUCOLL_OK) {
         gc_complain(gpucoll_last_error());
@@ -241,6 +246,8 @@ int gc_rank_main(char **words)
     }
     count_slots = strcmp(words[2], "count") == 0;
     gc_environment_unpack();
+    gc_settings_load(&rank.settings, NULL); /* a bad value is for the library to refuse */
+    returns = rank.settings.on_fault == GC_ON_FAULT_RETURN;
     status = prepare(&rank, count_slots);
     gc_become_keeper();
     if (status != GPUCOLL_OK)
@@ -251,10 +258,12 @@ int gc_rank_main(char **words)
     failed = rank.outcome.code != 0 && !rank.program.stopped;
     if (failed)
         report_failure(&rank);
+    if (returns && !rank.program.stopped)
+        send_text(&rank, GC_NOTE_ENDED, "", 0);
     gc_mps_leave(rank.mps_lease);
     /* gpurun now ends the job. If the launcher saw us fail first, it would add an account that blames gpurun. */
     if (failed)
-        gc_linger(LINGER_MS);
+        gc_linger(LINGER_MS + (returns ? GC_SURVIVAL_MS : 0));
     /* Open MPI cuts the other ranks' time for SIGTERM short as soon as one rank has gone. */
     if (rank.program.stopped && rank.starter == GC_OPEN_MPI && rank.identity.local_size > 1)
         gc_linger(NEIGHBOURS_MS);

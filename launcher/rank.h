@@ -10,6 +10,9 @@
 
 #define GC_RANK_FLAG "--internal-rank"
 
+/* Where faults return, the other ranks get this long to act on one rank's failure before the job is ended. */
+enum { GC_SURVIVAL_MS = 10000 };
+
 /* Add the words that follow gpurun's path. With `count_slots`, each rank only reports its host's slots. */
 void gc_rank_command(struct gc_words *command, const struct gc_options *options, enum gc_starter_kind kind,
                      const char *job, bool count_slots);

@@ -11,7 +11,9 @@
 
 #include "launcher/guard.h"
 #include "launcher/input.h"
+#include "launcher/muster.h"
 #include "launcher/process.h"
+#include "launcher/rank.h"
 #include "launcher/relay.h"
 #include "launcher/scratch.h"
 
@@ -27,20 +29,29 @@ struct supervisor {
     uv_loop_t loop;
     uv_process_t guard;
     uv_signal_t signals[SIGNAL_COUNT];
-    uv_timer_t limit, last_words, abandon;
+    uv_timer_t limit, survival, last_words, abandon, tick;
     uv_async_t news;
     struct gc_relay relay;
+    struct gc_muster muster;
     bool running;
     int launcher_code;
     struct gc_outcome outcome; /* the first cause stays */
     struct gc_outcome failure; /* the relay writes it once, then sets `failed` */
     atomic_bool failed;
+    atomic_int survivors; /* ranks that may yet act on a fault that was returned to them */
 };
 
 static void tell_guard(struct supervisor *self, int signal)
 {
     if (self->running)
         uv_process_kill(&self->guard, signal);
+}
+
+/* Unless that would block. */
+static void complain(const char *message)
+{
+    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0)
+        gc_complain(message);
 }
 
 static void on_abandon(uv_timer_t *timer)
@@ -86,6 +97,23 @@ static void on_last_words(uv_timer_t *timer)
     tell_guard(timer->loop->data, SIGTERM);
 }
 
+static void on_tick(uv_timer_t *timer)
+{
+    struct supervisor *self = timer->loop->data;
+    const enum gc_muster_finding finding = self->running && self->outcome.code == 0
+                                               ? gc_muster_check(&self->muster, (int64_t)uv_hrtime())
+                                               : GC_MUSTER_IDLE;
+
+    if (finding == GC_MUSTER_TIMEOUT) {
+        gc_outcome_set(&self->outcome, GC_EXIT_TIMEOUT, "%s", gpucoll_last_error());
+        cut_short(self);
+    }
+    if (finding == GC_MUSTER_WARNING && self->run->settings->log >= GC_LOG_WARN)
+        complain(gpucoll_last_error());
+    if (finding != GC_MUSTER_IDLE)
+        uv_timer_start(timer, on_tick, GC_MUSTER_TICK_MS, 0);
+}
+
 static void on_news(uv_async_t *handle)
 {
     struct supervisor *self = handle->loop->data;
@@ -94,7 +122,7 @@ static void on_news(uv_async_t *handle)
 
     if (self->outcome.code == 0 && self->failed) {
         self->outcome = self->failure;
-        uv_timer_start(&self->last_words, on_last_words, LAST_WORDS_MS, 0);
+        uv_timer_start(&self->survival, on_last_words, GC_SURVIVAL_MS, 0);
     } else if (self->outcome.code == 0 && error) {
         if (error == EPIPE)
             self->outcome.code = GC_EXIT_SIGNAL + SIGPIPE; /* in silence, like any filter */
@@ -102,6 +130,11 @@ static void on_news(uv_async_t *handle)
             gc_outcome_set(&self->outcome, GC_EXIT_BROKEN, "cannot write the job's output: %s.", strerror(error));
         cut_short(self);
     }
+    if (self->survivors <= 0 && uv_is_active((uv_handle_t *)&self->survival)) {
+        uv_timer_stop(&self->survival);
+        uv_timer_start(&self->last_words, on_last_words, LAST_WORDS_MS, 0);
+    }
+    on_tick(&self->tick);
     if (over)
         uv_stop(&self->loop);
 }
@@ -132,6 +165,12 @@ static void on_note(void *owner, const struct gc_note *note)
         gc_input_credit(number);
     if (note->kind == GC_NOTE_SLOTS && self->run->slots)
         self->run->slots[note->rank] = number;
+    if (note->kind == GC_NOTE_ENDED && --self->survivors == 0)
+        on_change(self);
+    if (note->kind == GC_NOTE_ARRIVED || note->kind == GC_NOTE_DISMISSED) {
+        gc_muster_hear(&self->muster, note);
+        on_change(self);
+    }
     if (note->kind != GC_NOTE_FAILED || self->failed)
         return;
     if (self->run->slots)
@@ -149,8 +188,10 @@ static void watch(struct supervisor *self)
     self->loop.data = self;
     uv_async_init(&self->loop, &self->news, on_news);
     uv_timer_init(&self->loop, &self->limit);
+    uv_timer_init(&self->loop, &self->survival);
     uv_timer_init(&self->loop, &self->last_words);
     uv_timer_init(&self->loop, &self->abandon);
+    uv_timer_init(&self->loop, &self->tick);
     if (self->run->timeout > 0)
         uv_timer_start(&self->limit, on_limit, left > 0 ? (uint64_t)left : 0, 0);
     for (int i = 0; i < SIGNAL_COUNT; i++) {
@@ -204,20 +245,22 @@ static void close_handle(uv_handle_t *handle, void *unused)
 /* Leave while the relay's threads still run, and without blocking as they have. */
 static _Noreturn void abandon(const struct supervisor *self)
 {
-    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0)
-        gc_complain(self->outcome.cause);
+    complain(self->outcome.cause);
     _exit(self->outcome.code);
 }
 
 int gc_supervise(const struct gc_run *run)
 {
+    const int ranks = gc_hosts_ranks(run->hosts);
     struct supervisor self = {
         .run = run,
-        .relay = {.job = run->job, .ranks = run->ranks, .owner = &self, .on_note = on_note, .on_change = on_change},
+        .relay = {.job = run->job, .ranks = ranks, .owner = &self, .on_note = on_note, .on_change = on_change},
+        .survivors = run->settings->on_fault == GC_ON_FAULT_RETURN ? ranks : 0,
     };
     int error;
 
     signal(SIGPIPE, SIG_IGN);
+    gc_muster_init(&self.muster, run->hosts, run->settings);
     error = start(&self);
     if (error) {
         gc_outcome_set(&self.outcome, GC_EXIT_BROKEN, "cannot start %s: %s.", run->launcher, uv_strerror(error));
@@ -228,6 +271,7 @@ int gc_supervise(const struct gc_run *run)
     if (self.running || self.relay.open_streams > 0)
         abandon(&self);
     gc_relay_free(&self.relay);
+    gc_muster_free(&self.muster);
     uv_walk(&self.loop, close_handle, NULL);
     uv_run(&self.loop, UV_RUN_DEFAULT);
     uv_loop_close(&self.loop);

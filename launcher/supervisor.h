@@ -4,7 +4,9 @@
 
 #include <stdbool.h>
 
+#include "launcher/hosts.h"
 #include "launcher/outcome.h"
+#include "runtime/settings.h"
 
 struct gc_run {
     char **command;       /* the guard's */
@@ -12,8 +14,9 @@ struct gc_run {
     const char *scratch;  /* the guard removes it, if it starts */
     const char *job;
     bool hydra;
-    int ranks;
-    double timeout; /* seconds, counted from `started_ms`; 0: none */
+    const struct gc_hosts *hosts;
+    const struct gc_settings *settings; /* as the ranks will have them */
+    double timeout;                     /* seconds, counted from `started_ms`; 0: none */
     long started_ms;
     int *slots; /* NULL, or gets the slots that each rank reports; then the ranks get no input */
 };
