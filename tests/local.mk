@@ -14,6 +14,7 @@ include tests/unit/settings.mk
 include tests/loaders/local.mk
 include tests/launcher/local.mk
 include tests/suite/local.mk
+include tests/faults/local.mk
 include tests/survival/local.mk
 include tests/bench/local.mk
 include tests/interposer/local.mk

@@ -112,9 +112,13 @@ static void compare_shapes(struct team *team, const struct shape *ours)
 {
     const struct shape *first = &team->board->members[0].shape;
 
-    if (!is_aborted(team) && (first->kind != ours->kind || first->count != ours->count || first->type != ours->type ||
-                              first->op != ours->op || first->root != ours->root))
+    if (is_aborted(team) || (first->kind == ours->kind && first->count == ours->count && first->type == ours->type &&
+                             first->op == ours->op && first->root == ours->root))
+        return;
+    if (!number_from("STANDIN_NCCL_HANGS", 0))
         crash("NCCL ranks 0 and %d made different calls", team->rank);
+    while (!is_aborted(team))
+        sleep_ns(NAP_NS);
 }
 
 /* Each rank combines a share of the piece, starting from the next rank as a ring would. */

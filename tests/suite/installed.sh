@@ -18,6 +18,8 @@ says '^1 passed, 0 failed$'
 grep -q 'Out of bounds values *: 0' "$LOGS/nccl1.log" || fail 'the benchmark did not run'
 succeeds "$script" 'staged-[bo]*' nccl2 -- 'setup.*'
 says '^3 passed, 0 failed$'
+succeeds "${script%/*}/gpu-faults.sh" staged_shm__a_mismatch_ends
+says '^ok ' 1
 
 STANDIN_GPUS=0 fails "$script" staged
 says '^FAIL staged '

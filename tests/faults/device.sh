@@ -1,0 +1,14 @@
+#!/bin/bash
+# Faults on the device's routes, with the stand-in GPUs and NCCL.
+# shellcheck source=tests/launcher/common.sh
+. "${top_srcdir:?}/tests/launcher/common.sh"
+# shellcheck source=tests/faults/common.sh
+. "$top_srcdir/tests/faults/common.sh"
+
+[[ ${GC_KERNEL_IMAGES-unknown} ]] || skip "this build has no GPU kernels"
+for each in ipc nccl 'staged(shm)'; do
+    on "$each" "${ending[@]}" "${warning[@]}" "${returning[@]}"
+done
+on ipc+nccl a_mismatch_and_a_death_return
+on 'staged(mpi)' a_call_that_cannot_return_ends_the_job
+run_tests 6

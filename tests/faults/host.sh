@@ -1,0 +1,78 @@
+#!/bin/bash
+# Faults on the host's routes, and those that are the same on every route.
+# shellcheck source=tests/launcher/common.sh
+. "${top_srcdir:?}/tests/launcher/common.sh"
+# shellcheck source=tests/faults/common.sh
+. "$top_srcdir/tests/faults/common.sh"
+
+a_mismatch_that_completes_returns() {
+    GPUCOLL_ON_FAULT='return' play type operation
+    ends 0
+    returns_mismatch type
+    returns_mismatch operation
+}
+
+a_refused_call_is_explained_at_once() {
+    GPUCOLL_WARN_AFTER=1000 play refused
+    warns refused "$culprit"
+    said "  $culprit  last made call 5: $sum; this was refused: allreduce: send is NULL"
+    touch cue.refused
+    ends 0
+    returns refused OK 3
+}
+
+latecomers_to_a_set_up_are_named() {
+    GPUCOLL_WARN_AFTER=0.5 play split create
+    warns split "$culprit"
+    shows 'ranks 0-1  in making another communicator'
+    touch cue.split
+    warns other 'rank 2'
+    touch cue.create
+    ends 0
+    returns split OK 3
+    returns create OK 3
+}
+
+a_set_up_times_out() {
+    GPUCOLL_TIMEOUT=2 play --culprit 0 create
+    ends 1
+    counts err 1 '^gpucoll: communicator "other" has waited 2 s for rank 0 to begin making it\.$'
+}
+
+different_set_ups_are_a_mismatch() {
+    GPUCOLL_ON_FAULT='return' play setup
+    ends 0
+    returns setup ERR_MISMATCH 3 'ranks disagree in a set-up on communicator "setup"\.'
+}
+
+test_the_first_rank_of_six_may_be_the_culprit() {
+    route=shm launch=(-np 6)
+    play --culprit 0 root
+    ends 1
+    reports '  rank 0 \(.*\)  broadcast count=1024 float32 root=1' '  ranks 1-5  broadcast count=1024 float32 root=0'
+}
+
+# by_mpirun SCENE: with no gpurun.
+by_mpirun() {
+    local flags=()
+    [[ ${GC_MPI_FAMILY:?} != openmpi ]] || flags=(--allow-run-as-root --oversubscribe)
+    ! timeout -k 10 120 "${GC_MPI_LAUNCHER:?}" "${flags[@]}" -np 3 "$actor" "$1" >out 2>err || fail "the job passed"
+    leaves_no_rank
+    # shellcheck disable=SC2031 # this test's own, where mpirun may leave its files
+    rm -r "${TMPDIR:?}" && mkdir "$TMPDIR"
+}
+
+test_plain_mpirun_reports_a_mismatch() {
+    by_mpirun collective
+    reports "  ranks 0-1  $sum" "  $culprit  barrier"
+}
+
+test_plain_mpirun_reports_a_timeout() {
+    GPUCOLL_BACKENDS=mpi GPUCOLL_TIMEOUT=2 by_mpirun never
+    reports "  ranks 0-1  in call 6: $sum" "  $culprit  last made call 5: $sum"
+}
+
+on shm "${ending[@]}" "${warning[@]}" "${returning[@]}" a_refused_call_is_explained_at_once \
+    latecomers_to_a_set_up_are_named a_set_up_times_out different_set_ups_are_a_mismatch
+on mpi "${ending[@]}" "${warning[@]}" a_mismatch_that_completes_returns a_call_that_cannot_return_ends_the_job
+run_tests 6

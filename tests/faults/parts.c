@@ -1,0 +1,127 @@
+/* The watchdog's pure parts: journals, the choice of an address, and the stopwatch. */
+#include <arpa/inet.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "runtime/watch/address.h"
+#include "runtime/watch/stopwatch.h"
+
+enum { CALLS_MAX = 4 * GC_RUNS };
+
+static struct gc_history history_of(const uint64_t *signatures, int count)
+{
+    static struct gc_journal journal;
+    struct gc_history history;
+
+    journal = (struct gc_journal){0};
+    for (int i = 0; i < count; i++)
+        gc_journal_start(&journal, GC_HOST_CALLS, signatures[i]);
+    for (int call = count > GC_RUNS - 1 ? count - GC_RUNS + 2 : 1; call <= count; call++)
+        assert_int_equal(gc_journal_find(&journal, GC_HOST_CALLS, (uint64_t)call).signature, signatures[call - 1]);
+    assert_int_equal(gc_journal_find(&journal, GC_HOST_CALLS, (uint64_t)count + 1).signature, 0);
+    gc_journal_copy(&journal, GC_HOST_CALLS, &history);
+    return history;
+}
+
+/* Two ranks make the same random calls, but for number `odd`, and one is `lead` calls ahead. */
+static struct gc_divergence compare(unsigned seed, int count, int odd, int lead)
+{
+    uint64_t signatures[CALLS_MAX];
+    struct gc_history ours, theirs;
+
+    for (int i = 0; i < CALLS_MAX; i++)
+        signatures[i] = 1 + (unsigned)rand_r(&seed) % 3;
+    ours = history_of(signatures, count + lead);
+    if (odd)
+        signatures[odd - 1] = 1 + signatures[odd - 1] % 3;
+    theirs = history_of(signatures, count);
+    assert_int_equal(gc_history_compare(&ours, &theirs, GC_HOST_CALLS).call,
+                     gc_history_compare(&theirs, &ours, GC_HOST_CALLS).call);
+    return gc_history_compare(&ours, &theirs, GC_HOST_CALLS);
+}
+
+static void a_rank_that_is_only_ahead_does_not_differ(void **state)
+{
+    (void)state;
+    for (int count = 0; count < 2 * GC_RUNS; count += 37) {
+        assert_int_equal(compare((unsigned)count, count, 0, count % 90).call, 0);
+        assert_int_equal(compare((unsigned)count, count, 0, 2 * GC_RUNS).call, 0);
+    }
+}
+
+static void the_first_call_that_differs_is_found(void **state)
+{
+    (void)state;
+    for (int odd = 1; odd < 3 * GC_RUNS; odd += 1 + odd / 20) {
+        const struct gc_divergence divergence = compare((unsigned)odd, odd + odd % 7 * 20, odd, odd % 5 * 30);
+
+        assert_int_equal(divergence.call, odd);
+        assert_false(divergence.forgotten);
+    }
+}
+
+static void a_difference_outlasts_the_ring(void **state)
+{
+    const struct gc_divergence divergence = compare(1, CALLS_MAX, 5, 0);
+
+    (void)state;
+    assert_true(divergence.forgotten);
+    assert_in_range(divergence.call, 5, CALLS_MAX);
+}
+
+/* Interfaces with a prefix of 24 bits, up to a NULL. */
+static struct gc_address host(const char *const *interfaces)
+{
+    struct gc_address address = {0};
+
+    for (; *interfaces; interfaces++) {
+        char text[INET6_ADDRSTRLEN];
+
+        snprintf(text, sizeof text, "::ffff:%s", *interfaces);
+        assert_int_equal(inet_pton(AF_INET6, text, &address.interfaces[address.interface_count]), 1);
+        address.prefixes[address.interface_count++] = 96 + 24;
+    }
+    return address;
+}
+
+#define HOST(...) host((const char *const[]){__VA_ARGS__, NULL})
+
+static void a_shared_subnet_is_preferred_and_an_address_of_our_own_never_used(void **state)
+{
+    const struct gc_address own = HOST("203.0.113.1", "192.0.2.1");
+    const struct gc_address others[] = {HOST("198.51.100.2", "192.0.2.2"), HOST("203.0.113.1", "198.51.100.2"),
+                                        HOST("203.0.113.1")};
+
+    (void)state;
+    assert_int_equal(gc_address_choose(&own, &others[0]), 1);
+    assert_int_equal(gc_address_choose(&own, &others[1]), 1);
+    assert_int_equal(gc_address_choose(&own, &others[2]), -1);
+}
+
+static void time_in_suspension_hardly_counts(void **state)
+{
+    const int64_t hour = INT64_C(3600000000000);
+    struct gc_stopwatch stopwatch = {0};
+
+    (void)state;
+    assert_int_equal(gc_stopwatch_read(&stopwatch, hour), 0);
+    assert_int_equal(gc_stopwatch_read(&stopwatch, hour + 1000), 1000);
+    assert_int_equal(gc_stopwatch_read(&stopwatch, 2 * hour), 1000 + GC_STOPWATCH_STEP_NS);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_rank_that_is_only_ahead_does_not_differ),
+        cmocka_unit_test(the_first_call_that_differs_is_found),
+        cmocka_unit_test(a_difference_outlasts_the_ring),
+        cmocka_unit_test(a_shared_subnet_is_preferred_and_an_address_of_our_own_never_used),
+        cmocka_unit_test(time_in_suspension_hardly_counts),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
