@@ -199,7 +199,7 @@ const struct gm_collective gm_collectives[GM_KINDS] = {
     [GM_EXSCAN] = {"MPI_Exscan", {GM_EVERYONE, GM_ONE}, {GM_OTHERS, GM_ONE}, KIB, /* as if its root were 0 */
                    .reduces = true, CALLS(exscan)},
     [GM_GATHER] = {"MPI_Gather", {GM_EVERYONE, GM_ONE}, {GM_ROOT, GM_EVEN}, 8 * MIB, CALLS(gather)},
-    [GM_GATHERV] = {"MPI_Gatherv", {GM_EVERYONE, GM_ONE}, {GM_ROOT, GM_UNEVEN}, 16 * KIB,
+    [GM_GATHERV] = {"MPI_Gatherv", {GM_EVERYONE, GM_ONE}, {GM_ROOT, GM_UNEVEN}, 16 * MIB,
                     .size_is_private = true, CALLS(gatherv)},
     [GM_REDUCE] = {"MPI_Reduce", {GM_EVERYONE, GM_ONE}, {GM_ROOT, GM_ONE}, KIB, .reduces = true, CALLS(reduce)},
     [GM_REDUCE_SCATTER] = {"MPI_Reduce_scatter", {GM_EVERYONE, GM_UNEVEN}, {GM_EVERYONE, GM_ONE}, 8 * KIB,

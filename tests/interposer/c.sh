@@ -4,24 +4,22 @@
 . "${top_srcdir:?}/tests/interposer/common.sh"
 
 # Looking for leaks costs each rank a second, so the first job does it.
-accelerated 2 "$program" collectives layouts large_gather communicators
-counted MPI_Gather 2 12
+accelerated 2 "$program" large_gather collectives layouts communicators
+counted 'MPI_Gatherv?' 2 12 2
 export LSAN_OPTIONS=detect_leaks=0
 
 # Of each collective's six calls, two are small, two middling and two large.
 accelerated 3 "$program" collectives
 counted 'MPI_(Allgather|Allreduce|Alltoall|Reduce_scatter_block)' 6 0 4
 counted 'MPI_(Exscan|Reduce|Reduce_scatter|Scan)' 4 2 4
-counted 'MPI_(Allgatherv|Alltoallv|Bcast|Gather|Scatter|Scatterv)' 0 6 6
-counted MPI_Gatherv 3 3 # after two small ones, one vote is left out
+counted 'MPI_(Allgatherv|Alltoallv|Bcast|Gatherv?|Scatterv?)' 0 6 7
 counted MPI_Barrier 1 0
-counted all 44 47
+counted all 41 50
 
 accelerated 3 "$program" reductions spellings layouts short_counts
 counted MPI_Allreduce 66 0
 counted MPI_Allgather 7 2
 counted MPI_Alltoall 4 2
-counted MPI_Gatherv 0 6
 
 accelerated 2 "$program" left_to_mpi
 counted all 0 25

@@ -14,7 +14,8 @@ tests_interposer_direct_LDFLAGS = -no-install
 install-suite: install-interposer-test
 install-interposer-test: tests/interposer/program$(EXEEXT)
 	$(MKDIR_P) '$(DESTDIR)$(pkglibexecdir)'
-	$(LIBTOOL) --mode=install $(INSTALL_PROGRAM) tests/interposer/program$(EXEEXT) '$(DESTDIR)$(pkglibexecdir)/plain-mpi$(EXEEXT)'
+	$(LIBTOOL) --mode=install $(INSTALL_PROGRAM) tests/interposer/program$(EXEEXT) \
+		'$(DESTDIR)$(pkglibexecdir)/plain-mpi$(EXEEXT)'
 
 interposer_tests = \
 	tests/interposer/c.sh \

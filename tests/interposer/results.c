@@ -125,14 +125,21 @@ void case_collectives(void)
     MPI_Barrier(WORLD);
 }
 
+/* To rank 0 in place, and then to rank 1. */
 void case_large_gather(void)
 {
     enum { COUNT = 2 << 20 };
+    const int counts[RANKS_MAX] = {COUNT, COUNT, COUNT, COUNT}, offsets[RANKS_MAX] = {0, COUNT, 2 * COUNT, 3 * COUNT};
 
-    for (int root = 0; root < 2; root++) {
+    for (int call = 0; call < 4; call++) {
         const struct buffer mine = create(COUNT, 0, false), all = create(COUNT * ranks, 0, false);
+        const int root = call / 2;
+        const void *send = rank == 0 && root == 0 ? MPI_IN_PLACE : mine.at;
 
-        MPI_Gather(rank + root == 0 ? MPI_IN_PLACE : mine.at, COUNT, MPI_INT, all.at, COUNT, MPI_INT, root, WORLD);
+        if (call % 2)
+            MPI_Gatherv(send, COUNT, MPI_INT, all.at, counts, offsets, MPI_INT, root, WORLD);
+        else
+            MPI_Gather(send, COUNT, MPI_INT, all.at, COUNT, MPI_INT, root, WORLD);
         for (int i = 0; rank == root && i < COUNT * ranks; i++)
             CHECK(all.at[i] == input(i / COUNT, i % COUNT));
         destroy(&all);
