@@ -18,6 +18,7 @@ collectives_libcore_la_SOURCES = \
 	runtime/wait.c runtime/wait.h \
 	runtime/watch/address.c runtime/watch/address.h \
 	runtime/watch/adoption.c \
+	runtime/watch/canvass.c runtime/watch/canvass.h \
 	runtime/watch/diagnosis.c runtime/watch/diagnosis.h \
 	runtime/watch/inquiry.c \
 	runtime/watch/journal.c runtime/watch/journal.h \
@@ -26,7 +27,6 @@ collectives_libcore_la_SOURCES = \
 	runtime/watch/neighbour.c runtime/watch/neighbour.h \
 	runtime/watch/ring.c \
 	runtime/watch/roll_call.c runtime/watch/roll_call.h \
-	runtime/watch/round.c runtime/watch/round.h \
 	runtime/watch/status.h \
 	runtime/watch/stopwatch.h \
 	runtime/watch/tour.c runtime/watch/tour.h \

@@ -86,32 +86,32 @@ void gc_watch_answer(struct gc_watch *watch, struct gc_divergence disputed, stru
     }
 }
 
-struct gc_case gc_watch_case(const struct gc_watch *watch, const struct gc_round *round)
+struct gc_case gc_watch_case(const struct gc_watch *watch, const struct gc_canvass *canvass)
 {
-    return (struct gc_case){watch->health->settings->name, watch->ranks, watch->addresses, round->answers,
+    return (struct gc_case){watch->health->settings->name, watch->ranks, watch->addresses, canvass->answers,
                             watch->vocabulary};
 }
 
 void gc_watch_end(struct gc_watch *watch)
 {
-    gc_round_free(watch->round);
-    watch->round = NULL;
+    gc_canvass_free(watch->canvass);
+    watch->canvass = NULL;
     watch->role = GC_BYSTANDER;
 }
 
 static void rule(struct gc_watch *watch, struct gc_verdict verdict)
 {
-    struct gc_round *round = watch->round;
+    struct gc_canvass *canvass = watch->canvass;
 
     verdict.printed = verdict.printed || watch->actions->announce(watch, &verdict);
     watch->verdict = verdict;
     watch->decided_at = gc_link_clock();
     watch->role = GC_TELLING;
-    gc_message_begin(&round->message, GC_VERDICT, watch->id, watch->rank);
-    round->message.verdict = verdict;
+    gc_message_begin(&canvass->message, GC_VERDICT, watch->id, watch->rank);
+    canvass->message.verdict = verdict;
     if (verdict.status < GPUCOLL_ERR_MISMATCH || verdict.status > GPUCOLL_ERR_TIMEOUT)
-        round->message.verdict.status = GPUCOLL_ERR_PEER;
-    gc_round_repeat(round);
+        canvass->message.verdict.status = GPUCOLL_ERR_PEER;
+    gc_canvass_repeat(canvass);
 }
 
 static void rule_on_own_fault(struct gc_watch *watch, gpucoll_status_t claim)
@@ -208,9 +208,9 @@ static int64_t judge_stall(struct gc_watch *watch, const struct gc_case *facts, 
 
 static void deliberate(struct gc_watch *watch)
 {
-    struct gc_round *round = watch->round;
-    const struct gc_divergence disputed = round->message.question.divergence;
-    const struct gc_case facts = gc_watch_case(watch, round);
+    struct gc_canvass *canvass = watch->canvass;
+    const struct gc_divergence disputed = canvass->message.question.divergence;
+    const struct gc_case facts = gc_watch_case(watch, canvass);
     const gpucoll_status_t claim = atomic_load(&watch->health->claim);
     const int64_t now = gc_link_clock();
     const int64_t patience = claim == GPUCOLL_ERR_MISMATCH ? DIVERGENCE_PATIENCE_MS : FAILURE_PATIENCE_MS;
@@ -218,9 +218,9 @@ static void deliberate(struct gc_watch *watch)
     struct gc_verdict verdict;
     int waiter;
 
-    gc_watch_answer(watch, disputed, &round->answers[watch->rank]);
+    gc_watch_answer(watch, disputed, &canvass->answers[watch->rank]);
     for (int rank = 0; !watch->divergence.call && rank < watch->ranks; rank++)
-        watch->divergence = round->answers[rank].divergence;
+        watch->divergence = canvass->answers[rank].divergence;
     waiter = gc_case_longest_waiting(&facts);
     if (disputed.call && (now >= watch->alarmed_at + LAGGARD_PATIENCE_MS || !gc_case_has_laggard(&facts, disputed))) {
         gc_diagnose_mismatch(&facts, disputed, &verdict);
@@ -260,7 +260,7 @@ static void on_end(void *context)
 static bool keeps_going(void *context, int rank)
 {
     struct gc_watch *watch = context;
-    const enum gc_role theirs = watch->round->answers[rank].role;
+    const enum gc_role theirs = watch->canvass->answers[rank].role;
 
     if (watch->role == GC_TELLING || theirs == GC_BYSTANDER || (theirs == GC_ASKING && rank > watch->rank))
         return true;
@@ -271,19 +271,19 @@ static bool keeps_going(void *context, int rank)
 
 static void inquire(struct gc_watch *watch)
 {
-    struct gc_round *round = gc_round_new(watch->addresses, watch->rank, watch->ranks);
+    struct gc_canvass *canvass = gc_canvass_new(watch->addresses, watch->rank, watch->ranks);
 
     watch->next_inquiry_at = gc_link_clock() + ALARMED_REPEAT_MS;
-    if (!round)
+    if (!canvass)
         return;
-    gc_message_begin(&round->message, GC_QUESTION, watch->id, watch->rank);
-    round->message.question.divergence = watch->divergence;
-    round->keeps_going = keeps_going;
-    round->on_end = on_end;
-    round->context = watch;
-    watch->round = round;
+    gc_message_begin(&canvass->message, GC_QUESTION, watch->id, watch->rank);
+    canvass->message.question.divergence = watch->divergence;
+    canvass->keeps_going = keeps_going;
+    canvass->on_end = on_end;
+    canvass->context = watch;
+    watch->canvass = canvass;
     watch->role = GC_ASKING;
-    gc_round_tend(round);
+    gc_canvass_tend(canvass);
 }
 
 static int64_t inquiry_due_at(const struct gc_watch *watch)
@@ -324,13 +324,13 @@ int gc_watch_tend(struct gc_watch *watch)
         watch->alarmed_at = now;
         watch->next_inquiry_at = 0;
     }
-    if (watch->round)
-        gc_round_tend(watch->round);
+    if (watch->canvass)
+        gc_canvass_tend(watch->canvass);
     else if (has_business(watch) && now >= inquiry_due_at(watch))
         inquire(watch);
-    if (!has_business(watch) || (watch->round && !watch->alarmed_at))
+    if (!has_business(watch) || (watch->canvass && !watch->alarmed_at))
         return GC_WATCH_TICK_MS;
-    return (int)earlier(watch->round ? ALARMED_REPEAT_MS : later(inquiry_due_at(watch) - now, 1), GC_WATCH_TICK_MS);
+    return (int)earlier(watch->canvass ? ALARMED_REPEAT_MS : later(inquiry_due_at(watch) - now, 1), GC_WATCH_TICK_MS);
 }
 
 static void reply(struct gc_watch *watch, struct gc_link *link, struct gc_divergence disputed)

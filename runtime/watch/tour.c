@@ -13,14 +13,14 @@ static bool always(void *context, int rank)
 static void finish(struct gc_tour *tour, const char *text)
 {
     gc_wire_finish(tour->inspector, text);
-    gc_round_free(tour->round);
-    tour->round = NULL;
+    gc_canvass_free(tour->canvass);
+    tour->canvass = NULL;
 }
 
 /* status.h has the form. */
 static void print(const struct gc_tour *tour, FILE *out)
 {
-    const struct gc_case facts = gc_watch_case(tour->watch, tour->round);
+    const struct gc_case facts = gc_watch_case(tour->watch, tour->canvass);
 
     for (int rank = 0; rank < facts.ranks; rank++)
         if (facts.addresses[rank].network == facts.addresses[tour->watch->rank].network)
@@ -36,7 +36,7 @@ static void report(void *context)
     size_t size;
     FILE *out = open_memstream(&text, &size);
 
-    gc_watch_answer(tour->watch, (struct gc_divergence){0}, &tour->round->answers[tour->watch->rank]);
+    gc_watch_answer(tour->watch, (struct gc_divergence){0}, &tour->canvass->answers[tour->watch->rank]);
     if (out)
         print(tour, out);
     finish(tour, out && fclose(out) == 0 ? text : "");
@@ -45,29 +45,29 @@ static void report(void *context)
 
 void gc_tour_begin(struct gc_tour *tour, struct gc_watch *watch, struct gc_link *inspector)
 {
-    struct gc_round *round = tour->round ? NULL : gc_round_new(watch->addresses, watch->rank, watch->ranks);
+    struct gc_canvass *canvass = tour->canvass ? NULL : gc_canvass_new(watch->addresses, watch->rank, watch->ranks);
 
-    if (!round) {
+    if (!canvass) {
         gc_link_close(inspector);
         return;
     }
-    *tour = (struct gc_tour){watch, round, inspector};
-    gc_message_begin(&round->message, GC_QUESTION, watch->id, watch->rank);
-    round->message.question.curious = true;
-    round->keeps_going = always;
-    round->on_end = report;
-    round->context = tour;
-    gc_round_tend(round);
+    *tour = (struct gc_tour){watch, canvass, inspector};
+    gc_message_begin(&canvass->message, GC_QUESTION, watch->id, watch->rank);
+    canvass->message.question.curious = true;
+    canvass->keeps_going = always;
+    canvass->on_end = report;
+    canvass->context = tour;
+    gc_canvass_tend(canvass);
 }
 
 void gc_tour_tend(struct gc_tour *tour)
 {
-    if (tour->round)
-        gc_round_tend(tour->round);
+    if (tour->canvass)
+        gc_canvass_tend(tour->canvass);
 }
 
 void gc_tour_end(struct gc_tour *tour)
 {
-    if (tour->round)
+    if (tour->canvass)
         finish(tour, "");
 }

@@ -7,7 +7,7 @@
 /* Zeroed to begin with. */
 struct gc_tour {
     struct gc_watch *watch;
-    struct gc_round *round; /* NULL unless it is under way */
+    struct gc_canvass *canvass; /* NULL unless it is under way */
     struct gc_link *inspector;
 };
 

@@ -18,9 +18,9 @@
 #define GC_WATCH_H
 
 #include "runtime/health.h"
+#include "runtime/watch/canvass.h"
 #include "runtime/watch/diagnosis.h"
 #include "runtime/watch/neighbour.h"
-#include "runtime/watch/round.h"
 
 enum { GC_WATCH_TICK_MS = 100 };
 
@@ -65,7 +65,7 @@ struct gc_watch {
     struct gc_stall warned;  /* the last stall that it warned of */
 
     enum gc_role role;
-    struct gc_round *round;
+    struct gc_canvass *canvass;
     struct gc_verdict verdict; /* as it applies to this rank */
     int64_t decided_at;        /* 0 while there is none */
 };
@@ -73,7 +73,7 @@ struct gc_watch {
 /* Do what is due, and return in how many milliseconds more will be. */
 int gc_watch_tend(struct gc_watch *watch);
 
-/* A message for this communicator, on a link that no round owns. */
+/* A message for this communicator, on a link that no canvass owns. */
 void gc_watch_hear(struct gc_watch *watch, struct gc_link *link, const struct gc_message *message);
 
 /* The same for a communicator that this process does not have; `fault` is the one that it ended with, if any. */
@@ -81,7 +81,7 @@ void gc_watch_disclaim(struct gc_link *link, const struct gc_message *message, g
 
 void gc_watch_answer(struct gc_watch *watch, struct gc_divergence disputed, struct gc_answer *answer);
 
-struct gc_case gc_watch_case(const struct gc_watch *watch, const struct gc_round *round);
+struct gc_case gc_watch_case(const struct gc_watch *watch, const struct gc_canvass *canvass);
 
 void gc_watch_end(struct gc_watch *watch);
 
