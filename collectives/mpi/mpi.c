@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "collectives/engine.h"
+#include "collectives/fold/float_mode.h"
 #include "collectives/fold/fold.h"
 #include "collectives/mpi/mail.h"
 #include "runtime/mpi_share.h"
@@ -183,13 +184,18 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
         [GC_ALLTOALL] = alltoall,   [GC_SCAN] = reduce,
         [GC_EXSCAN] = reduce,
     };
+    const uint64_t mode = gc_float_mode(); /* MPI's own sums would follow it */
     int result;
 
     if (call->kind == GC_EXCHANGE)
         return gc_mpi_exchange(&((struct mpi *)engine)->mail, call);
     if (call->count == 0 && call->kind != GC_BARRIER)
         return GPUCOLL_OK;
+    if (!gc_float_mode_is_ieee(mode))
+        gc_set_float_mode(GC_FLOAT_MODE_IEEE);
     result = collectives[call->kind]((struct mpi *)engine, call);
+    if (!gc_float_mode_is_ieee(mode))
+        gc_set_float_mode(mode);
     return result == MPI_SUCCESS ? GPUCOLL_OK : gc_mpi_check(result, gc_kinds[call->kind].name);
 }
 

@@ -35,6 +35,7 @@ enum {
     X(results, no_data, ON_BOTH)                        \
     X(results, every_root, ON_BOTH)                     \
     X(results, extremes, ON_BOTH)                       \
+    X(results, float_mode, ON_HOST)                     \
     X(results, chunk_edges, ON_BOTH)                    \
     X(results, wide_types, ON_BOTH)                     \
     X(results, near_limit, ON_BOTH)                     \

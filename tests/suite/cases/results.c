@@ -1,4 +1,5 @@
 /* Sweeps over types, operations, counts and placements, judged by the oracle. */
+#include <fenv.h>
 #include <string.h>
 
 #include "tests/suite/suite.h"
@@ -134,6 +135,31 @@ void results_extremes(enum space space)
             sweep(&batch, (struct call){GPUCOLL_ALLGATHER, type, .count = 100, .flavour = EXTREMES});
     }
     sweep_end(&batch);
+}
+
+/* Every other rank rounds upward while it calls. That changes no result, and the rank keeps its mode. */
+void results_float_mode(enum space space)
+{
+#if defined(__x86_64__) || defined(__aarch64__)
+    const int mode = world.rank % 2 ? FE_TONEAREST : FE_UPWARD;
+    struct batch batch = {.group = &world, .space = space};
+
+    for (size_t count = 100; count <= 100000; count *= 1000) {
+        batch_add(&batch, (struct call){GPUCOLL_ALLREDUCE, GPUCOLL_FLOAT32, GPUCOLL_SUM, count, .flavour = ROUGH});
+        batch_add(&batch, (struct call){GPUCOLL_ALLREDUCE, GPUCOLL_FLOAT64, GPUCOLL_AVG, count, .flavour = ROUGH});
+        batch_add(&batch, (struct call){GPUCOLL_SCAN, GPUCOLL_FLOAT64, GPUCOLL_PROD, count, .flavour = ROUGH});
+    }
+    batch_load(&batch);
+    fesetround(mode);
+    batch_start_all(&batch, GPUCOLL_HOST, NULL);
+    CHECK(fegetround() == mode);
+    fesetround(FE_TONEAREST);
+    batch_check(&batch);
+    batch_close(&batch);
+#else
+    (void)space;
+    skip("on this processor, the program's rounding mode applies");
+#endif
 }
 
 /* The sizes of slots, pieces and rings. Each is met by a call's whole buffer, and the small ones by a block too. */
