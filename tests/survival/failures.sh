@@ -29,6 +29,11 @@ broke pthread_create cuMemHostRegister
 LSAN_OPTIONS=detect_leaks=0 survives a,a,b each_call 0
 broke memfd_create ftruncate cuIpcOpenMemHandle ncclGetUniqueId ncclCommInitRankConfig ncclAllReduce
 
+GPUCOLL_DEVICE=none survives a,a,a each_in_split 2
+GPUCOLL_DEVICE=none LSAN_OPTIONS=detect_leaks=0 job a,a no_worker 1
+((status == 1)) || fail "status $status"
+says '^gpucoll: .*cannot start a thread'
+
 # Shared memory counts as a file, and three buffers of 8 MiB are too large a one.
 (
     ulimit -f $((16 << 10))

@@ -9,6 +9,8 @@
 
 enum { DEADLINE = 60 };
 
+static void *own_buffer; /* on the device, to register */
+
 /* Touches every page of ordinary and shared buffers of `mebibytes`, and prints the routes. */
 void survive_routes(int mebibytes)
 {
@@ -68,7 +70,8 @@ static bool furnish(gpucoll_comm_t comm)
 
     return all_succeed("gpucoll_comm_prepare", gpucoll_comm_prepare(comm)) &&
            all_succeed("gpucoll_alloc", gpucoll_alloc(comm, 64 * KIB, GPUCOLL_MEMORY_HOST, &buffer)) &&
-           all_succeed("gpucoll_alloc", gpucoll_alloc(comm, 64 * KIB, GPUCOLL_MEMORY_AUTO, &buffer));
+           all_succeed("gpucoll_alloc", gpucoll_alloc(comm, 64 * KIB, GPUCOLL_MEMORY_AUTO, &buffer)) &&
+           all_succeed("gpucoll_register", gpucoll_register(comm, own_buffer, 64 * KIB));
 }
 
 /* Whatever set-up has left must work, by the same route on every rank. Returns whether any call goes by another. */
@@ -84,7 +87,11 @@ static bool try_out(gpucoll_comm_t comm, const char *const usual[2])
 
         /* A call after a failed gpucoll_comm_prepare() tries again. */
         if (all_succeed("gpucoll_barrier", gpucoll_barrier(comm, stream_of(space), NULL))) {
-            run_each(&group, space, 20 * KIB);
+            struct batch batch = {.group = &group, .space = space};
+
+            batch_add_all(&batch, 4 * KIB);
+            batch_run(&batch);
+            batch_close(&batch);
             route = route_of(&group, space);
         }
         check_same("the route", route);
@@ -131,6 +138,7 @@ void survive_each_call(int victim)
 
     OK(gpucoll_comm_prepare(world.comm));
     exercise(&world, KIB);
+    CU(cuMemAlloc, &own_buffer, 2 * MIB);
     if (set_up(victim, 0, false, &calls) != UNHARMED)
         GIVE_UP("set-up fails by itself");
     before = holdings_now();
@@ -147,7 +155,44 @@ void survive_each_call(int victim)
     if (world.rank == 0)
         printf("%d calls: %d failures did no harm, %d changed a route, %d were errors\n", calls, tally[UNHARMED],
                tally[FELL_BACK], tally[FAILED]);
+    CU(cuMemFree, own_buffer);
     CHECK(tally[FELL_BACK] > 0 && tally[FAILED] > 0);
+}
+
+/* A failure in one part of a split is an error in the other too. */
+void survive_each_in_split(int victim)
+{
+    const char *broken = "";
+    int errors = 0;
+
+    for (int number = 1, more = true; more; number++) {
+        gpucoll_comm_t part = NULL, copy = NULL;
+
+        breaker_arm(world.rank == victim ? number : 0, false);
+        errors += !all_succeed("gpucoll_comm_split", gpucoll_comm_split(world.comm, world.rank % 2, 0, &part)) ||
+                  !all_succeed("gpucoll_comm_dup", gpucoll_comm_dup(world.comm, &copy));
+        breaker_disarm(&broken);
+        more = broken != NULL;
+        MPI_Bcast(&more, 1, MPI_INT, victim, MPI_COMM_WORLD);
+        if (part)
+            OK(gpucoll_comm_destroy(part));
+        if (copy) {
+            try_out(copy, NULL);
+            OK(gpucoll_comm_destroy(copy));
+        }
+    }
+    CHECK(errors > 0);
+}
+
+/* The thread for handles starts at the first one, when the other ranks are already in the call. */
+void survive_no_worker(int victim)
+{
+    gpucoll_request_t request;
+
+    OK(gpucoll_comm_prepare(world.comm));
+    breaker_forbid(world.rank == victim ? "pthread_create" : "");
+    OK(gpucoll_barrier(world.comm, GPUCOLL_HOST, &request));
+    OK(gpucoll_wait(&request));
 }
 
 /* What a process does only once, such as to load the driver and start the watchdog, takes a job for each call. */

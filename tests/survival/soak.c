@@ -52,13 +52,18 @@ static uint64_t of_any_scale(uint64_t *state, uint64_t most)
 
 static struct call random_call(const struct group *group, size_t largest)
 {
-    const int kind = (int)below(&common, DATA_KINDS);
-    const gpucoll_type_t type = below(&common, GPUCOLL_FLOAT64 + 1);
+    const int kind = (int)below(&common, below(&common, 2) ? ALL_KINDS : DATA_KINDS);
+    const gpucoll_type_t type = below(&common, TYPE_COUNT);
     struct call call = call_of(group, kind, type, of_any_scale(&common, largest));
 
-    call.op = below(&common, GPUCOLL_AVG + 1);
+    do
+        call.op = below(&common, OP_COUNT);
+    while (!has_meaning(type, call.op));
     call.root = (int)below(&common, (uint64_t)group->size);
     call.flavour = below(&common, EXTREMES + 1);
+    /* These have one right answer only in rank order. */
+    if (call.flavour == EXTREMES && depends_on_order(type, call.op) && !group->reproducible)
+        call.flavour = ROUGH;
     call.in_place = below(&common, 2);
     call.skewed = below(&common, 2);
     return call;
@@ -125,6 +130,17 @@ static void start_wildly(struct lane *lane)
         finish_request(&lane->requests[below(&own, (uint64_t)lane->started)], lane->stream);
 }
 
+/* The rest of the lane's calls, which all ranks must group alike. */
+static void start_as_group(struct lane *lane)
+{
+    struct batch *batch = &lane->batch;
+
+    OK(gpucoll_group_start(batch->group->comm));
+    while (lane->started < batch->count)
+        batch_start(batch, lane->started++, lane->stream, NULL);
+    OK(gpucoll_group_end(batch->group->comm, below(&own, 2) ? &lane->requests[batch->count - 1] : NULL));
+}
+
 static void finish(struct lane *lane)
 {
     struct batch *batch = &lane->batch;
@@ -149,11 +165,13 @@ static uint64_t run_round(const struct group *group)
         load(&lanes[space], group, space, wild);
         calls += lanes[space].batch.count;
     }
-    for (int left = calls; left > 0; left--) {
+    for (int left = calls; left > 0; left = calls - lanes[HOST].started - lanes[DEVICE].started) {
         const int on_host = lanes[HOST].batch.count - lanes[HOST].started;
         struct lane *lane = &lanes[(int)below(&common, (uint64_t)left) < on_host ? HOST : DEVICE];
 
-        if (wild)
+        if (wild && lane->started > 0 && below(&common, BATCH_MAX) == 0)
+            start_as_group(lane);
+        else if (wild)
             start_wildly(lane);
         else
             batch_start(&lane->batch, lane->started++, lane->stream, NULL);

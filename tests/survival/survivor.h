@@ -7,15 +7,17 @@
 #include "tests/suite/gpu.h"
 
 /* X(name, whether it takes the place of main()'s gpucoll_init) */
-#define CASES(X)        \
-    X(routes, false)    \
-    X(private, false)   \
-    X(children, false)  \
-    X(signals, false)   \
-    X(threads, false)   \
-    X(churn, false)     \
-    X(walks_out, false) \
-    X(each_call, false) \
+#define CASES(X)            \
+    X(routes, false)        \
+    X(private, false)       \
+    X(children, false)      \
+    X(signals, false)       \
+    X(threads, false)       \
+    X(churn, false)         \
+    X(walks_out, false)     \
+    X(each_call, false)     \
+    X(each_in_split, false) \
+    X(no_worker, false)     \
     X(first_time, true)
 
 /* `number` is the argument after the case's name, or 0. */
