@@ -56,8 +56,9 @@ static gpucoll_status_t add_region(gpucoll_comm_t comm, struct gc_region *wanted
     return GPUCOLL_OK;
 }
 
-/* Collective. `spaces` has a bit for this rank's, or none if any will do. */
-static gpucoll_status_t share(gpucoll_comm_t comm, const char *function, unsigned spaces, struct gc_region *wanted)
+/* Collective. `spaces` has a bit for this rank's, or none if any will do. `own` is how this rank has fared so far. */
+static gpucoll_status_t share(gpucoll_comm_t comm, const char *function, gpucoll_status_t own, unsigned spaces,
+                              struct gc_region *wanted)
 {
     const unsigned way = 1U << (GC_SPACE_COUNT + wanted->borrowed), both = 1U << GC_HOST | 1U << GC_DEVICE;
     unsigned flags = spaces | way;
@@ -69,7 +70,7 @@ static gpucoll_status_t share(gpucoll_comm_t comm, const char *function, unsigne
                          function);
     wanted->space = flags & 1U << GC_DEVICE ? GC_DEVICE : GC_HOST;
     if (!status)
-        status = gc_team_agree(&comm->team, gc_comm_enter(comm, &pushed));
+        status = gc_team_agree(&comm->team, own ? own : gc_comm_enter(comm, &pushed));
     if (!status)
         status = add_region(comm, wanted);
     gc_gpu_leave(pushed);
@@ -89,7 +90,7 @@ gpucoll_status_t gpucoll_alloc(gpucoll_comm_t comm, size_t bytes, gpucoll_memory
         status = choose_space(comm, memory, &region.space);
     if (status)
         return gc_comm_refuse(comm, status);
-    status = share(comm, __func__, 1U << region.space, &region);
+    status = share(comm, __func__, GPUCOLL_OK, 1U << region.space, &region);
     *buffer = region.base;
     return status;
 }
@@ -102,13 +103,15 @@ gpucoll_status_t gpucoll_register(gpucoll_comm_t comm, void *buffer, size_t byte
 
     if (!status && !buffer && bytes)
         status = gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: buffer is NULL.\nPass one of %zu bytes.", __func__, bytes);
-    if (!status && bytes && comm->team.gpu)
+    if (status)
+        return gc_comm_refuse(comm, status);
+    if (bytes && comm->team.gpu)
         status = gc_gpu_locate(buffer, &residence);
     if (!status && residence.space == GC_DEVICE)
         status = gc_pointers_check(&comm->pointers, &comm->gpu, GC_DEVICE, buffer, __func__, "buffer");
-    if (status)
+    if (status == GPUCOLL_ERR_ARGUMENT)
         return gc_comm_refuse(comm, status);
-    return share(comm, __func__, bytes && !residence.managed ? 1U << residence.space : 0, &region);
+    return share(comm, __func__, status, !status && bytes && !residence.managed ? 1U << residence.space : 0, &region);
 }
 
 /* The newest, if there are several. */
