@@ -1,6 +1,6 @@
 #!/bin/bash
 # Each allocation, system call and driver call of set-up fails in turn, on one rank.
-# SURVIVAL_THOROUGH=1 adds more ranks, failures that last, and every call that a process makes only once.
+# SURVIVAL_THOROUGH=1 adds hierarchies, failures that last, and every call that a process makes only once.
 # shellcheck source=tests/survival/common.sh
 . "${top_srcdir:?}/tests/survival/common.sh"
 
@@ -13,21 +13,24 @@ broke() {
     done
 }
 
-stride=19
 on_standin 1
+survives a,a each_call 1
+broke calloc stat open posix_fallocate mmap cuMemAlloc cuIpcGetMemHandle cuIpcOpenMemHandle cuPointerGetAttributes
+GPUCOLL_BACKENDS=shm,mpi survives a,a each_call 0
+broke memfd_create ftruncate pthread_create cuMemHostRegister
+# The threads that are left inside NCCL hold memory.
+LSAN_OPTIONS=detect_leaks=0 survives a,b each_call 0
+broke ncclGetUniqueId ncclCommInitRankConfig ncclAllReduce
+
+stride=19
 if [[ ${SURVIVAL_THOROUGH:-} == 1 ]]; then
     stride=1
     survives a,a each_call 0
-    GPUCOLL_BACKENDS=shm,mpi survives a,a,b each_call 0
-    LSAN_OPTIONS=detect_leaks=0 survives a,a,b each_call 2
+    for victim in 0 1 2; do
+        GPUCOLL_BACKENDS=shm,mpi survives a,a,b each_call $victim
+        LSAN_OPTIONS=detect_leaks=0 survives a,a,b each_call $victim
+    done
 fi
-survives a,a each_call 1
-broke calloc stat open posix_fallocate mmap cuMemAlloc cuMemHostRegister cuIpcGetMemHandle
-GPUCOLL_BACKENDS=shm,mpi survives a,a,b each_call 1
-broke pthread_create cuMemHostRegister
-# The threads that are left inside NCCL hold memory.
-LSAN_OPTIONS=detect_leaks=0 survives a,a,b each_call 0
-broke memfd_create ftruncate cuIpcOpenMemHandle ncclGetUniqueId ncclCommInitRankConfig ncclAllReduce
 
 GPUCOLL_DEVICE=none survives a,a,a each_in_split 2
 GPUCOLL_DEVICE=none LSAN_OPTIONS=detect_leaks=0 job a,a no_worker 1

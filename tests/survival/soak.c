@@ -119,7 +119,7 @@ static void start_wildly(struct lane *lane)
     const int index = lane->started++;
 
     if (batch->space == DEVICE)
-        lane->stream = streams[below(&own, COUNT_OF(streams))];
+        lane->stream = streams[below(&own, sizeof streams / sizeof(gpucoll_stream_t))];
     if (batch->by_kernels && index == 0)
         batch_write_late(batch, of_any_scale(&own, LONGEST_DELAY_US), lane->stream);
     dawdle();
