@@ -3,12 +3,12 @@
 # shellcheck source=tests/survival/common.sh
 . "${top_srcdir:?}/tests/survival/common.sh"
 
+# A child, and a program that walks out, rightly leave memory allocated, and churn measures the heap itself.
+export LSAN_OPTIONS=detect_leaks=0
 on_standin 1
 survives a,a churn 1000
 never_says '^gpucoll: .*watchdog'
 
-# A child, and a program that walks out, rightly leave memory allocated.
-export LSAN_OPTIONS=detect_leaks=0
 # On shm and ipc; then on shm+mpi, with staging and with NCCL.
 for setting in '1 a,a ipc,shm' '3 a,a,b shm,mpi' '3 a,a,b nccl,shm,mpi'; do
     read -r gpus hosts backends <<<"$setting"

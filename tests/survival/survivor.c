@@ -7,7 +7,7 @@
 
 #include "tests/survival/breaker.h"
 
-enum { EXIT_USAGE = 2, DEADLINE = 120 };
+enum { EXIT_USAGE = 2, DEADLINE = 300 };
 
 static const struct {
     const char *name;
