@@ -114,7 +114,9 @@ static void repeat(char *to, size_t bytes, const char *period)
 void bench_inputs_change(const struct bench_call *call)
 {
     pattern = (struct bench_pattern){call->type, call->op, bench_job.ranks, pattern.seed + 1,
-                                     bench_pattern_period(call->count)};
+                                     .period = bench_pattern_period(call->count)};
+    if (call->collective->source > BENCH_FROM_ALL)
+        pattern.left_out = bench_job.ranks - bench_job.rank - (call->collective->source == BENCH_FROM_THIS_AND_EARLIER);
     size_t count = bench_send_bytes(call) / call->type->size;
     bench_pattern_input(&pattern, bench_job.rank, 0, MIN(count, pattern.period), input);
 }
@@ -126,7 +128,14 @@ void bench_inputs_write(const struct bench_call *call)
 
 static int output_blocks(const struct bench_call *call)
 {
-    return call->collective->receives_blocks ? bench_job.ranks : 1;
+    return !bench_has_output(call, bench_job.rank) ? 0 : call->collective->receives_blocks ? bench_job.ranks : 1;
+}
+
+static int source_of(const struct bench_call *call, int block)
+{
+    if (call->collective->source == BENCH_FROM_NEIGHBOUR)
+        return bench_neighbour(-1);
+    return call->collective->source == BENCH_FROM_ROOT ? call->root : block;
 }
 
 /* Write the first period of what one block of the output should be, and return its bytes. */
@@ -134,11 +143,10 @@ static size_t expect(const struct bench_call *call, int block, char *period)
 {
     size_t first = call->collective->sends_blocks ? (size_t)bench_job.rank * call->count : 0;
     size_t count = MIN(call->count, pattern.period);
-    if (call->collective->source == BENCH_FROM_ALL)
+    if (bench_reduces(call->collective))
         bench_pattern_result(&pattern, first, count, period);
     else
-        bench_pattern_input(&pattern, call->collective->source == BENCH_FROM_ROOT ? call->root : block, first, count,
-                            period);
+        bench_pattern_input(&pattern, source_of(call, block), first, count, period);
     return count * call->type->size;
 }
 

@@ -1,7 +1,6 @@
 #include "bench/collectives.h"
 
 #include "bench/job.h"
-#include "bench/nccl.h"
 
 /* A bus factor is the share of the buffer that must cross each rank's link. */
 static double twice_the_others(int ranks)
@@ -20,103 +19,51 @@ static double the_whole(int ranks)
     return 1;
 }
 
-static gpucoll_status_t our_all_reduce(const struct bench_call *c, gpucoll_request_t *request)
-{
-    return gpucoll_allreduce(c->send, c->recv, c->count, c->type->id, c->op->id, bench_job.comm, bench_job.stream,
-                             request);
-}
-
-static int mpi_all_reduce(const struct bench_call *c)
-{
-    return MPI_Allreduce(c->send, c->recv, (int)c->count, c->type->mpi, c->op->mpi, MPI_COMM_WORLD);
-}
-
-static int nccl_all_reduce(const struct bench_call *c)
-{
-    return bench_nccl.AllReduce(c->send, c->recv, c->count, c->type->nccl, c->op->nccl, bench_nccl.comm,
-                                bench_job.stream);
-}
-
-static gpucoll_status_t our_reduce_scatter(const struct bench_call *c, gpucoll_request_t *request)
-{
-    return gpucoll_reduce_scatter(c->send, c->recv, c->count, c->type->id, c->op->id, bench_job.comm, bench_job.stream,
-                                  request);
-}
-
-static int mpi_reduce_scatter(const struct bench_call *c)
-{
-    return MPI_Reduce_scatter_block(c->send, c->recv, (int)c->count, c->type->mpi, c->op->mpi, MPI_COMM_WORLD);
-}
-
-static int nccl_reduce_scatter(const struct bench_call *c)
-{
-    return bench_nccl.ReduceScatter(c->send, c->recv, c->count, c->type->nccl, c->op->nccl, bench_nccl.comm,
-                                    bench_job.stream);
-}
-
-static gpucoll_status_t our_all_gather(const struct bench_call *c, gpucoll_request_t *request)
-{
-    return gpucoll_allgather(c->send, c->recv, c->count, c->type->id, bench_job.comm, bench_job.stream, request);
-}
-
-static int mpi_all_gather(const struct bench_call *c)
-{
-    return MPI_Allgather(c->send, (int)c->count, c->type->mpi, c->recv, (int)c->count, c->type->mpi, MPI_COMM_WORLD);
-}
-
-static int nccl_all_gather(const struct bench_call *c)
-{
-    return bench_nccl.AllGather(c->send, c->recv, c->count, c->type->nccl, bench_nccl.comm, bench_job.stream);
-}
-
-static gpucoll_status_t our_broadcast(const struct bench_call *c, gpucoll_request_t *request)
-{
-    return gpucoll_broadcast(c->send, c->recv, c->count, c->type->id, c->root, bench_job.comm, bench_job.stream,
-                             request);
-}
-
-static int mpi_broadcast(const struct bench_call *c)
-{
-    return MPI_Bcast(c->recv, (int)c->count, c->type->mpi, c->root, MPI_COMM_WORLD);
-}
-
-static int nccl_broadcast(const struct bench_call *c)
-{
-    return bench_nccl.Broadcast(c->send, c->recv, c->count, c->type->nccl, c->root, bench_nccl.comm, bench_job.stream);
-}
-
-static gpucoll_status_t our_barrier(const struct bench_call *c, gpucoll_request_t *request)
-{
-    (void)c;
-    return gpucoll_barrier(bench_job.comm, bench_job.stream, request);
-}
-
-static int mpi_barrier(const struct bench_call *c)
-{
-    (void)c;
-    return MPI_Barrier(MPI_COMM_WORLD);
-}
-
-/* NCCL has no barrier, and its users reduce one element instead. */
-static int nccl_barrier(const struct bench_call *c)
-{
-    return bench_nccl.AllReduce(c->recv, c->recv, 1, c->type->nccl, bench_ops[0].nccl, bench_nccl.comm,
-                                bench_job.stream);
-}
-
-#define CALLS(name) .gpucoll = our_##name, .mpi = mpi_##name, .nccl = nccl_##name
-
 const struct bench_collective bench_collectives[] = {
-    {"all_reduce", GPUCOLL_ALLREDUCE, BENCH_FROM_ALL, .bus_factor = twice_the_others, CALLS(all_reduce)},
-    {"reduce_scatter", GPUCOLL_REDUCE_SCATTER, BENCH_FROM_ALL, .sends_blocks = true, .bus_factor = the_others,
-     CALLS(reduce_scatter)},
-    {"all_gather", GPUCOLL_ALLGATHER, BENCH_FROM_BLOCK_OWNER, .receives_blocks = true, .bus_factor = the_others,
-     CALLS(all_gather)},
-    {"broadcast", GPUCOLL_BROADCAST, BENCH_FROM_ROOT, .mpi_is_in_place = true, .bus_factor = the_whole,
-     CALLS(broadcast)},
-    {"barrier", GPUCOLL_BARRIER, BENCH_FROM_NOBODY, .bus_factor = the_whole, CALLS(barrier)},
+    {"all_reduce", GPUCOLL_ALLREDUCE, BENCH_FROM_ALL, .bus_factor = twice_the_others},
+    {"reduce_scatter", GPUCOLL_REDUCE_SCATTER, BENCH_FROM_ALL, the_others, .sends_blocks = true},
+    {"all_gather", GPUCOLL_ALLGATHER, BENCH_FROM_BLOCK_OWNER, the_others, .receives_blocks = true},
+    {"broadcast", GPUCOLL_BROADCAST, BENCH_FROM_ROOT, the_whole, .mpi_is_in_place = true},
+    {"barrier", GPUCOLL_BARRIER, BENCH_FROM_NOBODY, .bus_factor = the_whole},
+    {"reduce", GPUCOLL_REDUCE, BENCH_FROM_ALL, the_whole, .to_root = true},
+    {"gather", GPUCOLL_GATHER, BENCH_FROM_BLOCK_OWNER, the_others, .receives_blocks = true, .to_root = true},
+    {"scatter", GPUCOLL_SCATTER, BENCH_FROM_ROOT, the_others, .sends_blocks = true},
+    {"alltoall", GPUCOLL_ALLTOALL, BENCH_FROM_BLOCK_OWNER, the_others, .sends_blocks = true, .receives_blocks = true},
+    {"scan", GPUCOLL_SCAN, BENCH_FROM_THIS_AND_EARLIER, .bus_factor = the_whole},
+    {"exscan", GPUCOLL_EXSCAN, BENCH_FROM_EARLIER, .bus_factor = the_whole},
+    {"allgatherv", GPUCOLL_ALLGATHERV, BENCH_FROM_BLOCK_OWNER, the_others, .receives_blocks = true},
+    {"reduce_scatterv", GPUCOLL_REDUCE_SCATTERV, BENCH_FROM_ALL, the_others, .sends_blocks = true},
+    {"gatherv", GPUCOLL_GATHERV, BENCH_FROM_BLOCK_OWNER, the_others, .receives_blocks = true, .to_root = true},
+    {"scatterv", GPUCOLL_SCATTERV, BENCH_FROM_ROOT, the_others, .sends_blocks = true},
+    {"alltoallv", GPUCOLL_ALLTOALLV, BENCH_FROM_BLOCK_OWNER, the_others, .sends_blocks = true, .receives_blocks = true},
+    {"sendrecv", GPUCOLL_SENDRECV, BENCH_FROM_NEIGHBOUR, .bus_factor = the_whole},
     {.name = NULL},
 };
+
+bool bench_reduces(const struct bench_collective *collective)
+{
+    return collective->source >= BENCH_FROM_ALL;
+}
+
+bool bench_has_root(const struct bench_collective *collective)
+{
+    return collective->source == BENCH_FROM_ROOT || collective->to_root;
+}
+
+bool bench_has_input(const struct bench_call *call, int rank)
+{
+    return call->collective->source != BENCH_FROM_ROOT || rank == call->root;
+}
+
+bool bench_has_output(const struct bench_call *call, int rank)
+{
+    return call->collective->to_root ? rank == call->root : rank > 0 || call->collective->source != BENCH_FROM_EARLIER;
+}
+
+int bench_neighbour(int step)
+{
+    return (bench_job.rank + bench_job.ranks + step) % bench_job.ranks;
+}
 
 void bench_call_resize(struct bench_call *call, size_t bytes, size_t granule)
 {
@@ -127,6 +74,7 @@ void bench_call_resize(struct bench_call *call, size_t bytes, size_t granule)
 
 void bench_call_place(struct bench_call *call, char *const buffers[2])
 {
+    call->in_place &= call->collective->source != BENCH_FROM_NEIGHBOUR;
     call->send = buffers[call->in_place];
     call->recv = buffers[1];
     if (!call->in_place || call->collective->sends_blocks == call->collective->receives_blocks)

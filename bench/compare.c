@@ -1,7 +1,6 @@
 /* gpucoll beside its peers. Every ratio is a peer's time over one of ours, so above 1 we are ahead. */
 #include "bench/job.h"
 #include "bench/json.h"
-#include "bench/nccl.h"
 #include "bench/report.h"
 #include "bench/runs.h"
 #include "bench/table.h"
@@ -39,7 +38,7 @@ static void choose_columns(struct bench_table *table, struct bench_call largest)
     for (int i = 0; i < BENCH_PEERS; i++) {
         const struct bench_contender *peer = &bench_peers[i];
         bool applies = bench_job.on_gpu ? peer->on_gpu : peer->on_host;
-        if (bench_options.peers ? !(bench_options.peers & (1U << i)) : !applies)
+        if (bench_options.peers ? !(bench_options.peers & (1U << i)) : !applies || peer->owner == BENCH_VARIANT)
             continue;
         const char *obstacle = bench_job.on_gpu ? "it needs --host." : "it needs a GPU.";
         if (applies)
@@ -76,7 +75,7 @@ void bench_compare(const struct bench_call *series, int count)
         }
     }
     bench_json_end();
-    bench_nccl_close();
+    bench_peers_close();
     bench_print("#\n");
     bench_report_wrong();
 }

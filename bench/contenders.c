@@ -3,19 +3,51 @@
 #include <limits.h>
 #include <string.h>
 
+#include "bench/calls.h"
 #include "bench/gpu.h"
 #include "bench/job.h"
 #include "bench/nccl.h"
 
+static gpucoll_comm_t reproducible;
+
 static void call_gpucoll(const struct bench_call *call)
 {
-    bench_check(call->collective->gpucoll(call, NULL));
+    bench_check(bench_call_gpucoll(call, bench_job.comm, NULL));
 }
 
-/* MPI's errors end the job by themselves. */
-static void call_mpi(const struct bench_call *call)
+static void group_gpucoll(bool start)
 {
-    call->collective->mpi(call);
+    bench_check(start ? gpucoll_group_start(bench_job.comm) : gpucoll_group_end(bench_job.comm, NULL));
+}
+
+static void call_reproducible(const struct bench_call *call)
+{
+    bench_check(bench_call_gpucoll(call, reproducible, NULL));
+}
+
+static void group_reproducible(bool start)
+{
+    bench_check(start ? gpucoll_group_start(reproducible) : gpucoll_group_end(reproducible, NULL));
+}
+
+static const char *reproducible_obstacle(const struct bench_call *largest)
+{
+    gpucoll_config_t config = GPUCOLL_CONFIG_INIT;
+    if (!largest->op)
+        return "this collective reduces nothing.";
+    config.device = bench_job.on_gpu ? gpucoll_device(bench_job.comm) : GPUCOLL_DEVICE_NONE;
+    config.reproducible = 1;
+    if (!reproducible) {
+        bench_check(gpucoll_comm_from_mpi(MPI_COMM_WORLD, &config, &reproducible));
+        bench_check(gpucoll_comm_prepare(reproducible));
+    }
+    return NULL;
+}
+
+static const char *ungrouped_obstacle(const struct bench_call *largest)
+{
+    (void)largest;
+    return bench_options.aggregated > 1 ? NULL : "it needs -m above 1.";
 }
 
 static const char *mpi_obstacle(const struct bench_call *largest)
@@ -29,12 +61,21 @@ static const char *mpi_obstacle(const struct bench_call *largest)
     return NULL;
 }
 
-static void call_nccl(const struct bench_call *call)
+static void check_nccl(int result)
 {
-    int result = call->collective->nccl(call);
     if (result != 0)
         bench_fail("NCCL, called directly, failed: %s. %s\nChoose other --peers to go on without it.",
                    bench_nccl.GetErrorString(result), bench_nccl.GetLastError(bench_nccl.comm));
+}
+
+static void call_nccl(const struct bench_call *call)
+{
+    check_nccl(bench_call_nccl(call));
+}
+
+static void group_nccl(bool start)
+{
+    check_nccl(start ? bench_nccl.GroupStart() : bench_nccl.GroupEnd());
 }
 
 static const char *nccl_obstacle(const struct bench_call *largest)
@@ -42,6 +83,8 @@ static const char *nccl_obstacle(const struct bench_call *largest)
     static const char *refusal;
     if (largest->type->nccl == BENCH_NCCL_LACKS)
         return "NCCL lacks this type.";
+    if (largest->collective->source > BENCH_FROM_ALL)
+        return "NCCL has no scan.";
     if (!bench_nccl.comm && !refusal)
         refusal = bench_nccl_open();
     return refusal;
@@ -50,14 +93,13 @@ static const char *nccl_obstacle(const struct bench_call *largest)
 /* What a program does without NCCL or a CUDA-aware MPI. */
 static void call_fallback(const struct bench_call *call)
 {
-    bool is_root = call->root == bench_job.rank;
     struct bench_call pinned = *call;
     bench_call_place(&pinned, bench_buffers(BENCH_PINNED));
-    if (call->collective->source != BENCH_FROM_ROOT || is_root)
+    if (bench_has_input(call, bench_job.rank))
         bench_gpu_copy(pinned.send, call->send, bench_send_bytes(call));
     bench_gpu_wait();
-    call_mpi(&pinned);
-    if (!(is_root && call->in_place))
+    bench_call_mpi(&pinned);
+    if (bench_has_output(call, bench_job.rank) && !(call->root == bench_job.rank && call->in_place))
         bench_gpu_copy(call->recv, pinned.recv, bench_recv_bytes(call));
 }
 
@@ -85,12 +127,23 @@ static const char *limit_obstacle(const struct bench_call *largest)
     return largest->count == 0 ? "there is nothing to copy." : NULL;
 }
 
-const struct bench_contender bench_gpucoll = {call_gpucoll, .on_host = true, .on_gpu = true};
+const struct bench_contender bench_gpucoll = {call_gpucoll, .group = group_gpucoll, .on_host = true, .on_gpu = true};
 
 const struct bench_contender bench_peers[BENCH_PEERS] = {
-    [BENCH_ALLOC] = {call_gpucoll, .memory = BENCH_ALLOCATED, .on_host = true, .on_gpu = true},
-    [BENCH_MPI] = {call_mpi, mpi_obstacle, .owner = BENCH_THEIRS, .on_host = true},
-    [BENCH_NCCL] = {call_nccl, nccl_obstacle, .owner = BENCH_THEIRS, .on_gpu = true},
+    [BENCH_ALLOC] = {call_gpucoll, .group = group_gpucoll, .memory = BENCH_ALLOCATED, .on_host = true, .on_gpu = true},
+    [BENCH_MPI] = {bench_call_mpi, mpi_obstacle, .owner = BENCH_THEIRS, .on_host = true},
+    [BENCH_NCCL] = {call_nccl, nccl_obstacle, group_nccl, .owner = BENCH_THEIRS, .on_gpu = true},
     [BENCH_FALLBACK] = {call_fallback, fallback_obstacle, .owner = BENCH_THEIRS, .on_gpu = true},
     [BENCH_LIMIT] = {call_limit, limit_obstacle, .owner = BENCH_NO_RESULT, .on_host = true, .on_gpu = true},
+    [BENCH_UNGROUPED] = {call_gpucoll, ungrouped_obstacle, .owner = BENCH_VARIANT, .on_host = true, .on_gpu = true},
+    [BENCH_REPRODUCIBLE] = {call_reproducible, reproducible_obstacle, group_reproducible, .owner = BENCH_VARIANT,
+                            .on_host = true, .on_gpu = true},
 };
+
+void bench_peers_close(void)
+{
+    bench_nccl_close();
+    if (reproducible)
+        bench_check(gpucoll_comm_destroy(reproducible));
+    reproducible = NULL;
+}

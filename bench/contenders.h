@@ -5,14 +5,16 @@
 #include "bench/buffers.h"
 #include "bench/options.h"
 
-/* Whose fault a wrong result is. Only gpucoll's fail the run. */
-enum bench_owner { BENCH_OURS, BENCH_THEIRS, BENCH_NO_RESULT };
+/* Whose fault a wrong result is. Only gpucoll's fail the run. A variant is gpucoll too, timed as a peer. */
+enum bench_owner { BENCH_OURS, BENCH_VARIANT, BENCH_THEIRS, BENCH_NO_RESULT };
 
 struct bench_contender {
     /* Make one call: to its end on the host, and into the job's stream on the GPU. */
     void (*call)(const struct bench_call *call);
     /* Collective. Why it cannot make this call or smaller ones, or NULL if it can. NULL if it always can. */
     const char *(*obstacle)(const struct bench_call *largest);
+    /* Start a group of calls, or end it. NULL if it has none. */
+    void (*group)(bool start);
     enum bench_memory memory;
     enum bench_owner owner;
     bool on_host, on_gpu;
@@ -20,5 +22,8 @@ struct bench_contender {
 
 extern const struct bench_contender bench_gpucoll;
 extern const struct bench_contender bench_peers[BENCH_PEERS];
+
+/* Collective. Close what the peers have opened. */
+void bench_peers_close(void);
 
 #endif

@@ -6,6 +6,7 @@ bench_libpattern_la_LIBADD = $(MPI_LIBS) -lm
 bin_PROGRAMS += bench/gpucoll-bench
 bench_gpucoll_bench_SOURCES = \
 	bench/buffers.c bench/buffers.h \
+	bench/calls.c bench/calls.h \
 	bench/clock.c bench/clock.h \
 	bench/collectives.c bench/collectives.h \
 	bench/compare.c \

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bench/buffers.h"
+#include "bench/calls.h"
 #include "bench/clock.h"
 #include "bench/gpu.h"
 #include "bench/job.h"
@@ -39,7 +40,7 @@ static void open_communicator(void)
 /* What the command line alone could not show. */
 static const char *misfit(const struct bench_options *o)
 {
-    if (o->collective->source == BENCH_FROM_ROOT && o->root >= bench_job.ranks)
+    if (bench_has_root(o->collective) && o->root >= bench_job.ranks)
         return "-r names a rank that the job lacks. Give one below the number of ranks, or all.";
     if (!bench_job.on_gpu && o->graph_launches)
         return "-G needs device buffers, and this run has host buffers. Leave out -G.";
@@ -57,8 +58,8 @@ static bool is_chosen(int choice, int index)
 static struct bench_call *list_series(int *count)
 {
     const struct bench_options *o = &bench_options;
-    bool reduces = o->collective->source == BENCH_FROM_ALL;
-    bool has_root = o->collective->source == BENCH_FROM_ROOT;
+    bool reduces = bench_reduces(o->collective);
+    bool has_root = bench_has_root(o->collective);
     int ops = reduces ? BENCH_OPS : 1;
     int roots = has_root ? bench_job.ranks : 1;
     struct bench_call *series = bench_calloc((size_t)BENCH_TYPES * (size_t)ops * (size_t)roots, sizeof *series);
@@ -120,6 +121,7 @@ static void set_up_and_run(int argc, char **argv)
     bench_buffers_open(bench_options.max_bytes);
     bench_buffers(BENCH_ORDINARY);
     run(argc, argv);
+    bench_calls_close();
     bench_buffers_close();
     if (bench_job.on_gpu)
         bench_gpu_close();

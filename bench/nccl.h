@@ -24,6 +24,11 @@ struct ncclComm;
     X(int, AllReduce, (const void *, void *, size_t, int, int, struct ncclComm *, gpucoll_stream_t)) \
     X(int, ReduceScatter, (const void *, void *, size_t, int, int, struct ncclComm *, gpucoll_stream_t)) \
     X(int, AllGather, (const void *, void *, size_t, int, struct ncclComm *, gpucoll_stream_t)) \
+    X(int, Reduce, (const void *, void *, size_t, int, int, int, struct ncclComm *, gpucoll_stream_t)) \
+    X(int, Send, (const void *, size_t, int, int, struct ncclComm *, gpucoll_stream_t)) \
+    X(int, Recv, (void *, size_t, int, int, struct ncclComm *, gpucoll_stream_t)) \
+    X(int, GroupStart, (void)) \
+    X(int, GroupEnd, (void)) \
     X(int, Broadcast, (const void *, void *, size_t, int, int, struct ncclComm *, gpucoll_stream_t))
 /* clang-format on */
 

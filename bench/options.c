@@ -17,7 +17,8 @@ enum { HOST = 256, COMPARE, OVERLAP, PEERS, MODES, BUDGET, VERSION };
 
 struct bench_options bench_options;
 
-const char *const bench_peer_names[BENCH_PEERS] = {"alloc", "mpi", "nccl", "fallback", "limit"};
+const char *const bench_peer_names[BENCH_PEERS] = {"alloc", "mpi",       "nccl",        "fallback",
+                                                   "limit", "ungrouped", "reproducible"};
 const char *const bench_mode_names[BENCH_MODES] = {"fresh_input", "back_to_back", "kernel_between", "enqueue"};
 
 static const struct flag {
@@ -30,7 +31,7 @@ static const struct flag {
     {'f', "stepfactor", "N", "multiply each size by this instead (4 when comparing)"},
     {'n', "iters", "N", "timed calls (20; by --budget when comparing)"},
     {'w', "warmup_iters", "N", "untimed calls before them (5; 1 when comparing)"},
-    {'m', "agg_iters", "N", "calls in each iteration (1)"},
+    {'m', "agg_iters", "N", "calls in each iteration, as one group (1)"},
     {'d', "datatype", "TYPE", "int8, uint8 ... uint64, half, bfloat16, float, double or all (float)"},
     {'o', "op", "OP", "sum, prod, max, min, avg or all (sum)"},
     {'r', "root", "RANK", "the root, or all (0)"},
@@ -43,7 +44,7 @@ static const struct flag {
     {'t', "nthreads", "1", "a rank has one thread"},
     {HOST, "host", NULL, "use host buffers, even where there is a GPU"},
     {COMPARE, "compare", NULL, "time gpucoll beside its peers"},
-    {PEERS, "peers", "LIST", "which: alloc, mpi, nccl, fallback, limit (all that apply)"},
+    {PEERS, "peers", "LIST", "which: alloc, mpi, nccl, fallback, limit (all that apply), ungrouped, reproducible"},
     {MODES, "modes", "LIST", "how: fresh_input, back_to_back, kernel_between, enqueue"},
     {OVERLAP, "overlap", NULL, "time a handle beside a kernel that is as long as the collective"},
     {BUDGET, "budget", "SECONDS", "about how long to spend on each time that is compared (0.2)"},
@@ -401,8 +402,8 @@ const char *bench_options_parse(int argc, char **argv)
 void bench_options_help(FILE *to)
 {
     fputs("Usage: gpurun -np N gpucoll-bench COLLECTIVE [FLAGS]\n\nTime and check one of:", to);
-    for (const struct bench_collective *collective = bench_collectives; collective->name; collective++)
-        fprintf(to, " %s", collective->name);
+    for (int i = 0; bench_collectives[i].name; i++)
+        fprintf(to, "%s %s", i % 9 == 0 ? "\n " : "", bench_collectives[i].name);
     fputs("\n\n", to);
     for (const struct flag *flag = flags; flag < flags + BENCH_LENGTH(flags); flag++) {
         int width = flag->key < HOST ? fprintf(to, "  -%c, ", flag->key) : fprintf(to, "      ");

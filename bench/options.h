@@ -11,7 +11,16 @@ enum { BENCH_ALL = -1 };
 /* Whose time is reported: the values of -a. */
 enum bench_average { BENCH_RANK_0, BENCH_MEAN, BENCH_FASTEST, BENCH_SLOWEST };
 
-enum bench_peer { BENCH_ALLOC, BENCH_MPI, BENCH_NCCL, BENCH_FALLBACK, BENCH_LIMIT, BENCH_PEERS };
+enum bench_peer {
+    BENCH_ALLOC,
+    BENCH_MPI,
+    BENCH_NCCL,
+    BENCH_FALLBACK,
+    BENCH_LIMIT,
+    BENCH_UNGROUPED,
+    BENCH_REPRODUCIBLE,
+    BENCH_PEERS
+};
 enum bench_mode { BENCH_FRESH_INPUT, BENCH_BACK_TO_BACK, BENCH_KERNEL_BETWEEN, BENCH_ENQUEUE, BENCH_MODES };
 
 extern const char *const bench_peer_names[BENCH_PEERS];

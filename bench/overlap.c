@@ -1,6 +1,7 @@
 /* Whether a handle runs beside later work: a collective, work that takes as long, and the two together. */
 #include <math.h>
 
+#include "bench/calls.h"
 #include "bench/clock.h"
 #include "bench/gpu.h"
 #include "bench/job.h"
@@ -29,7 +30,7 @@ static void work(const struct bench_call *call)
 static void work_beside_handle(const struct bench_call *call)
 {
     gpucoll_request_t request = NULL;
-    bench_check(call->collective->gpucoll(call, &request));
+    bench_check(bench_call_gpucoll(call, bench_job.comm, &request));
     work(call);
     bench_check(gpucoll_stream_wait(&request, bench_job.stream));
 }
@@ -41,7 +42,7 @@ static double estimate(const struct bench_contender *contender, const struct ben
 {
     struct bench_trial trial;
     bench_trial_open(&trial, contender, call, BENCH_BACK_TO_BACK);
-    return bench_estimate(&trial);
+    return bench_estimate(&trial) / bench_options.aggregated;
 }
 
 static void fill_row(struct bench_table *table, const struct bench_call *call)

@@ -67,6 +67,11 @@ static uint64_t noise(const struct bench_pattern *pattern, int rank, size_t inde
     return bits;
 }
 
+static int terms(const struct bench_pattern *pattern)
+{
+    return pattern->ranks - pattern->left_out;
+}
+
 static bool op_is(const struct bench_pattern *pattern, gpucoll_op_t op)
 {
     return pattern->op && pattern->op->id == op;
@@ -130,7 +135,7 @@ static uint64_t integer_input(const struct bench_pattern *pattern, int rank, siz
 static double float_result(const struct bench_pattern *pattern, size_t index)
 {
     double result = float_input(pattern, 0, index);
-    for (int rank = 1; rank < pattern->ranks; rank++) {
+    for (int rank = 1; rank < terms(pattern); rank++) {
         double value = float_input(pattern, rank, index);
         if (op_is(pattern, GPUCOLL_PROD))
             result *= value;
@@ -141,13 +146,13 @@ static double float_result(const struct bench_pattern *pattern, size_t index)
         else
             result += value;
     }
-    return op_is(pattern, GPUCOLL_AVG) ? result / pattern->ranks : result;
+    return op_is(pattern, GPUCOLL_AVG) ? result / terms(pattern) : result;
 }
 
 static uint64_t integer_result(const struct bench_pattern *pattern, size_t index)
 {
     uint64_t result = integer_input(pattern, 0, index);
-    for (int rank = 1; rank < pattern->ranks; rank++) {
+    for (int rank = 1; rank < terms(pattern); rank++) {
         uint64_t value = integer_input(pattern, rank, index);
         bool is_less = pattern->type->is_signed ? (int64_t)value < (int64_t)result : value < result;
         if (op_is(pattern, GPUCOLL_PROD))
@@ -157,7 +162,7 @@ static uint64_t integer_result(const struct bench_pattern *pattern, size_t index
         else
             result += value;
     }
-    return op_is(pattern, GPUCOLL_AVG) ? (uint64_t)((int64_t)result / pattern->ranks) : result;
+    return op_is(pattern, GPUCOLL_AVG) ? (uint64_t)((int64_t)result / terms(pattern)) : result;
 }
 
 void bench_pattern_input(const struct bench_pattern *pattern, int rank, size_t first, size_t count, void *to)
@@ -184,7 +189,7 @@ void bench_pattern_result(const struct bench_pattern *pattern, size_t first, siz
 static double tolerance(const struct bench_pattern *pattern)
 {
     const struct bench_type *type = pattern->type;
-    if (!type->is_float || !op_is(pattern, GPUCOLL_AVG) || powerof2(pattern->ranks))
+    if (!type->is_float || !op_is(pattern, GPUCOLL_AVG) || powerof2(terms(pattern)))
         return 0;
     double rounding = ldexp(1, -type->digits);
     double subnormal_reciprocal = pattern->ranks * bench_float_decode(type, 1) / 2;

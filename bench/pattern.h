@@ -20,6 +20,7 @@ struct bench_pattern {
     int ranks;
     uint64_t seed;
     size_t period;
+    int left_out; /* in a scan, how many of the last ranks have no part in the result */
 };
 
 /* A prime that does not divide `count`, so that a block in another's place differs from it. */
@@ -28,7 +29,7 @@ size_t bench_pattern_period(size_t count);
 /* Write `count` elements of one rank's input, from index `first`. */
 void bench_pattern_input(const struct bench_pattern *pattern, int rank, size_t first, size_t count, void *to);
 
-/* Write `count` elements of the reduction of all ranks' inputs, from index `first`. */
+/* Write `count` elements of the reduction of the ranks' inputs, from index `first`. */
 void bench_pattern_result(const struct bench_pattern *pattern, size_t first, size_t count, void *to);
 
 /* How many of `count` elements are wrong, given the first period of what they should be. */

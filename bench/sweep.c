@@ -38,7 +38,7 @@ static struct half_row measure(struct bench_call call, bool in_place)
     struct bench_trial trial;
     call.in_place = in_place;
     bench_trial_open(&trial, &bench_gpucoll, &call, BENCH_BACK_TO_BACK);
-    bench_trial_resize(&trial, bench_options.iterations * bench_options.aggregated);
+    bench_trial_resize(&trial, bench_options.iterations);
     bench_trial_run(&trial, &half.time);
     bench_trial_close(&trial);
     half.wrong = bench_trial_check(&trial);

@@ -27,14 +27,15 @@ struct plan {
     int count;
 };
 
-/* Microseconds for each call of a run, with all that goes on between the calls. The same on all ranks. */
+/* Microseconds for each iteration of a run, with all that goes on between them. The same on all ranks. */
 static double probe(struct bench_trial *trial, int calls)
 {
     double times[PROBE_CALLS];
     trial->calls = calls;
     int64_t start = bench_now();
     bench_trial_run(trial, times);
-    double each = bench_trial_samples(trial) == calls ? bench_since(start) / calls : times[0];
+    double each =
+        bench_trial_samples(trial) == calls ? bench_since(start) / calls : times[0] * bench_options.aggregated;
     MPI_Allreduce(MPI_IN_PLACE, &each, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     return each;
 }
@@ -52,7 +53,7 @@ double bench_estimate(struct bench_trial *trial)
 
 static void make_plan(struct plan *plan)
 {
-    int calls = bench_options.iterations * bench_options.aggregated;
+    int calls = bench_options.iterations;
     plan->rounds = MAX_ROUNDS;
     if (calls == 0) {
         double affordable = round_budget() / bench_estimate(&plan->trial) / MAX(bench_options.graph_launches, 1);
@@ -84,7 +85,7 @@ static void conclude(struct plan *plan, struct bench_column *column)
     column->lower_quartile = quantile(plan->times, plan->count, 0.25);
     column->median = quantile(plan->times, plan->count, 0.5);
     column->upper_quartile = quantile(plan->times, plan->count, 0.75);
-    column->calls = plan->rounds * plan->trial.calls;
+    column->calls = plan->rounds * plan->trial.calls * bench_options.aggregated;
     free(plan->times);
     bench_trial_close(&plan->trial);
     column->wrong = bench_trial_check(&plan->trial);
@@ -156,7 +157,7 @@ static void print_wrong(const struct bench_table *table)
 {
     double ours = 0;
     for (int i = 0; i < table->column_count; i++)
-        if (table->columns[i].contender->owner == BENCH_OURS)
+        if (table->columns[i].contender->owner <= BENCH_VARIANT)
             ours += table->columns[i].wrong;
     if (isnan(ours))
         bench_print("  %6s\n", "N/A");

@@ -34,7 +34,7 @@ void bench_table_measure(struct bench_table *table, const struct bench_call *cal
 void bench_table_run(struct bench_table *table, const char *title, struct bench_call call,
                      void (*fill)(struct bench_table *table, const struct bench_call *call));
 
-/* Collective. A quick estimate of one call, in microseconds. */
+/* Collective. A quick estimate of one iteration, in microseconds. */
 double bench_estimate(struct bench_trial *trial);
 
 #endif

@@ -20,12 +20,23 @@ static void finish(void)
     bench_check(gpucoll_sync(bench_job.comm, bench_job.stream));
 }
 
-static void make_calls(const struct bench_trial *trial, int calls)
+static void iterate(const struct bench_trial *trial, int calls)
 {
-    for (int i = 0; i < calls; i++) {
+    bool grouped = calls > 1 && trial->contender->group;
+    if (grouped)
+        trial->contender->group(true);
+    for (int i = 0; i < calls; i++)
+        trial->contender->call(&trial->call);
+    if (grouped)
+        trial->contender->group(false);
+}
+
+static void make_calls(const struct bench_trial *trial, int iterations, int calls_in_each)
+{
+    for (int i = 0; i < iterations; i++) {
         if (trial->mode == BENCH_KERNEL_BETWEEN)
             bench_gpu_delay(0);
-        trial->contender->call(&trial->call);
+        iterate(trial, calls_in_each);
         if (bench_options.blocking)
             wait_for_stream();
         if (bench_options.blocking == 1)
@@ -33,10 +44,10 @@ static void make_calls(const struct bench_trial *trial, int calls)
     }
 }
 
-static struct CUgraphExec_st *capture(const struct bench_trial *trial, int calls)
+static struct CUgraphExec_st *capture(const struct bench_trial *trial, int iterations, int calls_in_each)
 {
     bench_graph_begin();
-    make_calls(trial, calls);
+    make_calls(trial, iterations, calls_in_each);
     return bench_graph_end();
 }
 
@@ -47,7 +58,7 @@ void bench_trial_open(struct bench_trial *trial, const struct bench_contender *c
     bench_call_place(&trial->call, bench_buffers(contender->memory));
     bench_inputs_change(&trial->call);
     bench_inputs_write(&trial->call);
-    make_calls(trial, bench_options.warmups);
+    make_calls(trial, bench_options.warmups, bench_options.aggregated);
     finish();
 }
 
@@ -64,7 +75,7 @@ void bench_trial_resize(struct bench_trial *trial, int calls)
     trial->calls = calls;
     if (bench_options.graph_launches == 0)
         return;
-    trial->graph = capture(trial, calls);
+    trial->graph = capture(trial, calls, bench_options.aggregated);
     bench_graph_launch(trial->graph); /* the first launch also uploads it */
     finish();
 }
@@ -80,11 +91,11 @@ static double time_whole_run(const struct bench_trial *trial)
     bench_inputs_write(&trial->call);
     int64_t start = bench_start();
     if (!trial->graph)
-        make_calls(trial, trial->calls);
+        make_calls(trial, trial->calls, bench_options.aggregated);
     for (int i = 0; i < launches; i++)
         bench_graph_launch(trial->graph);
     wait_for_stream();
-    return bench_since(start) / trial->calls / MAX(launches, 1);
+    return bench_since(start) / trial->calls / bench_options.aggregated / MAX(launches, 1);
 }
 
 static double time_one_call(const struct bench_trial *trial)
@@ -92,10 +103,10 @@ static double time_one_call(const struct bench_trial *trial)
     if (trial->mode == BENCH_FRESH_INPUT)
         bench_inputs_write(&trial->call);
     int64_t start = bench_start();
-    trial->contender->call(&trial->call);
+    iterate(trial, bench_options.aggregated);
     if (trial->mode == BENCH_FRESH_INPUT)
         wait_for_stream();
-    double time = bench_since(start);
+    double time = bench_since(start) / bench_options.aggregated;
     wait_for_stream();
     bench_meet(); /* or an early rank's next input would take memory bandwidth from a late rank's call */
     return time;
@@ -133,7 +144,9 @@ double bench_trial_check(const struct bench_trial *trial)
     if (bench_options.checks == 0 || trial->contender->owner == BENCH_NO_RESULT)
         return NAN;
     /* A graph may go wrong only in its second call or launch. In place, a second call changes the result. */
-    struct CUgraphExec_st *graph = bench_options.graph_launches ? capture(trial, trial->call.in_place ? 1 : 2) : NULL;
+    int calls = trial->call.in_place ? 1 : bench_options.aggregated;
+    struct CUgraphExec_st *graph =
+        bench_options.graph_launches ? capture(trial, trial->call.in_place ? 1 : 2, calls) : NULL;
     int checks = bench_options.checks + (graph ? 2 : 0);
     uint64_t wrong = 0;
     for (int i = 0; i < checks && wrong == 0; i++) {
@@ -143,13 +156,13 @@ double bench_trial_check(const struct bench_trial *trial)
         if (graph)
             bench_graph_launch(graph);
         else
-            make_calls(trial, 1);
+            make_calls(trial, 1, calls);
         finish();
         wrong = bench_outputs_wrong(&trial->call);
     }
     if (graph)
         bench_graph_destroy(graph);
-    if (trial->contender->owner == BENCH_OURS)
+    if (trial->contender->owner <= BENCH_VARIANT)
         bench_job.wrong += wrong;
     return (double)wrong;
 }

@@ -8,7 +8,7 @@ struct bench_trial {
     const struct bench_contender *contender;
     struct bench_call call;
     enum bench_mode mode;
-    int calls;                    /* in one run */
+    int calls;                    /* iterations in one run, each of -m calls */
     struct CUgraphExec_st *graph; /* with -G, the run as captured */
 };
 

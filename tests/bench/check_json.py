@@ -11,11 +11,10 @@ from typing import Any
 
 def bus_factor(collective: str, ranks: int) -> float:
     others = (ranks - 1) / ranks
-    return {
-        "all_reduce": 2 * others,
-        "reduce_scatter": others,
-        "all_gather": others,
-    }.get(collective, 1)
+    if collective == "all_reduce":
+        return 2 * others
+    has_blocks = any(word in collective for word in ("gather", "scatter", "alltoall"))
+    return others if has_blocks else 1
 
 
 def assert_close(got: float, expected: float, printed_decimals: int = 12) -> None:

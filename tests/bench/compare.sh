@@ -17,6 +17,17 @@ for collective in reduce_scatter all_gather broadcast barrier; do
     json_agrees
 done
 
+# MPI's results are checked too, which shows that the two make the same call.
+for collective in reduce gather scatter alltoall scan exscan allgatherv reduce_scatterv gatherv scatterv alltoallv sendrecv; do
+    bench 3 "$collective" --compare --peers mpi -b 12 -e 120K -f 10000 -n 1 -r 1
+    column_is 1 12 120000
+    never_says 'elements wrong'
+done
+
+bench 2 all_reduce --compare -b 1K -e 1K -n 1 -m 5 --peers ungrouped,reproducible -J "$json"
+says ' ungrouped/gpucoll +reproducible/gpucoll +#wrong$'
+json_agrees
+
 bench 2 all_reduce --compare -e 16 -n 1 -d half --peers mpi,nccl,limit
 says '^# Leaving out mpi: MPI cannot reduce this type'
 says '^# Leaving out nccl: it needs a GPU'

@@ -17,6 +17,12 @@ for collective in all_reduce reduce_scatter all_gather broadcast barrier; do
     json_agrees
 done
 
+for collective in reduce gather scatterv sendrecv; do
+    bench 2 "$collective" --compare -b 40K -e 40K -n 1 -m 2 -r 1 --modes back_to_back --peers nccl,fallback
+    says ' nccl/gpucoll .* fallback/gpucoll '
+    never_says 'elements wrong'
+done
+
 bench 2 all_gather --host -e 1K
 says 'host buffers'
 

@@ -84,7 +84,7 @@ static size_t wrong_in_ring(const struct bench_pattern *pattern, int first, int 
 static struct bench_pattern pattern_of(int pair, int ranks)
 {
     return (struct bench_pattern){&bench_types[pair / BENCH_OPS], &bench_ops[pair % BENCH_OPS], ranks, 1,
-                                  bench_pattern_period(COUNT)};
+                                  .period = bench_pattern_period(COUNT)};
 }
 
 static void floats_have_their_standard_bits(void **state)
@@ -150,7 +150,7 @@ static void one_wrong_element_in_a_late_period_is_found(void **state)
     static float values[3 * BENCH_MAX_PERIOD];
     static float first_period[BENCH_MAX_PERIOD];
     size_t count = sizeof values / sizeof values[0];
-    struct bench_pattern pattern = {type_of(GPUCOLL_FLOAT32), NULL, 2, 1, bench_pattern_period(count)};
+    struct bench_pattern pattern = {type_of(GPUCOLL_FLOAT32), NULL, 2, 1, .period = bench_pattern_period(count)};
     bench_pattern_input(&pattern, 1, 0, count, values);
     bench_pattern_input(&pattern, 1, 0, pattern.period, first_period);
     assert_int_equal(bench_pattern_wrong(&pattern, values, first_period, count), 0);

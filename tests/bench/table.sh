@@ -28,13 +28,23 @@ bench 3 broadcast -e 20K -r all -n 1 -a 2 -z 2 -J "$json"
 column_is 4,5 'none 0' 'none 1' 'none 2'
 json_agrees
 
+bench 3 alltoall -e 20K -n 1 -m 2 -J "$json"
+column_is 1,2 '20448 1704'
+json_agrees
+
+bench 3 gatherv -e 20K -n 1 -r 2 -J "$json"
+json_agrees
+
+bench 3 sendrecv -e 20K -n 1 -J "$json"
+json_agrees
+
 bench 2 barrier -n 1 -c 0
 column_is 1,9,13 '0 N/A N/A'
 
 bench 1 all_reduce -b 0 -e 4 -f 2 -d int8
 column_is 1 0 1 2 4
 
-for collective in all_reduce reduce_scatter; do
+for collective in all_reduce reduce_scatter scan; do
     bench 3 "$collective" -e 100K -d all -o all -n 1 -w 0 -J "$json"
     column_is 4 sum prod max min avg
     column_is 3 int8 uint8 int16 uint16 int32 uint32 int64 uint64 half float double bfloat16

@@ -8,7 +8,8 @@ read -ra cc <<<"${CC:-cc}"
 rank_environment=("LD_PRELOAD=$scratch/shim.so" "ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0")
 
 SHIM=count bench 2 all_gather -e 1K -w 2 -n 3 -m 5 -c 7
-says "^# shim: $((2 * (2 + 3 * 5 + 7))) calls$"
+# In place, a check is one call.
+says "^# shim: $((2 * (2 + 3) * 5 + 7 * (5 + 1))) calls$"
 
 expected_status=1
 SHIM=flip bench 2 all_gather -e 1M -n 1 -J "$json"
