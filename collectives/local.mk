@@ -73,6 +73,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/nccl/nccl.c collectives/nccl/nccl.h \
 	collectives/shm/direct.c \
 	collectives/shm/mail.c \
+	collectives/shm/pen.c collectives/shm/pen.h \
 	collectives/shm/pipeline.c \
 	collectives/shm/shm.c collectives/shm/shm.h
 

@@ -45,7 +45,7 @@ static inline bool post(struct gc_shm *self, struct gc_transfer *transfer, struc
     }
     piece = gc_transfer_cut(transfer, self->letter_bytes);
     if (piece.bytes)
-        memcpy(contents_of(letter, piece.bytes), piece.buffer, piece.bytes);
+        gc_pen_write(&channel->pen, contents_of(letter, piece.bytes), piece.buffer, piece.bytes);
     letter->signature = piece.tag;
     atomic_store_explicit(&letter->step, ++channel->count, memory_order_release);
     gc_wake(&letter->step, self->peers[self->rank].sleepers);

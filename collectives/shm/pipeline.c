@@ -19,7 +19,8 @@ struct pipe {
     uint32_t first; /* step */
     size_t piece;   /* bytes of a block in each step */
     size_t pieces;
-    size_t lag; /* the steps that a rank posts before it takes the first */
+    size_t lag;         /* the steps that a rank posts before it takes the first */
+    struct gc_pen *pen; /* if data goes one way between two ranks, so that trading slots gains nothing */
     bool packed, bypass;
 };
 
@@ -98,8 +99,8 @@ static inline void fill_share(const struct pipe *pipe, size_t index)
     const int unread = gc_call_scans(pipe->call) ? pipe->shm->ranks - 1 : pipe->shape.flow.to; /* by any other rank */
 
     if (span.bytes && pipe->shape.sends && pipe->shm->rank != unread)
-        memcpy(slot_data(pipe, pipe->shm->rank, index, span.bytes), (const char *)pipe->call->send + span.offset,
-               span.bytes);
+        gc_pen_write(pipe->pen, slot_data(pipe, pipe->shm->rank, index, span.bytes),
+                     (const char *)pipe->call->send + span.offset, span.bytes);
 }
 
 static inline void take_share(const struct pipe *pipe, size_t index)
@@ -122,8 +123,8 @@ static inline void fill_deal(const struct pipe *pipe, size_t index)
 
     for (int to = 0; pipe->shape.sends && to < shm->ranks; to++)
         if (to != shm->rank)
-            memcpy(cell(pipe, shm->rank, to, index),
-                   (const char *)pipe->call->send + (size_t)to * pipe->shape.block + span.offset, span.bytes);
+            gc_pen_write(pipe->pen, cell(pipe, shm->rank, to, index),
+                         (const char *)pipe->call->send + (size_t)to * pipe->shape.block + span.offset, span.bytes);
 }
 
 static inline void find_dealt(const struct pipe *pipe, size_t index, size_t own_offset)
@@ -212,6 +213,9 @@ gpucoll_status_t gc_shm_pipeline(struct gc_shm *self, const struct gc_call *call
     const size_t block = pipe.shape.block;
 
     pipe.bypass = gc_shm_bypasses(self, call, &pipe.shape);
+    if (block >= GC_PEN_LEAST_BYTES && others == 1 &&
+        (pipe.shape.flow.from >= 0 || pipe.shape.flow.to >= 0 || gc_call_scans(call)))
+        pipe.pen = &self->pen;
     if (pipe.shape.flow.to == GC_EACH && block) {
         pipe.packed = others == 1 || others * block <= PACKED_DEAL_MAX;
         cut(&pipe, pipe.packed ? self->slot_bytes : self->cell_bytes);

@@ -18,6 +18,7 @@
 
 #include "collectives/engine.h"
 #include "collectives/fold/fold.h"
+#include "collectives/shm/pen.h"
 #include "runtime/segment.h"
 #include "runtime/wait.h"
 
@@ -36,6 +37,7 @@ struct gc_shm_channel {
     char *ring;
     uint32_t count; /* letters that this end has sent, or taken */
     uint32_t taken; /* on the sender: what it last saw of the other end's count */
+    struct gc_pen pen;
 };
 
 struct gc_shm_peer {
@@ -61,6 +63,7 @@ struct gc_shm {
     int *names; /* each rank's number in the communicator */
     struct gc_health *health;
     struct gc_segment segment;
+    struct gc_pen pen; /* for the slots */
 };
 
 static inline struct gc_shm_slot *gc_shm_slot(const struct gc_shm *self, int rank, uint32_t step)
