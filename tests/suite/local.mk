@@ -31,6 +31,10 @@ check_LTLIBRARIES += tests/suite/saboteur.la
 tests_suite_saboteur_la_SOURCES = tests/suite/saboteur.c
 tests_suite_saboteur_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 
+check_LTLIBRARIES += tests/suite/profiler.la
+tests_suite_profiler_la_SOURCES = tests/suite/profiler.c
+tests_suite_profiler_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+
 suite_tests = \
 	tests/suite/fallback.sh \
 	tests/suite/huge.sh \
@@ -39,6 +43,7 @@ suite_tests = \
 	tests/suite/launchers.sh \
 	tests/suite/mpi.sh \
 	tests/suite/nccl.sh \
+	tests/suite/nvtx.sh \
 	tests/suite/sabotage.sh \
 	tests/suite/shm.sh \
 	tests/suite/staged.sh

@@ -120,21 +120,19 @@ void faults_wrong_message(enum space space)
         skip("NCCL's messages carry no description");
         return;
     }
-    for (size_t i = 0; i < COUNT_OF(wrong_messages); i++) {
-        if (!is_kept())
-            continue;
 
-        struct group group = open_returning(GPUCOLL_UNSET);
-        struct batch batch = {.group = &group, .space = space};
-        const gpucoll_status_t status = disagree(&batch, wrong_messages[i], i % 2);
-        int mismatches = status == GPUCOLL_ERR_MISMATCH;
+    /* The watchdog first looks for a call that differs, which takes over a second. So a job tries only one. */
+    const size_t turn = (size_t)world.size + space + (size_t)options.thin;
+    struct group group = open_returning(GPUCOLL_UNSET);
+    struct batch batch = {.group = &group, .space = space};
+    const gpucoll_status_t status = disagree(&batch, wrong_messages[turn % COUNT_OF(wrong_messages)], turn % 2);
+    int mismatches = status == GPUCOLL_ERR_MISMATCH;
 
-        CHECK(mismatches || status == GPUCOLL_OK || status == GPUCOLL_ERR_PEER);
-        MPI_Allreduce(MPI_IN_PLACE, &mismatches, 1, MPI_INT, MPI_SUM, group.mpi);
-        CHECK(mismatches > 0);
-        close_broken(&group, GPUCOLL_ERR_MISMATCH);
-        batch_close(&batch);
-    }
+    CHECK(mismatches || status == GPUCOLL_OK || status == GPUCOLL_ERR_PEER);
+    MPI_Allreduce(MPI_IN_PLACE, &mismatches, 1, MPI_INT, MPI_SUM, group.mpi);
+    CHECK(mismatches > 0);
+    close_broken(&group, GPUCOLL_ERR_MISMATCH);
+    batch_close(&batch);
     run_each(&world, space, 100);
 }
 
