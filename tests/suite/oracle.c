@@ -365,6 +365,9 @@ static void multiply_complex(const struct problem *problem, int terms, size_t in
     }
     allow_near(answer, index, real, 3 * margin * hypot(real, imaginary));
     allow_near(answer, index + 1, imaginary, 3 * margin * hypot(real, imaginary));
+    /* Even where every product is exact, the sign of a zero depends on their order. */
+    if (margin == 0 && terms > 2 && problem->rounding != IN_RANK_ORDER && (real == 0 || imaginary == 0))
+        answer->least[index + (real != 0)] = answer->most[index + (real != 0)] = 0;
 }
 
 /* Below 0 if the value of rank `a` wins, above 0 if that of `b` does, and 0 for a tie. */
