@@ -2,7 +2,6 @@
 #ifndef GC_CALL_H
 #define GC_CALL_H
 
-#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "collectives/flow.h"
@@ -70,12 +69,15 @@ struct gc_call {
     bool swaps; /* an all-to-all in place, which it is on every rank or on none */
 
     /* The steps of a call inherit the rest. */
+    bool uncounted; /* messages on the host, which the journal leaves out; a long wait sets health->stalled instead */
+    bool captured;  /* the stream is being captured into a graph */
     uint64_t signature;              /* of the program's call, for ranks to compare */
     const struct gc_region *regions; /* buffers that peers can reach; NULL on all ranks or on none */
-    atomic_bool *stalled;            /* for the waits of messages on the host, which the journal does not count */
     gpucoll_stream_t stream;
-    bool captured; /* the stream is being captured into a graph */
 };
+
+_Static_assert(sizeof(struct gc_call) <= 80,
+               "GCC clears more with a string instruction, which slows a small call by 15 ns");
 
 static inline bool gc_call_reduces(const struct gc_call *call)
 {
@@ -197,6 +199,24 @@ gpucoll_status_t gc_call_check_buffer(const char *function, const char *name, co
 
 /* Check everything but the kind of memory, in a call that is not a list. */
 gpucoll_status_t gc_call_check(const struct gc_call *call, int rank, int ranks);
+
+/* Whether gc_call_check() is sure to pass. It says so of most small calls, in a quarter of the time. */
+static inline bool gc_call_is_plain(const struct gc_call *call, int ranks)
+{
+    const uintptr_t send = (uintptr_t)call->send, recv = (uintptr_t)call->recv;
+    const bool has_blocks = gc_kinds[call->kind].flow.from == GC_EACH || gc_kinds[call->kind].flow.to == GC_EACH;
+    size_t size;
+
+    if ((unsigned)call->type >= GC_COMMON_TYPE_COUNT || (unsigned)call->op >= GC_COMMON_OP_COUNT ||
+        (unsigned)call->root >= (unsigned)ranks || call->count >> 24 || !send || !recv)
+        return false;
+    size = gc_types[call->type].size;
+    if ((send | recv) & (size - 1))
+        return false;
+    if (send == recv)
+        return !has_blocks;
+    return (send < recv ? recv - send : send - recv) >= call->count * size * (has_blocks ? (size_t)ranks : 1);
+}
 
 /* A buffer that a rank does not use may be null, and stays so. */
 static inline char *gc_offset(const void *buffer, size_t bytes)

@@ -316,6 +316,7 @@ static gpucoll_status_t found(MPI_Comm mpi, gpucoll_status_t status, const struc
     if (!status) {
         comm->settings = *settings;
         comm->health = (struct gc_health){.settings = &comm->settings, .mpi = mpi, .rank = team.rank};
+        comm->health.stalled = &comm->journal.calls[GC_HOST_CALLS].blocked;
         comm->team = team;
         comm->team.health = &comm->health;
         status = set_up(comm, gpu);

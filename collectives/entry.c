@@ -65,9 +65,8 @@ static inline gpucoll_status_t submit_to_host(gpucoll_comm_t comm, struct gc_cal
 
     if (status)
         return status;
-    if (call->kind == GC_EXCHANGE)
-        call->stalled = &comm->journal.calls[GC_HOST_CALLS].blocked;
-    else
+    call->uncounted = call->kind == GC_EXCHANGE;
+    if (!call->uncounted)
         gc_journal_start(&comm->journal, GC_HOST_CALLS, call->signature);
     return judge(comm, request ? start(comm, GC_HOST, call, 0, request) : gc_host_order_run(&comm->host, call));
 }
@@ -130,7 +129,8 @@ static inline gpucoll_status_t route(gpucoll_comm_t comm, struct gc_call *call, 
     return space == GC_HOST ? submit_to_host(comm, call, request) : submit_to_device(comm, call, request);
 }
 
-gpucoll_status_t gc_dispatch(gpucoll_comm_t comm, struct gc_call *call, enum gc_space space, gpucoll_request_t *request)
+inline gpucoll_status_t gc_dispatch(gpucoll_comm_t comm, struct gc_call *call, enum gc_space space,
+                                    gpucoll_request_t *request)
 {
     gpucoll_status_t status;
 
@@ -148,7 +148,7 @@ static gpucoll_status_t submit(gpucoll_comm_t comm, struct gc_call *call, gpucol
     enum gc_space space = GC_HOST;
     gpucoll_status_t status = gc_admit(comm, gc_kinds[call->kind].name, stream, request, &space);
 
-    if (!status)
+    if (!status && !gc_call_is_plain(call, comm->team.size))
         status = gc_call_check(call, comm->team.rank, comm->team.size);
     if (!status && comm->gpu.ordinal >= 0)
         status = check_memory(comm, call, space);

@@ -97,7 +97,7 @@ gpucoll_status_t gc_mpi_exchange(struct gc_mpi_mail *mail, const struct gc_call 
             while (!status && next->sends == sends && !next->over)
                 status = post(mail, &mail->letters[count++], gc_transfer_cut(next, LETTER_MAX));
     for (size_t i = 0; !status && i < count; i++)
-        status = await(mail, &mail->letters[i], call->stalled);
+        status = await(mail, &mail->letters[i], call->uncounted ? mail->health->stalled : NULL);
     for (size_t i = 0; status && i < count; i++) {
         struct gc_mpi_letter *letter = &mail->letters[i];
 

@@ -93,7 +93,7 @@ gpucoll_status_t gc_shm_exchange(struct gc_shm *self, const struct gc_call *call
             wait = (struct gc_wait){.health = self->health};
             continue;
         }
-        wait.stalled = call->stalled;
+        wait.stalled = call->uncounted ? self->health->stalled : NULL;
         wait.word = obstacle.word;
         wait.sleepers = self->peers[obstacle.peer].sleepers;
         wait.absent = &self->names[obstacle.peer];
