@@ -29,16 +29,19 @@ static int first_number(const char *const *names, const char **found)
 
 struct gc_launch gc_launch(void)
 {
-    /* Slurm's come last, as a batch script has them too. */
+    /* Slurm's come after MPI's, as a batch script has them too. The plain names may be left over from anywhere. */
     static const char *const size[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", NULL};
-    static const char *const local_rank[] = {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
-                                             "SLURM_LOCALID", NULL};
-    static const char *const local_size[] = {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", NULL};
+    static const char *const local_rank[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID",
+                                             "LOCAL_RANK", NULL};
+    static const char *const local_size[] = {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "LOCAL_WORLD_SIZE", NULL};
     struct gc_launch launch = {0};
     const char *unused;
 
     launch.size = first_number(size, &launch.size_variable);
-    launch.local_rank = first_number(local_rank, &unused);
+    /* A lone rank may be one of several that some other tool has started, such as torchrun in a batch script. */
+    launch.local_rank = launch.size > 1 ? -1 : first_number((const char *const[]){"LOCAL_RANK", NULL}, &unused);
+    if (launch.local_rank < 0)
+        launch.local_rank = first_number(local_rank, &unused);
     launch.local_size = first_number(local_size, &unused);
     return launch;
 }
