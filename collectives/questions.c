@@ -3,6 +3,7 @@
 
 #include "collectives/comm.h"
 #include "collectives/kernels/launch.h"
+#include "runtime/process.h"
 
 #define TEXT(number) #number
 #define VERSION(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)
@@ -32,11 +33,36 @@ int gpucoll_device(gpucoll_comm_t comm)
     return comm && comm->team.gpu ? comm->gpu.ordinal : -1;
 }
 
+/* Only the driver knows whether it takes our kernels. */
+static gpucoll_status_t try_ipc(const struct gc_gpu *gpu)
+{
+    struct gc_kernels *kernels = NULL;
+    gpucoll_status_t status = gc_backend_named("ipc", strlen("ipc"))->probe(gpu);
+
+    if (!status)
+        status = gc_kernels_acquire(gpu, &kernels);
+    gc_kernels_release(kernels);
+    return status;
+}
+
+static gpucoll_status_t probe_device_backend(const struct gc_backend *backend)
+{
+    const int local_rank = gc_launch().local_rank;
+    struct gc_settings settings;
+
+    gc_settings_load(&settings, NULL); /* a bad value is for a communicator to refuse */
+    if (gc_cuda_load() || gc_gpu_check_device(settings.device))
+        return GPUCOLL_ERR_UNAVAILABLE;
+    if (strcmp(backend->name, "ipc") != 0)
+        return backend->probe(NULL);
+    return gc_gpu_visit(settings.device, local_rank > 0 ? local_rank : 0, try_ipc) ? GPUCOLL_ERR_UNAVAILABLE
+                                                                                   : GPUCOLL_OK;
+}
+
 gpucoll_status_t gpucoll_backend_available(const char *backend)
 {
     struct gc_settings spelling = {0};
     const struct gc_backend *found = NULL;
-    gpucoll_status_t status = GPUCOLL_OK;
 
     if (backend && gc_settings_parse(&spelling, GC_SETTING_BACKENDS, backend) == GPUCOLL_OK)
         found = gc_backend_named(spelling.backends, strlen(spelling.backends));
@@ -44,8 +70,8 @@ gpucoll_status_t gpucoll_backend_available(const char *backend)
         return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: backend \"%.64s\" is unknown.\nPass one of ipc, nccl, shm and mpi.",
                        __func__, backend ? backend : "(null)");
     if (found->space == GC_DEVICE)
-        status = gc_cuda_load();
-    return status || !found->probe ? status : found->probe(NULL);
+        return probe_device_backend(found);
+    return found->probe ? found->probe(NULL) : GPUCOLL_OK;
 }
 
 /* A device route that begins with another library lacks the calls that only our kernels can adapt to it. */
@@ -58,7 +84,7 @@ static gpucoll_status_t check_kernels(gpucoll_comm_t comm, const struct gc_plan 
     if (first->space == GC_DEVICE && first->terms &&
         (gc_call_scans(call) ||
          gc_adapter_intervenes(call, first->terms(call, comm->team.size), comm->settings.reproducible)))
-        return gc_kernels_probe();
+        return gc_kernels_probe(comm->team.gpu);
     return GPUCOLL_OK;
 }
 

@@ -452,6 +452,7 @@ GPUCOLL_API size_t gpucoll_type_size(gpucoll_type_t type);
 
 /**
  * Ask whether this process can use a back end: "ipc", "nccl", "shm" or "mpi". The first two initialise CUDA.
+ * For "ipc" it also tries the kernels on the GPU that a communicator would take, and leaves no context behind.
  *
  * @return GPUCOLL_OK, or GPUCOLL_ERR_UNAVAILABLE with the reason and the remedy in gpucoll_last_error().
  */

@@ -105,6 +105,7 @@ typedef struct {
     X(cuDeviceGetPCIBusId, 4010, (char *, int, int)) \
     X(cuDeviceGetAttribute, 2000, (int *, int, int)) \
     X(cuDevicePrimaryCtxRetain, 7000, (gc_CUcontext *, int)) \
+    X(cuDevicePrimaryCtxRelease, 11000, (int)) \
     X(cuCtxGetCurrent, 4000, (gc_CUcontext *)) \
     X(cuCtxSetCurrent, 4000, (gc_CUcontext)) \
     X(cuCtxPushCurrent, 4000, (gc_CUcontext)) \

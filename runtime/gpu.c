@@ -10,6 +10,47 @@ static int attribute(int device, int which)
     return gc_cuda.cuDeviceGetAttribute(&value, which, device) == GC_CUDA_SUCCESS ? value : 0;
 }
 
+static gpucoll_status_t describe(struct gc_gpu *gpu, int device)
+{
+    const gpucoll_status_t status = GC_CU(cuDeviceGetUuid, &gpu->uuid, device);
+
+    gpu->capability = 10 * attribute(device, GC_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                      attribute(device, GC_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    gpu->multiprocessors = attribute(device, GC_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    gpu->has_mps = attribute(device, GC_CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+    gpu->has_memops = attribute(device, GC_CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS);
+    return status ? status : GC_CU(cuDeviceGetPCIBusId, gpu->bus_id, sizeof gpu->bus_id, device);
+}
+
+gpucoll_status_t gc_gpu_check_device(int device)
+{
+    if (device < 0)
+        return GPUCOLL_OK;
+    if (gc_cuda_load())
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "cannot use device %d: %s", device, gpucoll_last_error());
+    if (device >= gc_cuda.device_count)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                       "device %d does not exist: this process sees %d.\n"
+                       "Set GPUCOLL_DEVICE, or the config's device, to a number from 0 to %d.",
+                       device, gc_cuda.device_count, gc_cuda.device_count - 1);
+    return GPUCOLL_OK;
+}
+
+/* Returns the ordinal. `context` gets the thread's current one if that is on this GPU, and else NULL. */
+static int pick(int device, int local_rank, gc_CUcontext *context)
+{
+    int current = -1;
+
+    if (gc_cuda.cuCtxGetCurrent(context) != GC_CUDA_SUCCESS || !*context ||
+        gc_cuda.cuCtxGetDevice(&current) != GC_CUDA_SUCCESS)
+        current = -1;
+    if (device < 0)
+        device = current >= 0 ? current : local_rank % gc_cuda.device_count;
+    if (device != current)
+        *context = NULL;
+    return device;
+}
+
 /* A primary context is retained and never released: the program may go on using the one that we made current. */
 static gpucoll_status_t adopt(struct gc_gpu *gpu, int ordinal, gc_CUcontext context)
 {
@@ -21,45 +62,54 @@ static gpucoll_status_t adopt(struct gc_gpu *gpu, int ordinal, gc_CUcontext cont
     if (!status)
         status = GC_CU(cuCtxSetCurrent, context);
     if (!status)
-        status = GC_CU(cuDeviceGetUuid, &gpu->uuid, device);
-    if (!status)
-        status = GC_CU(cuDeviceGetPCIBusId, gpu->bus_id, sizeof gpu->bus_id, device);
+        status = describe(gpu, device);
     if (status)
         return status;
     gpu->ordinal = ordinal;
     gpu->context = context;
-    gpu->multiprocessors = attribute(device, GC_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-    gpu->has_mps = attribute(device, GC_CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
-    gpu->has_memops = attribute(device, GC_CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS);
     return GPUCOLL_OK;
 }
 
 gpucoll_status_t gc_gpu_choose(struct gc_gpu *gpu, int device, int local_rank)
 {
+    const gpucoll_status_t status = gc_gpu_check_device(device);
     gc_CUcontext context = NULL;
-    int current = -1;
 
     *gpu = (struct gc_gpu){.ordinal = -1};
-    if (device == GPUCOLL_DEVICE_NONE)
-        return GPUCOLL_OK;
+    if (status || device == GPUCOLL_DEVICE_NONE)
+        return status;
     if (gc_cuda_load()) {
-        if (device >= 0)
-            return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "cannot use device %d: %s", device, gpucoll_last_error());
         if (gc_cuda.broken && local_rank == 0)
             gc_log(GC_LOG_WARN, "running without the GPUs of %s: %s", gc_host_name(), gpucoll_last_error());
         return GPUCOLL_OK;
     }
-    if (device >= gc_cuda.device_count)
-        return gc_fail(GPUCOLL_ERR_ARGUMENT,
-                       "device %d does not exist: this process sees %d.\n"
-                       "Set GPUCOLL_DEVICE, or the config's device, to a number from 0 to %d.",
-                       device, gc_cuda.device_count, gc_cuda.device_count - 1);
-    if (gc_cuda.cuCtxGetCurrent(&context) != GC_CUDA_SUCCESS || !context ||
-        gc_cuda.cuCtxGetDevice(&current) != GC_CUDA_SUCCESS)
-        current = -1;
-    if (device < 0)
-        device = current >= 0 ? current : local_rank % gc_cuda.device_count;
-    return adopt(gpu, device, device == current ? context : NULL);
+    device = pick(device, local_rank, &context);
+    return adopt(gpu, device, context);
+}
+
+gpucoll_status_t gc_gpu_visit(int device, int local_rank, gpucoll_status_t (*visitor)(const struct gc_gpu *))
+{
+    struct gc_gpu gpu = {0};
+    bool retained = false, pushed = false;
+    gpucoll_status_t status;
+    int handle = 0;
+
+    gpu.ordinal = pick(device, local_rank, &gpu.context);
+    status = GC_CU(cuDeviceGet, &handle, gpu.ordinal);
+    if (!status)
+        status = describe(&gpu, handle);
+    if (!status && !gpu.context) {
+        status = GC_CU(cuDevicePrimaryCtxRetain, &gpu.context, handle);
+        retained = !status;
+    }
+    if (!status)
+        status = gc_gpu_enter(&gpu, &pushed);
+    if (!status)
+        status = visitor(&gpu);
+    gc_gpu_leave(pushed);
+    if (retained)
+        gc_cuda.cuDevicePrimaryCtxRelease(handle);
+    return status;
 }
 
 gpucoll_status_t gc_gpu_check_memops(const struct gc_gpu *gpu)

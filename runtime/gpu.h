@@ -11,6 +11,7 @@ struct gc_gpu {
     int ordinal; /* -1 if there is none */
     gc_CUcontext context;
     gc_CUuuid uuid;
+    int capability; /* 90 for 9.0 */
     int multiprocessors;
     bool has_mps, has_memops;
     char bus_id[16];
@@ -21,6 +22,12 @@ struct gc_gpu {
  * `local_rank` modulo those in sight. With none in sight and none named, the ordinal is -1.
  */
 gpucoll_status_t gc_gpu_choose(struct gc_gpu *gpu, int device, int local_rank);
+
+/* Fails if `device` is the ordinal of a GPU that this process cannot have. */
+gpucoll_status_t gc_gpu_check_device(int device);
+
+/* Call `visitor` in the context of the GPU that would be chosen, and leave no trace. That GPU must exist. */
+gpucoll_status_t gc_gpu_visit(int device, int local_rank, gpucoll_status_t (*visitor)(const struct gc_gpu *));
 
 /* GPUCOLL_ERR_UNAVAILABLE unless the GPU's streams can wait on memory. */
 gpucoll_status_t gc_gpu_check_memops(const struct gc_gpu *gpu);

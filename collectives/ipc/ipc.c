@@ -186,9 +186,9 @@ static gpucoll_status_t open_ipc(const struct gc_team *team, struct gc_engine **
 
 static gpucoll_status_t probe(const struct gc_gpu *gpu)
 {
-    const gpucoll_status_t status = gc_kernels_probe();
+    const gpucoll_status_t status = gc_kernels_probe(gpu);
 
-    return status || !gpu ? status : gc_gpu_check_memops(gpu);
+    return status ? status : gc_gpu_check_memops(gpu);
 }
 
 const struct gc_backend gc_ipc_backend = {

@@ -7,7 +7,7 @@
 #include "collectives/call.h"
 #include "collectives/kernels/image.h"
 
-enum { ROWS_MAX = 1024, BLOCKS_MAX = 1 << 20 };
+enum { ROWS_MAX = 1024, BLOCKS_MAX = 1 << 20, VOLTA = 70 };
 enum { FOR_BYTES = GC_COMMON_TYPE_COUNT, FOR_RARE, TYPED_COUNT };
 
 struct gc_kernels {
@@ -22,12 +22,17 @@ struct gc_kernels {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gc_kernels *loaded;
 
-gpucoll_status_t gc_kernels_probe(void)
+gpucoll_status_t gc_kernels_probe(const struct gc_gpu *gpu)
 {
-    if (gc_kernel_images[0])
-        return GPUCOLL_OK;
-    return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "this gpucoll was built without its GPU kernels.\n"
-                                            "Build it with clang or nvcc on PATH, or from a release tarball.");
+    if (!gc_kernel_images[0])
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "this gpucoll was built without its GPU kernels.\n"
+                                                "Build it with clang or nvcc on PATH, or from a release tarball.");
+    if (gpu->capability < VOLTA)
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                       "GPU %s has compute capability %d.%d, and gpucoll's kernels need 7.0.\n"
+                       "Use NCCL, with one rank on each GPU, or a newer GPU.",
+                       gpu->bus_id, gpu->capability / 10, gpu->capability % 10);
+    return GPUCOLL_OK;
 }
 
 /* Asking for a function loads it. Left to its first launch, that would wait for every stream in the context. */
@@ -55,8 +60,10 @@ static gpucoll_status_t find_functions(struct gc_kernels *kernels)
 
 static gpucoll_status_t load(const struct gc_gpu *gpu, struct gc_kernels *kernels)
 {
-    gpucoll_status_t status = gc_kernels_probe();
+    gpucoll_status_t status = gc_kernels_probe(gpu);
 
+    if (status)
+        return status;
     kernels->context = gpu->context;
     kernels->blocks = GC_LEAD_BLOCKS * (unsigned)gpu->multiprocessors;
     for (const void *const *image = gc_kernel_images; *image; image++) {
@@ -67,7 +74,12 @@ static gpucoll_status_t load(const struct gc_gpu *gpu, struct gc_kernels *kernel
             break;
         gc_log(GC_LOG_DEBUG, "passing over an image of the kernels: %s", gpucoll_last_error());
     }
-    return status;
+    if (!status || status == GPUCOLL_ERR_MEMORY)
+        return status;
+    return gc_fail(status,
+                   "the driver, for CUDA %s, does not take gpucoll's kernels: %s\n"
+                   "Update it, or build gpucoll with clang on PATH or from a release tarball, to suit every driver.",
+                   gc_cuda.version_text, gpucoll_last_error());
 }
 
 gpucoll_status_t gc_kernels_acquire(const struct gc_gpu *gpu, struct gc_kernels **kernels)

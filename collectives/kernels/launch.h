@@ -9,8 +9,8 @@ struct gc_kernels;
 
 enum { GC_JUST_BYTES = GC_TYPE_COUNT }; /* in place of a type, for a kernel that combines nothing */
 
-/* GPUCOLL_ERR_UNAVAILABLE if the library was built without them. */
-gpucoll_status_t gc_kernels_probe(void);
+/* GPUCOLL_ERR_UNAVAILABLE if the library was built without them, or the GPU is too old for them. */
+gpucoll_status_t gc_kernels_probe(const struct gc_gpu *gpu);
 
 /* The kernels of the current context, which is the GPU's. They are loaded once for all who hold them. */
 gpucoll_status_t gc_kernels_acquire(const struct gc_gpu *gpu, struct gc_kernels **kernels);

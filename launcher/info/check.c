@@ -7,6 +7,7 @@
 #include "launcher/info/sections.h"
 #include "launcher/info/trial.h"
 #include "runtime/cuda_loader.h"
+#include "runtime/nccl_loader.h"
 
 enum { ROUTES_MAX = 32, ROUTE_MAX = 48, ROUTE_COLUMN = 17, BUFFERS_COLUMN = 9 };
 
@@ -144,6 +145,53 @@ static void try_driver(struct check *check)
         report(check, &row);
 }
 
+/* What some ranks have and others lack is used by none. `trouble` says why this rank lacks it, or is empty. */
+static bool try_even(struct check *check, const char *label, const char *trouble)
+{
+    struct row row = {.label = label};
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    if (on_all_ranks(*trouble))
+        return false;
+    if (*trouble)
+        status = gc_fail(GPUCOLL_ERR_UNAVAILABLE, "only other ranks have it, so none uses it: %s", trouble);
+    if (gc_trial_agree(status, row.trial.trouble))
+        return true;
+    report(check, &row);
+    return false;
+}
+
+static void try_nccl_versions(struct check *check)
+{
+    struct row row = {.label = "nccl"};
+    gpucoll_status_t status = GPUCOLL_OK;
+    char first[sizeof gc_nccl.version_text];
+
+    memcpy(first, gc_nccl.version_text, sizeof first);
+    MPI_Bcast(first, sizeof first, MPI_CHAR, 0, MPI_COMM_WORLD);
+    if (strcmp(first, gc_nccl.version_text) != 0)
+        status = gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                         "it has NCCL %s and rank 0 has %s, so none uses it.\n"
+                         "Set GPUCOLL_NCCL_LIBRARY to one version on every host.",
+                         gc_nccl.version_text, first);
+    if (!gc_trial_agree(status, row.trial.trouble))
+        report(check, &row);
+}
+
+/* Where ranks differ, the routes that they lose are never tried, and must not pass for that. */
+static void try_likeness(struct check *check, const struct gc_machine *machine)
+{
+    const bool all_have_gpus = try_even(check, "GPU", machine->cuda_trouble);
+
+    for (int i = 0; all_have_gpus && i < GC_INFO_BACKENDS; i++) {
+        const struct gc_info_backend *backend = &machine->backends[i];
+
+        if (on_all_ranks(backend->listed) && try_even(check, backend->name, backend->trouble) &&
+            strcmp(backend->name, "nccl") == 0)
+            try_nccl_versions(check);
+    }
+}
+
 /* To have tried nothing is no pass. */
 static gpucoll_status_t require_a_route(gpucoll_comm_t comm)
 {
@@ -210,6 +258,7 @@ bool gc_info_check(const struct gc_machine *machine, bool json)
                "GB/s at 16 MiB");
     try_driver(&check);
     if (try_default(&check)) {
+        try_likeness(&check, machine);
         for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
             if (on_all_ranks(is_usable(machine, lists[i])))
                 try_list(&check, lists[i]);

@@ -8,6 +8,7 @@
 
 #include "launcher/info/json.h"
 #include "launcher/info/sections.h"
+#include "runtime/gpu.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -131,12 +132,22 @@ static int start_mpi(const struct gc_settings *settings)
     return rank;
 }
 
+/* A device that is not there stops every program, as a value that does not parse does. */
+static gpucoll_status_t load_settings(struct gc_settings *settings)
+{
+    const gpucoll_status_t status = gc_settings_load(settings, NULL);
+
+    if (status != GPUCOLL_OK || gc_gpu_check_device(settings->device) == GPUCOLL_OK)
+        return status;
+    return gc_fail(GPUCOLL_ERR_ARGUMENT, "GPUCOLL_DEVICE=%d: %s", settings->device, gpucoll_last_error());
+}
+
 static bool run(const struct options *options)
 {
     static struct gc_machine machine;
     const bool summary = options->json || !(options->settings || options->topology || options->check);
     struct gc_settings settings;
-    bool passed = gc_settings_load(&settings, NULL) == GPUCOLL_OK;
+    bool passed = load_settings(&settings) == GPUCOLL_OK;
     bool prints = true;
 
     if (!passed && !options->check) /* the check reports it once for all ranks */

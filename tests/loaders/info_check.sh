@@ -37,6 +37,16 @@ refuse GPUCOLL_BACKENDS=nccl,shm STANDIN_FAIL=ncclCommInitRankConfig STANDIN_FAI
 holds 'check["passed"] is False' "$outcomes == {'shm host': True, 'staged(shm) device': True, 'nccl device': False}" \
     '"rank 1" in check["routes"][-1]["reason"] and "NCCL_DEBUG" in check["routes"][-1]["remedy"]'
 
+# Routes that the ranks lose by differing do not pass for being left out.
+uneven=(GPUCOLL_BACKENDS="nccl,shm" "$gpurun" -np 2 "$here/per-rank")
+refuse "${uneven[@]}" 1:CUDA_VISIBLE_DEVICES= "${check[@]}"
+says "rank 1: only other ranks have it, so none uses it: CUDA sees no GPU" "The check FAILED"
+says_times 1 "only other ranks"
+refuse "${uneven[@]}" "1:GPUCOLL_NCCL_LIBRARY=$work/absent" "${check[@]}"
+says $'\nnccl                      FAILED\n    rank 1: only other ranks have it'
+refuse "${uneven[@]}" 1:STANDIN_NCCL_VERSION=22105 "${check[@]}"
+says "rank 1: it has NCCL 2.21.5 and rank 0 has 2.28.9" "The check FAILED"
+
 library lazy.so lazy_nccl.c -Wl,--no-as-needed "$standin/libnccl.so.2"
 refuse GPUCOLL_BACKENDS=nccl "GPUCOLL_NCCL_LIBRARY=$work/lazy.so" "$gpurun" -np 2 "${check[@]}"
 says "all-gather gave a wrong result" "The check FAILED"

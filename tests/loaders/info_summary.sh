@@ -30,6 +30,22 @@ holds "cuda['path'] == '$standin/libcuda.so.1' and cuda['version'] == '12.4'" 'l
 run GPUCOLL_BACKENDS=mpi "$info"
 says "shm     available, but GPUCOLL_BACKENDS leaves it out"
 
+# A device that is not there stops every program.
+refuse GPUCOLL_DEVICE=8 "$info"
+says "GPUCOLL_DEVICE=8: device 8 does not exist" "ipc     unavailable: device 8" "nccl    unavailable: device 8"
+refuse GPUCOLL_DEVICE=0 STANDIN_GPUS=0 "$info" --settings
+says "GPUCOLL_DEVICE=0: cannot use device 0"
+
+run GPUCOLL_DEVICE=7 "$info"
+if [[ $output != *"built without its GPU kernels"* ]]; then
+    says "ipc     available"
+    run STANDIN_CAPABILITY=6 "$info" --json
+    holds '"compute capability 6.0" in backends["ipc"]["reason"] and "NCCL" in backends["ipc"]["remedy"]' \
+        'backends["nccl"]["available"]'
+    run STANDIN_FAIL=cuModuleLoadData "$info"
+    says "ipc     unavailable: the driver, for CUDA 12.4, does not take gpucoll's kernels" "build gpucoll with clang"
+fi
+
 # The remedy fits the driver, and a path stays text whatever its bytes.
 odd=$'a "b"\\\t\xc3\xa9\xff'
 fake_nccl "$odd" 22809 2.28.9+cuda13.0

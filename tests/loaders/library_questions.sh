@@ -16,6 +16,10 @@ says "nccl: GPUCOLL_ERR_UNAVAILABLE" "2.17.1 is too old" $'.\nUnset it'
 
 skip_leak_checks
 
+# Neither asking about ipc nor a LOCAL_RANK from elsewhere moves a rank off its own GPU.
+run "$gpurun" -np 2 "$here/per-rank" 1:LOCAL_RANK=0 "$ask" ipc connect route
+says_times 2 "route: nccl"
+
 # Asking sets nothing up: if it did, this NCCL would fail.
 run STANDIN_FAIL=ncclGetUniqueId "$gpurun" -np 2 "$ask" connect route route-host
 says_times 2 "route: nccl" "route-host: shm"

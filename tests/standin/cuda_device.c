@@ -264,7 +264,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
         *value = 132;
         return 0;
     case GC_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
-        *value = 9;
+        *value = (int)number_from("STANDIN_CAPABILITY", 9);
         return 0;
     case GC_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
     case PCI_DEVICE_ID:

@@ -41,7 +41,6 @@ struct graph;
 #define PROGRAM_FUNCTIONS(X) \
     X(cuGetErrorName, 6000, (int, const char **)) \
     X(cuDeviceTotalMem, 3020, (size_t *, int)) \
-    X(cuDevicePrimaryCtxRelease, 11000, (int)) \
     X(cuDevicePrimaryCtxGetState, 7000, (int, unsigned *, int *)) \
     X(cuCtxSynchronize, 2000, (void)) \
     X(cuMemGetInfo, 3020, (size_t *, size_t *)) \
