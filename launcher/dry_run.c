@@ -18,7 +18,7 @@ struct row {
 struct sheet {
     const struct gc_options *options;
     const struct gc_node *node;
-    struct row *rows; /* for a host with `ranks` */
+    struct row *rows; /* for `node` with `ranks` */
     int ranks;
     int widths[COLUMNS];
     int host_width;
@@ -133,14 +133,15 @@ static void clear_rows(struct sheet *sheet)
     free(sheet->rows);
 }
 
-static void plan_for(struct sheet *sheet, int ranks)
+static void plan_for(struct sheet *sheet, const struct gc_node *node, int ranks)
 {
     struct gc_plan plan;
     int *users;
 
-    if (ranks == sheet->ranks)
+    if (node == sheet->node && ranks == sheet->ranks)
         return;
     clear_rows(sheet);
+    sheet->node = node;
     sheet->ranks = ranks;
     sheet->rows = gc_must(calloc((size_t)ranks, sizeof *sheet->rows));
     users = gc_must(calloc((size_t)sheet->node->topology.nic_count + 1, sizeof *users));
@@ -196,14 +197,15 @@ static void print_word(const char *word, bool json)
     putchar('\'');
 }
 
-void gc_print_dry_run(const struct gc_options *options, const struct gc_node *node, const struct gc_words *command)
+void gc_print_dry_run(const struct gc_options *options, const struct gc_node *here, const struct gc_node *elsewhere,
+                      const struct gc_words *command)
 {
     const struct gc_hosts *hosts = &options->hosts;
-    struct sheet sheet = {.options = options, .node = node, .widths = {3, 4, 4, 4}, .host_width = 4};
+    struct sheet sheet = {.options = options, .node = here, .widths = {3, 4, 4, 4}, .host_width = 4};
     int rank = 0;
 
     for (int i = 0; i < hosts->count && !options->json; i++) {
-        plan_for(&sheet, hosts->items[i]->ranks); /* for the widths */
+        plan_for(&sheet, hosts->items[i]->local ? here : elsewhere, hosts->items[i]->ranks); /* for the widths */
         if ((int)strlen(hosts->items[i]->name) > sheet.host_width)
             sheet.host_width = (int)strlen(hosts->items[i]->name);
     }
@@ -212,7 +214,7 @@ void gc_print_dry_run(const struct gc_options *options, const struct gc_node *no
     else
         print_line(&sheet, "rank", "host", "local", (char *[]){"gpu", "cpus", "numa", "nics"});
     for (int i = 0; i < hosts->count; i++) {
-        plan_for(&sheet, hosts->items[i]->ranks);
+        plan_for(&sheet, hosts->items[i]->local ? here : elsewhere, hosts->items[i]->ranks);
         for (int local_rank = 0; local_rank < sheet.ranks; local_rank++)
             print_rank(&sheet, rank++, hosts->items[i]->name, local_rank);
     }

@@ -4,7 +4,8 @@
 
 #include "launcher/node.h"
 
-/* Every host is taken to be like `node`. */
-void gc_print_dry_run(const struct gc_options *options, const struct gc_node *node, const struct gc_words *command);
+/* This host is taken to be like `here`, and every other like `elsewhere`. */
+void gc_print_dry_run(const struct gc_options *options, const struct gc_node *here, const struct gc_node *elsewhere,
+                      const struct gc_words *command);
 
 #endif

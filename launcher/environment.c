@@ -44,10 +44,8 @@ static struct gc_words list_variables(void)
     return variables;
 }
 
-static void pack(struct gc_words *exports, const char *variable)
+static void pack(struct gc_words *exports, const char *variable, bool bare)
 {
-    /* The loader must see this one before gpurun starts on the other host. */
-    const bool bare = is_named(variable, "LD_LIBRARY_PATH");
     const int length = (int)strcspn(variable, "=");
     char *name = gc_format("%s%.*s", bare ? "" : EVERYWHERE, length, variable);
     char *value = gc_armour(variable + length + 1);
@@ -66,11 +64,12 @@ void gc_environment_pack(struct gc_words *exports, const struct gc_words *given)
 {
     struct gc_words variables = list_variables();
 
+    /* The loader needs our own library path to start gpurun on another host. One from -x is the program's alone. */
     for (int i = 0; i < variables.count; i++)
         if (is_for_every_host(variables.items[i]))
-            pack(exports, variables.items[i]);
+            pack(exports, variables.items[i], is_named(variables.items[i], "LD_LIBRARY_PATH"));
     for (int i = 0; i < given->count; i++)
-        pack(exports, given->items[i]);
+        pack(exports, given->items[i], false);
     gc_words_free(&variables);
 }
 

@@ -125,18 +125,49 @@ static bool last_is_repeat(const struct gc_devices *devices)
     return false;
 }
 
+/* The usual ways to ask for no GPU, or no more. The last is Slurm's. */
+static bool is_deliberate_end(const char *entry)
+{
+    return !*entry || strcmp(entry, "-1") == 0 || strcmp(entry, "NoDevFiles") == 0;
+}
+
 static void add_visible(struct gc_devices *devices, const struct gc_topology *topology,
                         const struct gc_device_wishes *wishes)
 {
     struct gc_words entries = {0};
 
     gc_words_split(&entries, wishes->visible);
-    for (int i = 0; i < entries.count && add_entry(devices, topology, entries.items[i], wishes); i++)
+    for (char **entry = entries.items; *entry; entry++) {
+        if (!add_entry(devices, topology, *entry, wishes)) {
+            if (topology->gpu_count > 0 && !is_deliberate_end(*entry))
+                snprintf(devices->warning, sizeof devices->warning,
+                         "CUDA_VISIBLE_DEVICES has \"%.64s\", which is no one GPU of the %d there, so the job gets %s. "
+                         "See nvidia-smi -L.",
+                         *entry, topology->gpu_count, devices->count ? "only those before it" : "no GPU");
+            break;
+        }
         if (last_is_repeat(devices)) {
+            snprintf(devices->warning, sizeof devices->warning,
+                     "CUDA_VISIBLE_DEVICES names GPU %.64s twice, so the job gets no GPU. To share GPUs, raise -np.",
+                     *entry);
             devices->count = 0; /* CUDA refuses the whole list */
             break;
         }
+    }
     gc_words_free(&entries);
+}
+
+bool gc_devices_are_foreign(const struct gc_topology *topology, const char *visible)
+{
+    struct gc_words entries = {0};
+    bool foreign = false;
+
+    gc_words_split(&entries, visible);
+    for (char **entry = entries.items; *entry; entry++)
+        foreign |= (gc_starts_with(*entry, "GPU-") && !gpu_by_uuid(topology, *entry)) ||
+                   (gc_starts_with(*entry, "MIG-") && !gpu_by_slice(topology, *entry));
+    gc_words_free(&entries);
+    return foreign;
 }
 
 static bool is_bus_id(const char *entry, const char *pci)
@@ -205,6 +236,7 @@ static gpucoll_status_t narrow(struct gc_devices *devices, const char *list)
     struct gc_words entries = {0};
     gpucoll_status_t status = GPUCOLL_OK;
 
+    memcpy(picked.warning, devices->warning, sizeof picked.warning);
     gc_words_split(&entries, list);
     for (int i = 0; i < entries.count && status == GPUCOLL_OK; i++)
         status = pick(&picked, devices, entries.items[i]);

@@ -15,6 +15,7 @@ struct gc_devices {
     int count;
     bool sliced;       /* some are MIG slices */
     bool by_pci_index; /* some names are indexes that need CUDA_DEVICE_ORDER=PCI_BUS_ID */
+    char warning[256]; /* empty, unless `visible` hides GPUs by what looks like a mistake */
 };
 
 struct gc_device_wishes {
@@ -23,6 +24,9 @@ struct gc_device_wishes {
     const char *list;    /* --gpus, or NULL */
     bool uuids;          /* name devices by UUID, even those that `visible` names by index */
 };
+
+/* Whether `visible` has a UUID that is not known to be one of this machine's. */
+bool gc_devices_are_foreign(const struct gc_topology *topology, const char *visible);
 
 /* Only a bad `list` fails, and leaves nothing to free. A bad `visible` hides GPUs, as it does from CUDA. */
 gpucoll_status_t gc_devices_select(struct gc_devices *devices, const struct gc_topology *topology,

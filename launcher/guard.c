@@ -10,21 +10,22 @@
 #include "launcher/starter.h"
 #include "launcher/words.h"
 
-static void pass_on(const struct gc_child *launcher, const siginfo_t *info)
+static bool pass_on(const struct gc_child *launcher, const siginfo_t *info)
 {
     /* A second request makes mpirun leave at once, without cleaning up. */
     if (!gc_signal_ends(info->si_signo))
         kill(launcher->pid, info->si_signo);
     else if (!launcher->stopped)
         kill(launcher->pid, SIGTERM);
+    return gc_signal_ends(info->si_signo);
 }
 
-static void pass_on_to_hydra(const struct gc_child *launcher, const siginfo_t *info)
+static bool pass_on_to_hydra(const struct gc_child *launcher, const siginfo_t *info)
 {
-    if (info->si_signo == SIGUSR2)
-        kill(launcher->pid, GC_HYDRA_SIGUSR2);
-    else
-        pass_on(launcher, info);
+    if (info->si_signo != SIGUSR2)
+        return pass_on(launcher, info);
+    kill(launcher->pid, GC_HYDRA_SIGUSR2);
+    return false;
 }
 
 int gc_guard_main(char **words)

@@ -50,13 +50,71 @@ static int compare_names(const void *a, const void *b)
     return strcasecmp(a, b);
 }
 
-static struct gc_host *find_host(struct gc_hosts *hosts, const char *name)
+/* An address has no domain to leave out. */
+static size_t short_length(const char *name)
 {
-    char **found = tfind(name, &hosts->by_name, compare_names);
+    return name[strspn(name, DIGITS ".")] ? strcspn(name, ".") : strlen(name);
+}
 
-    if (is_local(hosts, name))
-        return hosts->local;
+static int compare_short_names(const void *a, const void *b)
+{
+    const size_t length = short_length(a), other = short_length(b);
+
+    return length != other ? (length < other ? -1 : 1) : strncasecmp(a, b, length);
+}
+
+static struct gc_host *look_up(const char *name, void *const *tree, int (*compare)(const void *, const void *))
+{
+    char **found = tfind(name, tree, compare);
+
     return found ? (struct gc_host *)(*found - offsetof(struct gc_host, name)) : NULL;
+}
+
+static void note_form(struct gc_host *host, const char *name)
+{
+    char *longest = gc_format("%s", host->longest && strlen(host->longest) > strlen(name) ? host->longest : name);
+
+    free(host->longest);
+    host->longest = longest;
+}
+
+static bool may_be_one(const char *a, const char *b)
+{
+    return is_short_for(a, b) || is_short_for(b, a);
+}
+
+static gpucoll_status_t refuse_twin(const char *name)
+{
+    return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                   "\"%.*s\" stands for more than one host here, \"%s\" among them.\n"
+                   "Write each in full, or by its IP address if it has this host's short name.",
+                   (int)short_length(name), name, name);
+}
+
+/* `*host` gets the one that was named before, in this form or a shorter or longer one, or NULL. */
+static gpucoll_status_t find_host(struct gc_hosts *hosts, const char *name, struct gc_host **host)
+{
+    struct gc_host *kin;
+
+    if (is_local(hosts, name)) {
+        *host = hosts->local;
+        return *host && (*host)->longest && is_short_for(hosts->own_name, name) && !may_be_one(name, (*host)->longest)
+                   ? refuse_twin(name)
+                   : GPUCOLL_OK;
+    }
+    hosts->has_twins |= compare_short_names(name, hosts->own_name) == 0;
+    *host = look_up(name, &hosts->by_name, compare_names);
+    kin = *host ? NULL : look_up(name, &hosts->by_short_name, compare_short_names);
+    if (!kin)
+        return GPUCOLL_OK;
+    if (may_be_one(name, kin->longest ? kin->longest : kin->name)) {
+        *host = kin;
+        note_form(kin, kin->name);
+        note_form(kin, name);
+    } else {
+        kin->has_twin = hosts->has_twins = true;
+    }
+    return kin->longest && kin->has_twin ? refuse_twin(name) : GPUCOLL_OK;
 }
 
 static struct gc_host *append_host(struct gc_hosts *hosts, const char *name)
@@ -67,6 +125,8 @@ static struct gc_host *append_host(struct gc_hosts *hosts, const char *name)
     host->local = is_local(hosts, name);
     if (host->local)
         hosts->local = host;
+    else
+        gc_must(tsearch(host->name, &hosts->by_short_name, compare_short_names));
     if ((hosts->count & (hosts->count - 1)) == 0)
         hosts->items = gc_must(reallocarray(hosts->items, 2 * (size_t)hosts->count + 1, sizeof(struct gc_host *)));
     hosts->items[hosts->count++] = host;
@@ -83,10 +143,9 @@ static gpucoll_status_t check_name(const char *name)
 {
     if (!isalnum((unsigned char)*name))
         return gc_fail(GPUCOLL_ERR_ARGUMENT, "\"%s\" is no host name, which starts with a letter or a digit.", name);
-    for (const char *next = name; *next; next++)
-        if (!isalnum((unsigned char)*next) && !strchr("._-", *next))
-            return gc_fail(GPUCOLL_ERR_ARGUMENT,
-                           "\"%s\" is no host name, which has only ASCII letters, digits, '.', '_' and '-'.", name);
+    if (name[strspn(name, GC_HOST_LETTERS)])
+        return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                       "\"%s\" is no host name, which has only ASCII letters, digits, '.', '_' and '-'.", name);
     return GPUCOLL_OK;
 }
 
@@ -99,11 +158,14 @@ static gpucoll_status_t add_host(struct gc_hosts *hosts, const char *name, struc
         return GPUCOLL_ERR_ARGUMENT;
     if (slots > GC_RANKS_MAX - hosts->slots)
         return gc_fail(GPUCOLL_ERR_ARGUMENT, "there are slots for more than 1,000,000 ranks, which is the limit.");
-    host = find_host(hosts, name);
+    if (find_host(hosts, name, &host) != GPUCOLL_OK)
+        return GPUCOLL_ERR_ARGUMENT;
     if (!host && hosts->count == GC_HOSTS_MAX)
         return gc_fail(GPUCOLL_ERR_ARGUMENT, "there are more than 100,000 hosts, which is the limit.");
     if (!host)
         host = append_host(hosts, name);
+    if (host->local && is_short_for(hosts->own_name, name))
+        note_form(host, name);
     host->counted = counts.slots || host->slots;
     /* A limit holds only if every mention of the host gives one. */
     host->max_slots = counts.max_slots && (host->max_slots || !host->slots) ? host->max_slots + counts.max_slots : 0;
@@ -345,6 +407,9 @@ static void drop_idle(struct gc_hosts *hosts)
         tdelete(host->name, &hosts->by_name, compare_names);
         if (host->local)
             hosts->local = NULL;
+        if (look_up(host->name, &hosts->by_short_name, compare_short_names) == host)
+            tdelete(host->name, &hosts->by_short_name, compare_short_names);
+        free(host->longest);
         free(host);
     }
 }
@@ -377,6 +442,15 @@ int gc_hosts_ranks(const struct gc_hosts *hosts)
     for (int i = 0; i < hosts->count; i++)
         ranks += hosts->items[i]->ranks;
     return ranks;
+}
+
+const char *gc_hosts_name_of(const struct gc_hosts *hosts, int rank)
+{
+    struct gc_host **host = hosts->items;
+
+    while ((rank -= (*host)->ranks) >= 0)
+        host++;
+    return (*host)->name;
 }
 
 void gc_hosts_free(struct gc_hosts *hosts)

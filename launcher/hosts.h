@@ -9,13 +9,17 @@
 
 enum { GC_HOSTS_MAX = 100000, GC_RANKS_MAX = 1000000 };
 
+#define GC_HOST_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
 struct gc_host {
     bool local;   /* the machine that gpurun is on */
     bool counted; /* it was given a count, or named twice; otherwise `slots` is for its GPUs to decide */
     int slots;
     int max_slots; /* 0: no limit */
     int ranks;
-    char name[]; /* as first written; only letters, digits and ._- with no - first, so safe in any command */
+    char *longest; /* NULL unless it was written both short and long: then the longest form */
+    bool has_twin; /* another host has the same short name */
+    char name[];   /* as first written; only letters, digits and ._- with no - first, so safe in any command */
 };
 
 struct gc_hosts {
@@ -24,7 +28,8 @@ struct gc_hosts {
     int slots;       /* as written */
     bool from_slurm; /* and so in its order */
     struct gc_host *local;
-    void *by_name;                    /* a tsearch() tree */
+    bool has_twins;                   /* two differ in their domains alone, or one does from this machine */
+    void *by_name, *by_short_name;    /* tsearch() trees; the second has the first of any twins, and not `local` */
     char own_name[HOST_NAME_MAX + 1]; /* if empty, the system is asked */
 };
 
@@ -42,6 +47,7 @@ gpucoll_status_t gc_hosts_add_file(struct gc_hosts *hosts, const char *path);
 gpucoll_status_t gc_hosts_fill(struct gc_hosts *hosts, int total);
 
 int gc_hosts_ranks(const struct gc_hosts *hosts);
+const char *gc_hosts_name_of(const struct gc_hosts *hosts, int rank);
 void gc_hosts_free(struct gc_hosts *hosts);
 
 #endif

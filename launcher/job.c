@@ -64,6 +64,10 @@ static void tune_open_mpi(const struct job *job, const char *scratch)
 {
     /* From 32 ranks on, Open MPI 4 forks them from threads, and may then wait for ever if one ends quickly. */
     setenv("OMPI_MCA_odls_base_cutoff", "2000000", 0);
+    if (job->hosts->has_twins) {
+        setenv("OMPI_MCA_orte_keep_fqdn_hostnames", "1", 0);
+        setenv("PRTE_MCA_prte_keep_fqdn_hostnames", "1", 0);
+    }
     if (!is_all_here(job))
         return;
     /* Its files go with ours. In its usual folder, a job that ends can pull that from under one that starts. */
@@ -117,13 +121,13 @@ static int launch(const struct job *job, int *slots)
     return code;
 }
 
-static void assume_slots(struct gc_hosts *hosts, const struct gc_node *node)
+static void assume_slots(struct gc_hosts *hosts, const struct gc_node *here, const struct gc_node *elsewhere)
 {
-    const int slots = gc_node_slots(node);
+    const int own = gc_node_slots(here), others = gc_node_slots(elsewhere);
 
     for (int i = 0; i < hosts->count; i++)
         if (!hosts->items[i]->counted)
-            hosts->items[i]->slots = slots;
+            hosts->items[i]->slots = hosts->items[i]->local ? own : others;
 }
 
 /* Hosts differ, and this one may be a login node, so each is asked through a job of one rank on each. */
@@ -175,17 +179,39 @@ static int count_slots(const struct job *job)
         return 0;
     if (!is_all_here(job) || job->starter.kind == GC_SRUN)
         return ask_for_slots(job);
-    if (gc_node_load(&node, job->options) != GPUCOLL_OK)
+    if (gc_node_load(&node, job->options, false) != GPUCOLL_OK)
         return fail(GC_EXIT_USAGE);
-    assume_slots(job->hosts, &node);
+    assume_slots(job->hosts, &node, &node);
     gc_node_free(&node);
     return 0;
+}
+
+/* Open MPI hands a rank all of its words in one variable too, and Linux takes none of over 32 pages. */
+static gpucoll_status_t check_length(const struct job *job)
+{
+    const size_t limit = 32 * (size_t)sysconf(_SC_PAGESIZE) - sizeof "OMPI_ARGV=";
+    struct gc_words words = {0};
+    size_t length = 0;
+
+    if (job->starter.kind == GC_OPEN_MPI)
+        gc_rank_command(&words, job->options, job->starter.kind, job->id, true);
+    for (int i = 0; i < words.count; i++)
+        length += strlen(words.items[i]) + 1;
+    gc_words_free(&words);
+    if (length <= limit)
+        return GPUCOLL_OK;
+    return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                   "the program's arguments take %zu bytes once quoted for the launcher, which allows %zu.\n"
+                   "Put long arguments in a file, or in a script.",
+                   length, limit);
 }
 
 static int run(const struct job *job)
 {
     int code;
 
+    if (check_length(job) != GPUCOLL_OK)
+        return fail(GC_EXIT_BROKEN);
     if (job->starter.kind == GC_HYDRA && !is_all_here(job))
         gc_environment_keep_home();
     code = count_slots(job);
@@ -196,22 +222,37 @@ static int run(const struct job *job)
     return launch(job, NULL);
 }
 
-static int dry_run(const struct job *job)
+static gpucoll_status_t show_plan(const struct job *job, const struct gc_node *here, const struct gc_node *elsewhere)
 {
     struct gc_words command = {0};
-    struct gc_node node;
+
+    assume_slots(job->hosts, here, elsewhere);
+    if (gc_hosts_fill(job->hosts, job->options->ranks) != GPUCOLL_OK)
+        return GPUCOLL_ERR_ARGUMENT;
+    gc_complain(*here->devices.warning ? here->devices.warning : elsewhere->devices.warning);
+    add_command(&command, job, gc_starter_needs_hostfile(&job->starter, job->hosts) ? "HOSTFILE" : NULL, false);
+    gc_print_dry_run(job->options, here, elsewhere, &command);
+    gc_words_free(&command);
+    return GPUCOLL_OK;
+}
+
+static int dry_run(const struct job *job)
+{
+    /* Slurm shows each node its own share of GPUs, which is likely to be like ours. */
+    const bool apart = job->starter.kind != GC_SRUN && !is_all_here(job);
+    const bool both = apart && job->hosts->local;
+    struct gc_node here, elsewhere;
     gpucoll_status_t status;
 
-    if (gc_node_load(&node, job->options) != GPUCOLL_OK)
+    if (gc_node_load(&elsewhere, job->options, apart) != GPUCOLL_OK)
         return fail(GC_EXIT_USAGE);
-    assume_slots(job->hosts, &node);
-    status = gc_hosts_fill(job->hosts, job->options->ranks);
+    status = both ? gc_node_load(&here, job->options, false) : GPUCOLL_OK;
     if (status == GPUCOLL_OK) {
-        add_command(&command, job, gc_starter_needs_hostfile(&job->starter, job->hosts) ? "HOSTFILE" : NULL, false);
-        gc_print_dry_run(job->options, &node, &command);
+        status = show_plan(job, both ? &here : &elsewhere, &elsewhere);
+        if (both)
+            gc_node_free(&here);
     }
-    gc_words_free(&command);
-    gc_node_free(&node);
+    gc_node_free(&elsewhere);
     return status == GPUCOLL_OK ? 0 : fail(GC_EXIT_USAGE);
 }
 
@@ -227,6 +268,16 @@ static void load_settings(struct gc_settings *settings, const struct gc_words *v
                 variable + strlen(gc_setting_table[id].name) + 1 == value)
                 gc_settings_parse(settings, id, value);
     }
+}
+
+/* Where a host lacks our working folder, Hydra and srun say so, but Open MPI uses another without a word. */
+static void send_folder(const struct job *job)
+{
+    char *folder = job->starter.kind == GC_OPEN_MPI && !is_all_here(job) ? get_current_dir_name() : NULL;
+
+    if (folder)
+        gc_words_add(&job->options->variables, GC_FOLDER_VARIABLE "=%s", folder);
+    free(folder);
 }
 
 static gpucoll_status_t prepare(struct job *job)
@@ -245,8 +296,11 @@ static gpucoll_status_t prepare(struct job *job)
     if (job->hosts->count == 0)
         gc_hosts_add_local(job->hosts);
     load_settings(&job->settings, &job->options->variables);
+    if (gc_starter_find(&job->starter, job->options->launcher) != GPUCOLL_OK)
+        return GPUCOLL_ERR_UNAVAILABLE;
+    send_folder(job);
     gc_environment_pack(&job->exports, &job->options->variables);
-    return gc_starter_find(&job->starter, job->options->launcher);
+    return GPUCOLL_OK;
 }
 
 int gc_job_main(struct gc_options *options)

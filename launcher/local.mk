@@ -14,6 +14,7 @@ launcher_libgpurun_la_SOURCES = \
 	launcher/guard.c launcher/guard.h \
 	launcher/hosts.c launcher/hosts.h \
 	launcher/input.c launcher/input.h \
+	launcher/inquest.c launcher/inquest.h \
 	launcher/job.c launcher/job.h \
 	launcher/meeting.c launcher/meeting.h \
 	launcher/mps.c launcher/mps.h \

@@ -28,19 +28,10 @@ void gc_muster_hear(struct gc_muster *muster, const struct gc_note *note)
     pthread_mutex_unlock(&muster->lock);
 }
 
-static const char *host_of(const struct gc_hosts *hosts, int rank)
-{
-    struct gc_host **host = hosts->items;
-
-    while ((rank -= (*host)->ranks) >= 0)
-        host++;
-    return (*host)->name;
-}
-
 static void describe(const struct gc_muster *muster, double seconds, const char *remedy)
 {
     const int ranks = gc_hosts_ranks(muster->hosts), first = (int)strnlen(muster->arrived, (size_t)ranks);
-    const struct gc_census census = {muster->arrived, 1, ranks, .hosts = host_of(muster->hosts, first)};
+    const struct gc_census census = {muster->arrived, 1, ranks, .hosts = gc_hosts_name_of(muster->hosts, first)};
     char absent[GC_MESSAGE_MAX / 2];
 
     gc_set_error("MPI_Init has waited %g s for %s to call it.\n%s", seconds,

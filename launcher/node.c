@@ -31,9 +31,10 @@ static gpucoll_status_t load_topology(struct gc_topology *topology, const struct
     return status;
 }
 
-gpucoll_status_t gc_node_load(struct gc_node *node, const struct gc_options *options)
+gpucoll_status_t gc_node_load(struct gc_node *node, const struct gc_options *options, bool remote)
 {
-    const struct gc_device_wishes wishes = {
+    const char *inherited = getenv("CUDA_VISIBLE_DEVICES");
+    struct gc_device_wishes wishes = {
         .visible = rank_variable(options, "CUDA_VISIBLE_DEVICES"),
         .order = rank_variable(options, "CUDA_DEVICE_ORDER"),
         .list = options->gpus,
@@ -43,6 +44,10 @@ gpucoll_status_t gc_node_load(struct gc_node *node, const struct gc_options *opt
 
     if (status != GPUCOLL_OK)
         return status;
+    /* Slurm and containers set UUIDs, which say nothing of the machine in a file. */
+    if (inherited && wishes.visible == inherited &&
+        (remote || (options->topology && gc_devices_are_foreign(&node->topology, inherited))))
+        wishes.visible = NULL;
     status = gc_devices_select(&node->devices, &node->topology, &wishes);
     if (status != GPUCOLL_OK)
         gc_topology_free(&node->topology);

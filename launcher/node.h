@@ -10,8 +10,11 @@ struct gc_node {
     struct gc_devices devices;
 };
 
-/* This machine, or the one in --topology. After a failure there is nothing to free. */
-gpucoll_status_t gc_node_load(struct gc_node *node, const struct gc_options *options);
+/*
+ * This machine, or the one in --topology. With `remote`, it stands for another host, which our CUDA_VISIBLE_DEVICES
+ * does not reach. After a failure there is nothing to free.
+ */
+gpucoll_status_t gc_node_load(struct gc_node *node, const struct gc_options *options, bool remote);
 
 /* One for each GPU, or for each core where there is none. */
 int gc_node_slots(const struct gc_node *node);

@@ -34,6 +34,8 @@ static void wait_until_read(int fd)
     struct pollfd room = {.fd = fd, .events = POLLOUT};
     int unread = 0;
 
+    if (ioctl(fd, FIONREAD, &unread) == 0 && unread == 0)
+        return;
     /* A pipe of one page has room only when it is empty, which spares us the polling. */
     if (fcntl(fd, F_SETPIPE_SZ, 1) < 0 && fcntl(fd, F_GETPIPE_SZ) < 0)
         return;

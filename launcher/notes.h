@@ -22,9 +22,10 @@ enum gc_note_kind {
     GC_NOTE_FAILED = 'f',    /* "CODE HOST CAUSE" */
     GC_NOTE_RECEIPT = 'r',   /* how many more bytes of input it has taken */
     GC_NOTE_SLOTS = 's',     /* how many ranks its host has room for */
+    GC_NOTE_STARTED = 'b',   /* the launcher has reached its host, whose first rank it is */
     GC_NOTE_ARRIVED = 'a',   /* its program has reached MPI_Init */
     GC_NOTE_DISMISSED = 'd', /* MPI_Init is over, or cannot be seen: no rank is to be called absent from it */
-    GC_NOTE_ENDED = 'x',     /* its program has ended, in a job whose faults return */
+    GC_NOTE_ENDED = 'x',     /* its program has ended, unasked */
 };
 
 struct gc_note {

@@ -56,7 +56,47 @@ void gc_become_keeper(void)
         raise(SIGTERM);
 }
 
-static void become(char *const argv[], const int streams[3], pid_t parent, int blocked)
+static bool is_program(const char *path)
+{
+    struct stat file;
+
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
+}
+
+/* An empty entry of PATH is the working folder if `with_empty`, as it is to execvp(). */
+static char *search_path(const char *name, bool with_empty)
+{
+    if (strchr(name, '/'))
+        return is_program(name) ? gc_format("%s", name) : NULL;
+    for (const char *folder = getenv("PATH"); folder;) {
+        const int length = (int)strcspn(folder, ":");
+        char *path = gc_format("%.*s%s/%s", length, folder, length ? "" : ".", name);
+
+        if ((length > 0 || with_empty) && is_program(path))
+            return path;
+        free(path);
+        folder = folder[length] ? folder + length + 1 : NULL;
+    }
+    return NULL;
+}
+
+char *gc_find_program(const char *name)
+{
+    return search_path(name, false);
+}
+
+/* By a shell's own test: there is a NUL in its first line. */
+static bool is_binary(const char *path)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char start[128] = "";
+    const ssize_t size = read(fd, start, sizeof start - 1);
+
+    close(fd);
+    return (ssize_t)strlen(start) < size && !strchr(start, '\n');
+}
+
+static void become(const char *path, char *const argv[], const int streams[3], pid_t parent, int blocked)
 {
     sigset_t mask;
 
@@ -71,27 +111,34 @@ static void become(char *const argv[], const int streams[3], pid_t parent, int b
     if (blocked)
         sigaddset(&mask, blocked);
     sigprocmask(SIG_SETMASK, &mask, NULL);
-    execvp(argv[0], argv);
+    /* execvp() takes whatever the kernel refuses for a shell script, even a binary for another processor. */
+    if (path && execv(path, argv) != 0 && errno == ENOEXEC && is_binary(path))
+        errno = ENOEXEC;
+    else
+        execvp(argv[0], argv);
 }
 
 int gc_child_start(struct gc_child *child, char *const argv[], const int streams[3])
 {
     const pid_t self = getpid();
+    char *path;
     int verdict[2];
     int error = 0;
 
     if (pipe2(verdict, O_CLOEXEC) != 0)
         return errno;
     child->parent = first_parent;
+    path = search_path(argv[0], true);
     child->pid = fork();
     if (child->pid == 0) {
-        become(argv, streams, self, child->usr2_as);
+        become(path, argv, streams, self, child->usr2_as);
         error = errno;
         gc_write_all(verdict[1], &error, sizeof error);
         _exit(GC_EXIT_NOT_FOUND);
     }
     if (child->pid < 0)
         error = errno;
+    free(path);
     close(verdict[1]);
     if (child->pid > 0 && read(verdict[0], &error, sizeof error) > 0)
         waitpid(child->pid, NULL, 0);
@@ -125,7 +172,7 @@ static bool reap(struct gc_child *child)
     return false;
 }
 
-void gc_child_wait(struct gc_child *child, int grace_ms, void (*pass_on)(const struct gc_child *, const siginfo_t *))
+void gc_child_wait(struct gc_child *child, int grace_ms, bool (*pass_on)(const struct gc_child *, const siginfo_t *))
 {
     long deadline = 0;
 
@@ -141,10 +188,10 @@ void gc_child_wait(struct gc_child *child, int grace_ms, void (*pass_on)(const s
             kill(getpgrp() == getpid() ? 0 : child->pid, SIGUSR2);
         } else if (signal != SIGCHLD) {
             child->orphaned = getppid() != child->parent;
-            pass_on(child, &info);
-            if (gc_signal_ends(signal) && !child->stopped)
+            if (pass_on(child, &info) && !child->stopped) {
                 deadline = gc_now_ms() + grace_ms;
-            child->stopped |= gc_signal_ends(signal);
+                child->stopped = true;
+            }
         } else if (reap(child)) {
             return;
         }
@@ -261,31 +308,6 @@ char *gc_capture(char *const argv[], const char *input, int limit_ms, int *statu
     close(in);
     close(out);
     return text;
-}
-
-static bool is_program(const char *path)
-{
-    struct stat file;
-
-    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
-}
-
-char *gc_find_program(const char *name)
-{
-    const char *folder = getenv("PATH");
-
-    if (strchr(name, '/'))
-        return is_program(name) ? gc_format("%s", name) : NULL;
-    while (folder && *folder) {
-        const int length = (int)strcspn(folder, ":");
-        char *path = gc_format("%.*s/%s", length, folder, name);
-
-        if (length > 0 && is_program(path))
-            return path;
-        free(path);
-        folder += length + (folder[length] == ':');
-    }
-    return NULL;
 }
 
 bool gc_write_all(int fd, const void *bytes, size_t size)

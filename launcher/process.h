@@ -23,10 +23,10 @@ void gc_become_keeper(void);
 int gc_child_start(struct gc_child *child, char *const argv[], const int streams[3]);
 
 /*
- * Wait until the child has ended. `pass_on` is told of each signal that comes meanwhile. After one that asks us to
- * end, the child has `grace_ms` before it is killed.
+ * Wait until the child has ended. `pass_on` is told of each signal that comes meanwhile, and returns whether that asks
+ * us to end. After one that does, the child has `grace_ms` before it is killed.
  */
-void gc_child_wait(struct gc_child *child, int grace_ms, void (*pass_on)(const struct gc_child *, const siginfo_t *));
+void gc_child_wait(struct gc_child *child, int grace_ms, bool (*pass_on)(const struct gc_child *, const siginfo_t *));
 
 /* Sleep for `ms`, or until a signal asks us to end. */
 void gc_linger(int ms);

@@ -119,13 +119,16 @@ static int open_tap(struct rank *rank, int fd, enum gc_note_kind kind)
     return ends[1];
 }
 
-static void pass_on(const struct gc_child *program, const siginfo_t *info)
+static bool pass_on(const struct gc_child *program, const siginfo_t *info)
 {
     const bool from_launcher = info->si_pid == program->parent && !program->orphaned;
 
     /* Launchers make each rank a process group and signal that, so then the program has had the signal too. */
     if (!(from_launcher && getpgrp() == getpid()) && getpgid(info->si_pid) != getpgrp())
         kill(program->pid, info->si_signo);
+    /* Only the launcher's side ends the job. What comes from elsewhere, as `kill 0` does, is this rank's own fate. */
+    return gc_signal_ends(info->si_signo) &&
+           (program->orphaned || info->si_pid == 0 || gc_descends_from(getpid(), info->si_pid));
 }
 
 static int open_input(const struct rank *rank)
@@ -152,6 +155,13 @@ static int start_program(struct rank *rank, const int streams[3])
     return error;
 }
 
+static const char *explain(int error, const char *name)
+{
+    if (error == ENOEXEC)
+        return "Exec format error: it is damaged, or built for another processor than this host's";
+    return error == ENOENT && access(name, F_OK) == 0 ? "Its interpreter is missing" : strerror(error);
+}
+
 static void run_program(struct rank *rank)
 {
     const int streams[3] = {open_input(rank), open_tap(rank, STDOUT_FILENO, GC_NOTE_OUTPUT),
@@ -165,8 +175,7 @@ static void run_program(struct rank *rank)
         close(streams[fd]);
     if (error) {
         gc_outcome_set(&rank->outcome, error == ENOENT ? GC_EXIT_NOT_FOUND : GC_EXIT_NOT_EXECUTABLE,
-                       "cannot run %s: %s.", name,
-                       error == ENOENT && access(name, F_OK) == 0 ? "Its interpreter is missing" : strerror(error));
+                       "cannot run %s: %s.", name, explain(error, name));
         return;
     }
     for (int i = 0; i < rank->tap_count; i++)
@@ -182,10 +191,25 @@ static void run_program(struct rank *rank)
         uv_thread_join(&rank->taps[i].thread);
 }
 
+/* Once for each host: what would otherwise make the job run somewhere else than was meant, in silence. */
+static void warn(const struct rank *rank, const struct gc_node *node)
+{
+    const char *folder = getenv(GC_FOLDER_VARIABLE);
+    char here[PATH_MAX];
+
+    if (rank->identity.local_rank != 0 || rank->settings.log < GC_LOG_WARN)
+        return;
+    if (*node->devices.warning)
+        fprintf(stderr, "gpurun: on %s, %s\n", gc_hosts_own_name(&(struct gc_hosts){0}), node->devices.warning);
+    if (folder && access(folder, X_OK) != 0 && getcwd(here, sizeof here))
+        fprintf(stderr, "gpurun: %s has no folder %s, so its ranks run in %s. Start from one that every host has.\n",
+                gc_hosts_own_name(&(struct gc_hosts){0}), folder, here);
+}
+
 static gpucoll_status_t prepare(struct rank *rank, bool count_slots)
 {
     struct gc_node node;
-    gpucoll_status_t status = gc_node_load(&node, &rank->options);
+    gpucoll_status_t status = gc_node_load(&node, &rank->options, false);
     char *text;
 
     if (status != GPUCOLL_OK)
@@ -193,6 +217,9 @@ static gpucoll_status_t prepare(struct rank *rank, bool count_slots)
     text = count_slots ? gc_format("%d", gc_node_slots(&node)) : gc_list_devices(&node.devices);
     if (count_slots)
         send_text(rank, GC_NOTE_SLOTS, text, strlen(text));
+    else
+        warn(rank, &node);
+    unsetenv(GC_FOLDER_VARIABLE);
     /* Before the binding, which the daemon would inherit. */
     if (!count_slots && rank->options.mps)
         status = gc_mps_join(&rank->mps_lease, rank->job, text);
@@ -245,6 +272,8 @@ int gc_rank_main(char **words)
         return GC_EXIT_BROKEN;
     }
     count_slots = strcmp(words[2], "count") == 0;
+    if (rank.identity.local_rank == 0)
+        send_text(&rank, GC_NOTE_STARTED, "", 0);
     gc_environment_unpack();
     gc_settings_load(&rank.settings, NULL); /* a bad value is for the library to refuse */
     returns = rank.settings.on_fault == GC_ON_FAULT_RETURN;
@@ -258,7 +287,7 @@ int gc_rank_main(char **words)
     failed = rank.outcome.code != 0 && !rank.program.stopped;
     if (failed)
         report_failure(&rank);
-    if (returns && !rank.program.stopped)
+    if (!count_slots && !rank.program.stopped)
         send_text(&rank, GC_NOTE_ENDED, "", 0);
     gc_mps_leave(rank.mps_lease);
     /* gpurun now ends the job. If the launcher saw us fail first, it would add an account that blames gpurun. */

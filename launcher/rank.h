@@ -10,6 +10,9 @@
 
 #define GC_RANK_FLAG "--internal-rank"
 
+/* If it is set, a rank checks that its host has this folder. */
+#define GC_FOLDER_VARIABLE "GPURUN_FOLDER"
+
 /* Where faults return, the other ranks get this long to act on one rank's failure before the job is ended. */
 enum { GC_SURVIVAL_MS = 10000 };
 

@@ -64,11 +64,11 @@ static void tag_lines(struct gc_relay *relay, const struct gc_note *note)
 
 static void handle(struct gc_relay *relay, const struct gc_note *note)
 {
+    if (note->rank < 0 || note->rank >= relay->ranks)
+        return;
     if (note->kind == GC_NOTE_NONE)
         put(relay, STDERR_FILENO, note->text, note->size);
-    else if (note->rank < 0 || note->rank >= relay->ranks)
-        return;
-    else if (note->kind == GC_NOTE_OUTPUT || note->kind == GC_NOTE_ERROR)
+    if (note->kind == GC_NOTE_OUTPUT || note->kind == GC_NOTE_ERROR)
         tag_lines(relay, note);
     else
         relay->on_note(relay->owner, note);

@@ -15,7 +15,7 @@ struct gc_relay {
     const char *job;
     int ranks;
     void *owner;
-    void (*on_note)(void *owner, const struct gc_note *note); /* all but output */
+    void (*on_note)(void *owner, const struct gc_note *note); /* all but tagged output; ordinary bytes too */
     void (*on_change)(void *owner);                           /* of the next two fields */
 
     atomic_int write_error; /* the first errno */

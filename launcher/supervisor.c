@@ -11,6 +11,7 @@
 
 #include "launcher/guard.h"
 #include "launcher/input.h"
+#include "launcher/inquest.h"
 #include "launcher/muster.h"
 #include "launcher/process.h"
 #include "launcher/rank.h"
@@ -33,6 +34,7 @@ struct supervisor {
     uv_async_t news;
     struct gc_relay relay;
     struct gc_muster muster;
+    struct gc_inquest inquest; /* the relay's, until that has ended */
     bool running;
     int launcher_code;
     struct gc_outcome outcome; /* the first cause stays */
@@ -159,8 +161,9 @@ static void on_note(void *owner, const struct gc_note *note)
 {
     struct supervisor *self = owner;
     char *rest = NULL;
-    const int number = (int)strtol(note->text, &rest, 10);
+    const int number = note->kind == GC_NOTE_NONE ? 0 : (int)strtol(note->text, &rest, 10);
 
+    gc_inquest_hear(&self->inquest, note, gc_now_ms());
     if (note->kind == GC_NOTE_RECEIPT)
         gc_input_credit(number);
     if (note->kind == GC_NOTE_SLOTS && self->run->slots)
@@ -261,9 +264,11 @@ int gc_supervise(const struct gc_run *run)
 
     signal(SIGPIPE, SIG_IGN);
     gc_muster_init(&self.muster, run->hosts, run->settings);
+    gc_inquest_init(&self.inquest, run->hosts, run->hydra);
     error = start(&self);
     if (error) {
-        gc_outcome_set(&self.outcome, GC_EXIT_BROKEN, "cannot start %s: %s.", run->launcher, uv_strerror(error));
+        gc_outcome_set(&self.outcome, GC_EXIT_BROKEN, "cannot start %s: %s.%s", run->launcher, uv_strerror(error),
+                       error == UV_E2BIG ? "\nPut long arguments and variables in a file, or in a script." : "");
         gc_scratch_remove(run->scratch);
         abandon(&self);
     }
@@ -275,9 +280,9 @@ int gc_supervise(const struct gc_run *run)
     uv_walk(&self.loop, close_handle, NULL);
     uv_run(&self.loop, UV_RUN_DEFAULT);
     uv_loop_close(&self.loop);
-    if (self.outcome.code == 0 && self.launcher_code != 0)
-        gc_outcome_set(&self.outcome, self.launcher_code, "%s ended the job with code %d.", run->launcher,
-                       self.launcher_code);
+    if (self.outcome.code == 0)
+        gc_inquest_conclude(&self.inquest, run->launcher, self.launcher_code, gc_now_ms(), &self.outcome);
+    gc_inquest_free(&self.inquest);
     if (self.outcome.cause[0] && self.relay.mid_line)
         fputc('\n', stderr);
     gc_complain(self.outcome.cause);

@@ -45,7 +45,7 @@ cat >"$work/bin/ssh" <<END
 while [ "\${1#-}" != "\$1" ]; do shift; done
 host=\$1
 shift
-[ -f "$work/\$host.pid" ] || { echo "ssh: no host \$host" >&2; exit 255; }
+[ -f "$work/\$host.pid" ] || { echo "ssh: Could not resolve hostname \$host: Unknown" >&2; exit 255; }
 exec nsenter --target "\$(cat "$work/\$host.pid")" --net --mount --uts \\
     env -i HOME="$work" PATH="$work/bin:/usr/bin:/bin" ASAN_OPTIONS="\${ASAN_OPTIONS-}" LSAN_OPTIONS="\$LSAN_OPTIONS" \\
     sh -c ". '$work/\$host.profile'; \$*"

@@ -29,6 +29,28 @@ test_mpi_abort_gives_its_code() {
     said_last "^gpurun: .* code 7"
 }
 
+test_a_rank_that_skips_mpi_finalize_is_named() {
+    "${gpurun[@]}" --timeout 120 -np 2 "$peer" leave >out 2>err && fail "the job passed"
+    said_last "^gpurun: rank 1 on $(hostname) exited with code 0, .* MPI_Finalize"
+}
+
+test_a_rank_that_signals_its_own_group_is_named() {
+    run 143 -np 2 sh -c '[ $RANK = 0 ] || kill 0; exec sleep 300'
+    said_last "^gpurun: rank 1 on .* killed by signal 15"
+    run 4 -np 2 sh -c '[ $RANK = 0 ] || { trap "" TERM; kill 0; exit 4; }; exec sleep 300'
+    said_last "^gpurun: rank 1 on .* exited with code 4"
+}
+
+test_a_binary_for_another_processor_gives_126() {
+    cp /bin/true foreign
+    printf '\377\177' | dd of=foreign bs=1 seek=18 conv=notrunc status=none
+    PATH=$PWD:$PATH run 126 -np 1 foreign
+    said_last "cannot run foreign: Exec format error"
+    echo 'exit 5' >bare
+    chmod +x bare
+    run 5 -np 1 ./bare
+}
+
 test_a_missing_program_gives_127() {
     run 127 -np 2 no-such-program
     said_last "^gpurun: rank . on .* cannot run no-such-program: No such file"

@@ -63,6 +63,21 @@ static void this_host_is_one_under_all_its_names(void **state)
     assert_layout("me:1\nmen:1\nME.example:2\nlocalhost:4\nme.other:1", 0, "me=7 men=1 me.other=1");
 }
 
+static void a_short_name_joins_its_one_full_name(void **state)
+{
+    struct gc_hosts hosts = {.own_name = "me"};
+
+    (void)state;
+    assert_layout("a:1\nb:1\nA.x.org:1\na.x:1", 0, "a=3 b=1");
+    assert_layout("a.x:1\na.y:1\na.x:1\n10.0.0.1:1\n10.0.0.2:1", 0, "a.x=2 a.y=1 10.0.0.1=1 10.0.0.2=1");
+    assert_bad("a\na.x\na.y", ":3: \"a\" stands for more than one host");
+    assert_bad("a.x\na.y\na", ":3: \"a\" stands for more than one host");
+    assert_int_equal(gc_hosts_add_list(&hosts, "me.x,localhost,me,me.x.org", "-H"), GPUCOLL_OK);
+    assert_int_equal(hosts.count, 1);
+    assert_refused(gc_hosts_add_list(&hosts, "me.y", "-H"), "\"me\" stands for more than one host");
+    gc_hosts_free(&hosts);
+}
+
 static void ranks_fill_hosts_in_order_and_a_surplus_is_shared(void **state)
 {
     (void)state;
@@ -136,6 +151,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_usual_form_is_read),
         cmocka_unit_test(this_host_is_one_under_all_its_names),
+        cmocka_unit_test(a_short_name_joins_its_one_full_name),
         cmocka_unit_test(ranks_fill_hosts_in_order_and_a_surplus_is_shared),
         cmocka_unit_test(a_mistake_gets_its_line_and_cause),
         cmocka_unit_test(a_name_is_never_an_option_or_shell_text),

@@ -43,6 +43,36 @@ test_a_remote_failure_is_named() {
     said_last "^gpurun: rank 2 on bee was killed by signal 9"
 }
 
+# Hydra does not name a host that it loses, and itself refuses a missing folder.
+is_open_mpi() {
+    run 0 --dry-run -np 1
+    grep -q -- --map-by out
+}
+
+test_a_host_that_cannot_be_reached_is_named() {
+    run 125 -H ant:1,nosuch:1 true
+    said_last "^gpurun: .* started no rank on nosuch, and"
+}
+
+test_a_lost_host_is_named() {
+    is_open_mpi || return 0
+    start -H ant:1,bee:1 sh -c '[ $RANK = 0 ] || cut -d" " -f4 /proc/$PPID/stat >daemon; exec sleep 300'
+    soon test -s daemon
+    kill -KILL "$(<daemon)"
+    finish 125
+    said_last "^gpurun: .* lost its daemon on bee"
+}
+
+test_a_missing_working_folder_is_named() {
+    is_open_mpi || return 0
+    nsenter --target "$(<"$work/ant.pid")" --mount mount -t tmpfs none "$PWD"
+    mkdir ours
+    cd ours
+    run 0 -H head:1,ant:2 sh -c '! env | grep ^GPURUN_'
+    [[ $(grep -c 'has no folder' err) == 1 ]] || fail "not one warning"
+    said "^gpurun: ant has no folder $PWD, so its ranks run in "
+}
+
 test_sigkill_leaves_nothing_on_any_host() {
     start -H ant:2,cat:2 "$peer" hang
     soon has_lines 4 out

@@ -1,4 +1,4 @@
-/* An MPI program for gpurun to start: `peer sum`, or `peer abort|crash|hang`, where the last rank does that. */
+/* An MPI program for gpurun to start: `peer sum`, or `peer abort|crash|leave|hang`, where the last rank does that. */
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -27,6 +27,8 @@ int main(int argc, char **argv)
         MPI_Abort(MPI_COMM_WORLD, 7);
     if (rank == size - 1 && strcmp(deed, "crash") == 0)
         raise(SIGKILL);
+    if (rank == size - 1 && strcmp(deed, "leave") == 0)
+        _exit(0);
     while (strcmp(deed, "hang") == 0)
         pause();
     MPI_Barrier(MPI_COMM_WORLD);

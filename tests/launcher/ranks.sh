@@ -34,6 +34,45 @@ test_variables_arrive() {
     printed '1, "2" $3||shm,mpi|7'
 }
 
+test_arguments_beyond_the_limit_get_a_remedy() {
+    (($(getconf PAGESIZE) == 4096)) || return 0
+    run 125 -np 1 true "$(printf '%60000s' '')"
+    said_last 'in a file, or in a script'
+}
+
+test_a_library_path_for_the_ranks_is_not_the_launchers() {
+    printf '#!/bin/sh\necho "${LD_LIBRARY_PATH##*:}"\n' >launcher
+    chmod +x launcher
+    export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/modules
+    run 0 --launcher ./launcher -np 1 -x LD_LIBRARY_PATH=/mine true
+    printed /modules
+    run 0 -np 1 -x LD_LIBRARY_PATH=/mine printenv LD_LIBRARY_PATH
+    printed /mine
+}
+
+test_a_dry_run_keeps_our_visible_devices_on_this_host() {
+    local machine=(--dry-run --topology "$top_srcdir/tests/topologies/two-sockets.xml")
+    CUDA_VISIBLE_DEVICES=2 run 0 "${machine[@]}" -H localhost,a
+    [[ $(grep -c ' localhost .* 0000:20' out) == 1 && $(grep -c ' 0000:' out) == 5 ]] || fail "not 1 and 4 ranks"
+    CUDA_VISIBLE_DEVICES=2 run 0 "${machine[@]}" -H a,b -x CUDA_VISIBLE_DEVICES
+    [[ $(grep -c ' 0000:' out) == 2 ]] || fail "-x did not carry it"
+    CUDA_VISIBLE_DEVICES=GPU-ffff run 0 "${machine[@]}"
+    [[ $(grep -c ' 0000:' out) == 4 ]] || fail "a UUID of this host hid the file's GPUs"
+}
+
+test_a_mistake_in_the_visible_devices_gets_one_line() {
+    export LD_LIBRARY_PATH=$standin STANDIN_GPUS=3
+    CUDA_VISIBLE_DEVICES=7 run 0 -np 2 true
+    [[ $(wc -l <err) == 1 ]] || fail "not one line"
+    said 'CUDA_VISIBLE_DEVICES has "7", .* gets no GPU'
+    CUDA_VISIBLE_DEVICES=0,0 run 0 --dry-run
+    said 'names GPU 0 twice'
+    for meant in '' -1 1,-1,0 '0,'; do
+        CUDA_VISIBLE_DEVICES=$meant run 0 --dry-run
+        [[ ! -s err ]] || fail "'$meant' is no mistake"
+    done
+}
+
 test_ranks_are_bound_as_the_dry_run_says() {
     local expected
     run 0 --dry-run --json -np 2
