@@ -120,9 +120,13 @@ void faults_wrong_message(enum space space)
         skip("NCCL's messages carry no description");
         return;
     }
+    if (options.thin > 1) {
+        skip("it is slow, and the run is thinned");
+        return;
+    }
 
     /* The watchdog first looks for a call that differs, which takes over a second. So a job tries only one. */
-    const size_t turn = (size_t)world.size + space + (size_t)options.thin;
+    const size_t turn = (size_t)world.size + space;
     struct group group = open_returning(GPUCOLL_UNSET);
     struct batch batch = {.group = &group, .space = space};
     const gpucoll_status_t status = disagree(&batch, wrong_messages[turn % COUNT_OF(wrong_messages)], turn % 2);

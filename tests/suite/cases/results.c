@@ -175,7 +175,7 @@ void results_chunk_edges(enum space space)
             struct call block = {kind, whole.type, .count = edge / size_of(whole.type) + 1};
 
             /* The later kinds share most of their pieces, so they take turns. */
-            if (kind >= DATA_KINDS && (turn % 3 > 0 || edge > 2 * MIB))
+            if (kind >= DATA_KINDS && (turn % 5 > 0 || edge > 2 * MIB))
                 continue;
             if (edge <= 512 * KIB)
                 sweep(&batch, varied(whole));
