@@ -60,9 +60,12 @@ static inline struct gc_transfer *gc_round_next(struct gc_round *round)
 {
     struct gc_transfer *head;
 
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only an empty list is null */
     while (round->next < round->end && round->next->over)
         round->next++;
-    head = round->next < round->end ? round->next : NULL;
+    if (round->next >= round->end)
+        return NULL;
+    head = round->next++;
     while (round->next < round->end && round->next->peer == head->peer && round->next->sends == head->sends)
         round->next++;
     return head;
