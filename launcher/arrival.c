@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <glob.h>
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -12,20 +14,20 @@
 #include <unistd.h>
 
 #include "launcher/notes.h"
-#include "launcher/process.h"
 #include "launcher/words.h"
 
-enum { LOOKS_PER_LIMIT = 10, SHORTEST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 60000, LINK_SIZE = 64 };
+enum { LOOKS_PER_LIMIT = 10, LOOKS_AT_THE_SAME = 3, SHORTEST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 60000, LINK_SIZE = 64 };
 
 enum sighting { ABSENT, ARRIVED, HIDDEN };
 
 static struct {
     const char *job;
     int rank, pause_ms;
-    int traffic;          /* an epoll of the PMI descriptor, or -1 */
-    unsigned port;        /* of the PMIx server */
-    char path[PATH_MAX];  /* of the program's connection to that, in /proc */
-    unsigned long socket; /* its inode */
+    int traffic;                      /* an epoll of the PMI descriptor, or -1 */
+    unsigned port;                    /* of the PMIx server */
+    char path[PATH_MAX];              /* of the program's connection to that, in /proc */
+    unsigned long socket;             /* its inode */
+    unsigned long digest, same_looks; /* what the last look found, and how many before it had */
     atomic_bool arrived;
 } lookout;
 
@@ -65,60 +67,90 @@ static unsigned long socket_at(const char *path)
                : 0;
 }
 
-/* The inodes of this host's connections to the server, each between spaces. The caller frees it. */
-static char *list_clients(void)
-{
-    FILE *table = fopen("/proc/net/tcp", "re");
-    char line[256], port[8], inode[24], *clients = NULL;
-    size_t size;
-    FILE *list = gc_must(open_memstream(&clients, &size));
+/* The paths in /proc of the sockets that the program has. It may be a script that starts the real one. */
+struct sockets {
+    struct gc_words paths;
+    unsigned long digest; /* of their inodes */
+    bool hidden;
+};
 
-    while (table && fgets(line, sizeof line, table))
-        if (sscanf(line, "%*s %*s %*[^:]:%7s %*s %*s %*s %*s %*s %*s %23s", port, inode) == 2 &&
-            strtoul(port, NULL, 16) == lookout.port)
-            fprintf(list, " %s ", inode);
-    if (table)
-        fclose(table);
-    fclose(list);
-    return clients;
-}
-
-static enum sighting search_process(int pid, const char *clients)
+static void add_own_sockets(struct sockets *sockets, int pid)
 {
-    enum sighting sighting = ABSENT;
-    char text[LINK_SIZE];
+    char path[PATH_MAX];
     DIR *descriptors;
 
-    snprintf(text, sizeof text, "/proc/%d/fd", pid);
-    descriptors = opendir(text);
-    if (!descriptors)
-        return errno == ENOENT || errno == ESRCH ? ABSENT : HIDDEN;
-    for (const struct dirent *entry; !sighting && (entry = readdir(descriptors));) {
-        snprintf(lookout.path, sizeof lookout.path, "/proc/%d/fd/%s", pid, entry->d_name);
-        lookout.socket = socket_at(lookout.path);
-        snprintf(text, sizeof text, " %lu ", lookout.socket);
-        if (lookout.socket && strstr(clients, text))
-            sighting = ARRIVED;
+    snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    descriptors = opendir(path);
+    if (!descriptors) {
+        sockets->hidden |= errno == EACCES;
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        unsigned long inode;
+
+        snprintf(path, sizeof path, "/proc/%d/fd/%s", pid, entry->d_name);
+        inode = socket_at(path);
+        sockets->digest += inode * inode;
+        if (inode)
+            gc_words_add(&sockets->paths, "%s", path);
     }
     closedir(descriptors);
-    return sighting;
 }
 
-/* The program may be a script that starts the real one. */
+static void add_descendants(struct sockets *sockets, int pid)
+{
+    char *pattern = gc_format("/proc/%d/task/*/children", pid), word[16];
+    glob_t threads = {0};
+    int child = 0;
+
+    sockets->hidden |= glob(pattern, GLOB_NOSORT, NULL, &threads) != 0 && pid == getpid();
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        FILE *children = fopen(threads.gl_pathv[i], "re");
+
+        while (children && fscanf(children, "%15s", word) == 1 && gc_parse_count(word, &child)) {
+            add_own_sockets(sockets, child);
+            add_descendants(sockets, child);
+        }
+        if (children)
+            fclose(children);
+    }
+    globfree(&threads);
+    free(pattern);
+}
+
+static bool find_connection(const struct gc_words *paths)
+{
+    FILE *table = fopen("/proc/net/tcp", "re");
+    char line[256], port[8], inode[24];
+    bool found = false;
+
+    while (table && !found && fgets(line, sizeof line, table)) {
+        if (sscanf(line, "%*s %*s %*[^:]:%7s %*s %*s %*s %*s %*s %*s %23s", port, inode) != 2 ||
+            strtoul(port, NULL, 16) != lookout.port)
+            continue;
+        lookout.socket = strtoul(inode, NULL, 10);
+        for (int i = 0; lookout.socket && !found && i < paths->count; i++) {
+            snprintf(lookout.path, sizeof lookout.path, "%s", paths->items[i]);
+            found = socket_at(lookout.path) == lookout.socket;
+        }
+    }
+    if (table)
+        fclose(table);
+    return found;
+}
+
+/* The kernel's table takes milliseconds to read, and a program that never calls MPI_Init must not pay that for ever. */
 static enum sighting search_descendants(void)
 {
-    char *clients = list_clients();
-    DIR *processes = *clients ? opendir("/proc") : NULL;
-    enum sighting sighting = ABSENT;
-    int pid = 0;
+    struct sockets sockets = {0};
+    bool found;
 
-    for (const struct dirent *entry; processes && !sighting && (entry = readdir(processes));)
-        if (gc_parse_count(entry->d_name, &pid) && gc_descends_from(pid, getpid()))
-            sighting = search_process(pid, clients);
-    if (processes)
-        closedir(processes);
-    free(clients);
-    return sighting;
+    add_descendants(&sockets, getpid());
+    lookout.same_looks = sockets.digest == lookout.digest ? lookout.same_looks + 1 : 0;
+    lookout.digest = sockets.digest;
+    found = sockets.paths.count > 0 && lookout.same_looks < LOOKS_AT_THE_SAME && find_connection(&sockets.paths);
+    gc_words_free(&sockets.paths);
+    return found ? ARRIVED : sockets.hidden ? HIDDEN : ABSENT;
 }
 
 static enum sighting look(void)
