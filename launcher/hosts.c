@@ -350,12 +350,27 @@ static gpucoll_status_t add_lines(struct gc_hosts *hosts, const char *path, char
     return GPUCOLL_OK;
 }
 
+/* It may be a pipe, whose size is not known. The text ends with a NUL, and the caller frees it. */
+static char *read_up_to_limit(FILE *file, size_t *size)
+{
+    char *text = NULL;
+    size_t room = 0;
+
+    do {
+        room = 2 * room + BUFSIZ;
+        text = gc_must(realloc(text, room + 1));
+        *size += fread(text + *size, 1, room - *size, file);
+    } while (*size == room && room <= FILE_BYTES_MAX);
+    text[*size] = '\0';
+    return text;
+}
+
 gpucoll_status_t gc_hosts_add_file(struct gc_hosts *hosts, const char *path)
 {
     const int slots_before = hosts->slots;
-    char *text = gc_must(calloc(FILE_BYTES_MAX + 2, 1)); /* pages that the file does not fill cost nothing */
     FILE *file = fopen(path, "re");
-    const size_t size = file ? fread(text, 1, FILE_BYTES_MAX + 1, file) : 0;
+    size_t size = 0;
+    char *text = file ? read_up_to_limit(file, &size) : NULL;
     gpucoll_status_t status;
 
     if (!file || ferror(file))
