@@ -25,6 +25,12 @@ static const int watched_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1,
 
 enum { SIGNAL_COUNT = sizeof watched_signals / sizeof *watched_signals };
 
+/* The relay writes the outcome once, and then sets `is_known`. */
+struct failure {
+    struct gc_outcome outcome;
+    atomic_bool is_known;
+};
+
 struct supervisor {
     const struct gc_run *run;
     uv_loop_t loop;
@@ -38,9 +44,9 @@ struct supervisor {
     bool running;
     int launcher_code;
     struct gc_outcome outcome; /* the first cause stays */
-    struct gc_outcome failure; /* the relay writes it once, then sets `failed` */
-    atomic_bool failed;
-    atomic_int survivors; /* ranks that may yet act on a fault that was returned to them */
+    struct failure first;
+    struct failure killing; /* SIGKILL follows from no other rank's failure, but word of it may be overtaken */
+    atomic_int survivors;   /* ranks that may yet act on a fault that was returned to them */
 };
 
 static void tell_guard(struct supervisor *self, int signal)
@@ -122,8 +128,8 @@ static void on_news(uv_async_t *handle)
     const bool over = !self->running && self->relay.open_streams == 0; /* first: then no news can follow */
     const int error = self->relay.write_error;
 
-    if (self->outcome.code == 0 && self->failed) {
-        self->outcome = self->failure;
+    if (self->outcome.code == 0 && self->first.is_known) {
+        self->outcome = self->first.outcome;
         uv_timer_start(&self->survival, on_last_words, GC_SURVIVAL_MS, 0);
     } else if (self->outcome.code == 0 && error) {
         if (error == EPIPE)
@@ -132,6 +138,9 @@ static void on_news(uv_async_t *handle)
             gc_outcome_set(&self->outcome, GC_EXIT_BROKEN, "cannot write the job's output: %s.", strerror(error));
         cut_short(self);
     }
+    if (self->killing.is_known &&
+        (uv_is_active((uv_handle_t *)&self->survival) || uv_is_active((uv_handle_t *)&self->last_words)))
+        self->outcome = self->killing.outcome;
     if (self->survivors <= 0 && uv_is_active((uv_handle_t *)&self->survival)) {
         uv_timer_stop(&self->survival);
         uv_timer_start(&self->last_words, on_last_words, LAST_WORDS_MS, 0);
@@ -157,6 +166,17 @@ static void on_change(void *owner)
     uv_async_send(&((struct supervisor *)owner)->news);
 }
 
+static void record(struct failure *failure, const struct gc_run *run, int rank, int code, const char *words)
+{
+    if (failure->is_known)
+        return;
+    if (run->slots)
+        gc_outcome_set(&failure->outcome, code, "the ranks on%s", words);
+    else
+        gc_outcome_set(&failure->outcome, code, "rank %d on%s", rank, words);
+    failure->is_known = true;
+}
+
 static void on_note(void *owner, const struct gc_note *note)
 {
     struct supervisor *self = owner;
@@ -174,13 +194,11 @@ static void on_note(void *owner, const struct gc_note *note)
         gc_muster_hear(&self->muster, note);
         on_change(self);
     }
-    if (note->kind != GC_NOTE_FAILED || self->failed)
+    if (note->kind != GC_NOTE_FAILED)
         return;
-    if (self->run->slots)
-        gc_outcome_set(&self->failure, number, "the ranks on%s", rest);
-    else
-        gc_outcome_set(&self->failure, number, "rank %d on%s", note->rank, rest);
-    self->failed = true;
+    record(&self->first, self->run, note->rank, number, rest);
+    if (number == GC_EXIT_SIGNAL + SIGKILL)
+        record(&self->killing, self->run, note->rank, number, rest);
     on_change(self);
 }
 

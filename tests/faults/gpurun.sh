@@ -77,4 +77,9 @@ test_survivors_get_time_only_where_faults_return() {
     counts out 0 .
 }
 
+test_a_killed_rank_is_named_before_those_that_noticed() {
+    run 137 -np 2 -x GPUCOLL_ON_FAULT=return sh -c '[ $RANK = 1 ] || exit 1; sleep 0.5; kill -KILL $$'
+    said_last '^gpurun: rank 1 on .* was killed by signal 9'
+}
+
 run_tests 6
