@@ -26,7 +26,7 @@ struct roll {
     char here;
     volatile char witnessed[WITNESSES]; /* whether each witness has come */
     char *present;                      /* by rank, on a witness */
-    int layout[];                       /* counts, and then displacements */
+    int layout[];                       /* counts and displacements; `present` and the bytes to scatter follow */
 };
 
 static size_t count_seats(int rank, int ranks)
@@ -38,6 +38,7 @@ static size_t count_seats(int rank, int ranks)
 static void begin(struct roll *roll, MPI_Comm mpi, int rank, int ranks)
 {
     const size_t seats = count_seats(rank, ranks);
+    char *greetings = memset((char *)(roll->layout + 2 * seats) + seats, 1, seats);
 
     *roll = (struct roll){.rank = rank, .ranks = ranks, .here = 1, .witnessed = {rank == 0, rank == ranks - 1}};
     roll->present = seats ? (char *)(roll->layout + 2 * seats) : NULL;
@@ -51,7 +52,9 @@ static void begin(struct roll *roll, MPI_Comm mpi, int rank, int ranks)
 
         MPI_Igatherv(&roll->here, 1, MPI_CHAR, roll->present, roll->layout, roll->layout + seats, MPI_CHAR, root, mpi,
                      &roll->requests[2 * i]);
-        MPI_Ibcast((char *)&roll->witnessed[i], 1, MPI_CHAR, root, mpi, &roll->requests[2 * i + 1]);
+        /* A broadcast might have to pass through a rank that is absent. */
+        MPI_Iscatterv(greetings, roll->layout, roll->layout + seats, MPI_CHAR, (char *)&roll->witnessed[i], 1, MPI_CHAR,
+                      root, mpi, &roll->requests[2 * i + 1]);
     }
     MPI_Ibarrier(mpi, &roll->requests[REQUESTS - 1]);
 }
@@ -104,7 +107,7 @@ gpucoll_status_t gc_roll_call(MPI_Comm mpi, const struct gc_settings *settings)
     if (ranks == 1)
         return GPUCOLL_OK;
     /* A rank with no memory must still answer, since it has no other way yet to tell the rest. */
-    bytes = sizeof *roll + count_seats(rank, ranks) * (2 * sizeof(int) + 1);
+    bytes = sizeof *roll + count_seats(rank, ranks) * (2 * sizeof(int) + 2);
     on_heap = calloc(1, bytes);
     roll = on_heap ? on_heap : memset(alloca(bytes), 0, bytes);
     begin(roll, mpi, rank, ranks);
