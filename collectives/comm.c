@@ -97,9 +97,11 @@ gpucoll_status_t gc_comm_convene(gpucoll_comm_t comm, enum gc_setup setup, unsig
 
 static gpucoll_status_t open_routes(gpucoll_comm_t comm, unsigned flags)
 {
-    /* The two sequences are independent, so the ranks may have come here from different ones. */
-    const gpucoll_status_t status = gc_comm_convene(comm, GC_SETUP_ROUTES, &flags);
+    gpucoll_status_t status;
 
+    gc_journal_start(&comm->journal, GC_SETUPS, flags & GC_SUMMONS ? GC_SETUP_SUMMONS : GC_SETUP_ROUTES);
+    /* The two sequences are independent, so the ranks may have come here from different ones. */
+    status = meet(comm, GC_SETUP_ROUTES, &flags);
     return gc_comm_adjourn(comm, status ? status : open_asked_routes(comm, flags));
 }
 
@@ -316,7 +318,7 @@ static gpucoll_status_t found(MPI_Comm mpi, gpucoll_status_t status, const struc
     if (!status) {
         comm->settings = *settings;
         comm->health = (struct gc_health){.settings = &comm->settings, .mpi = mpi, .rank = team.rank};
-        comm->health.stalled = &comm->journal.calls[GC_HOST_CALLS].blocked;
+        comm->health.stalled = &comm->journal.calls[GC_HOST_CALLS];
         comm->team = team;
         comm->team.health = &comm->health;
         status = set_up(comm, gpu);

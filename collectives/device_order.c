@@ -103,6 +103,7 @@ gpucoll_status_t gc_device_order_wait(const struct gc_device_order *order, gc_CU
     /* On one CPU, spinning would starve the thread that stages for this very stream. */
     struct gc_wait wait = {.health = order->route->team->health,
                            .for_sibling = gc_plan_stages_on_host(&order->route->plan) && !gc_wait_has_spare_cpu()};
+    struct gc_calls *calls = &order->journal->calls[GC_DEVICE_CALLS];
     gpucoll_status_t status;
     bool done;
 
@@ -110,10 +111,11 @@ gpucoll_status_t gc_device_order_wait(const struct gc_device_order *order, gc_CU
         gc_pause(&wait, 0);
         /* The program's own kernels may take as long as they like. */
         if (order->live.begun && wait.started && gc_now() - wait.started > LONG_WAIT_NS)
-            gc_journal_block(order->journal, GC_DEVICE_CALLS,
-                             gc_cuda.cuEventQuery(order->live.end) == GC_CUDA_ERROR_NOT_READY);
+            gc_calls_await(calls, gc_cuda.cuEventQuery(order->live.end) != GC_CUDA_ERROR_NOT_READY ? GC_AWAITS_NOTHING
+                                  : calls->message_before > calls->started                         ? GC_AWAITS_MESSAGES
+                                                                                                   : GC_AWAITS_CALLS);
     }
-    gc_journal_block(order->journal, GC_DEVICE_CALLS, false);
+    gc_calls_await(calls, GC_AWAITS_NOTHING);
     return status;
 }
 

@@ -101,8 +101,9 @@ static gpucoll_status_t submit_in_context(gpucoll_comm_t comm, struct gc_call *c
                                : gc_comm_open_route(comm, GC_DEVICE, call->kind == GC_EXCHANGE);
     if (status)
         return gc_comm_refuse(comm, status);
-    /* A graph's calls run when it is launched, which we do not see. */
-    if (!call->captured && call->kind != GC_EXCHANGE)
+    if (call->kind == GC_EXCHANGE)
+        gc_calls_note_message(&comm->journal.calls[GC_DEVICE_CALLS]);
+    else if (!call->captured) /* a graph's calls run when it is launched, which we do not see */
         gc_journal_start(&comm->journal, GC_DEVICE_CALLS, call->signature);
     return judge(comm, request ? start(comm, GC_DEVICE, call, capture, request)
                                : gc_device_order_run(&comm->device, call, capture, NULL));

@@ -34,7 +34,7 @@ static inline gpucoll_status_t gc_host_order_execute(struct gc_host_order *order
     if (!status)
         status = engine->run(engine, call);
     if (!status && call->uncounted)
-        atomic_store_explicit(order->worker.health->stalled, false, memory_order_relaxed);
+        gc_calls_await(order->worker.health->stalled, GC_AWAITS_NOTHING);
     else if (!status)
         gc_journal_finish(order->journal, GC_HOST_CALLS);
     return status;

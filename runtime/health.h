@@ -18,8 +18,8 @@ struct gc_health {
     const struct gc_settings *settings;
     MPI_Comm mpi; /* the communicator's own, which waits poll */
     int rank;
-    atomic_bool *stalled; /* shows the watchdog a long wait in a call that the journal does not count */
-    void (*alert)(void);  /* wakes the watchdog; NULL if there is none */
+    struct gc_calls *stalled; /* shows the watchdog a long wait in a call that the journal does not count */
+    void (*alert)(void);      /* wakes the watchdog; NULL if there is none */
     /* Lets streams that wait for other ranks run on, from any thread. Set once there can be any. */
     void (*_Atomic halt)(void *context);
     void *context;

@@ -140,7 +140,7 @@ gpucoll_status_t gc_pause(struct gc_wait *wait, uint32_t seen)
     if (waited >= SPIN_NS)
         gc_mpi_poll(wait->health->mpi);
     if (waited >= YIELD_NS && wait->stalled)
-        atomic_store(wait->stalled, true);
+        gc_calls_await(wait->stalled, 1 + *wait->absent);
     if (waited < YIELD_NS && !never_yields && !(wait->for_sibling && waited >= SPIN_NS))
         sched_yield();
     else

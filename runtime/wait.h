@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "runtime/health.h"
+#include "runtime/watch/journal.h"
 
 /* Zero all but the first six fields to begin a wait. */
 struct gc_wait {
@@ -18,7 +19,7 @@ struct gc_wait {
     _Atomic uint32_t *sleepers;
     const int *absent; /* the rank that is awaited, or NULL if it is not a rank; with no watchdog, it is timed here */
     bool for_sibling;  /* a thread of this process is awaited, and may need this CPU */
-    atomic_bool *stalled; /* set once the wait is long, for the watchdog; may be NULL */
+    struct gc_calls *stalled; /* where to name `absent` to the watchdog once the wait is long; may be NULL */
 
     uint32_t spins;
     bool warned;

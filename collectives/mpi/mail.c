@@ -63,7 +63,7 @@ static gpucoll_status_t refuse(const struct gc_mpi_mail *mail, const struct gc_t
 }
 
 /* Testing one request moves them all. */
-static gpucoll_status_t await(const struct gc_mpi_mail *mail, struct gc_mpi_letter *letter, atomic_bool *stalled)
+static gpucoll_status_t await(const struct gc_mpi_mail *mail, struct gc_mpi_letter *letter, struct gc_calls *stalled)
 {
     const struct gc_transfer *piece = &letter->piece;
     struct gc_wait wait = {.health = mail->health, .absent = &piece->peer, .stalled = stalled};

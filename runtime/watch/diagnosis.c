@@ -7,7 +7,7 @@
 
 #include "runtime/census.h"
 
-enum { LINE_SIZE = 2 * GC_NOTE_SIZE + 32 };
+enum { LINE_SIZE = 2 * GC_NOTE_SIZE + 32, IN_FLIGHT_MS = 2500 };
 
 /* Writes what to say of `rank`, or nothing to leave it out. Ranks of which the same is said share a line. */
 typedef void line_fn(const struct gc_case *facts, int rank, const void *context, char line[static LINE_SIZE]);
@@ -53,6 +53,7 @@ const char *gc_describe_call(const struct gc_vocabulary *vocabulary, struct gc_s
     static const char *const setups[] = {
         [GC_SETUP_CREATE] = "making the communicator",
         [GC_SETUP_ROUTES] = "setting up a route",
+        [GC_SETUP_SUMMONS] = "setting up a route for a message",
         [GC_SETUP_ALLOC] = "gpucoll_alloc",
         [GC_SETUP_FREE] = "gpucoll_free",
         [GC_SETUP_SPLIT] = "making another communicator",
@@ -64,6 +65,10 @@ const char *gc_describe_call(const struct gc_vocabulary *vocabulary, struct gc_s
         snprintf(text, GC_NOTE_SIZE, "%s",
                  call.signature >= GC_SETUP_CREATE && call.signature <= GC_SETUP_DESTROY ? setups[call.signature]
                                                                                          : "set-up");
+    } else if (call.awaited > 0) {
+        snprintf(text, GC_NOTE_SIZE, "a message to or from rank %" PRId64, call.awaited - 1);
+    } else if (call.awaited == GC_AWAITS_MESSAGES) {
+        snprintf(text, GC_NOTE_SIZE, "a message on the device");
     } else if (!call.signature) {
         snprintf(text, GC_NOTE_SIZE, "a call on the %s", call.sequence == GC_HOST_CALLS ? "host" : "device");
     } else {
@@ -95,15 +100,22 @@ int gc_case_longest_waiting(const struct gc_case *facts)
     return longest;
 }
 
-static bool is_absent(const struct gc_answer *answer, const struct gc_stall *stall)
+static bool is_absent(const struct gc_case *facts, int rank, const struct gc_stall *stall)
 {
+    const struct gc_answer *answer = &facts->answers[rank];
+
+    if (stall->awaited > 0)
+        return rank == stall->awaited - 1;
+    /* Which message a stream is held by is not known. */
+    if (stall->awaited == GC_AWAITS_MESSAGES)
+        return answer->presence != GC_PRESENT || answer->stall.awaited != GC_AWAITS_MESSAGES;
     return answer->presence != GC_PRESENT || answer->started[stall->sequence] < stall->call;
 }
 
 bool gc_case_has_absent(const struct gc_case *facts, int waiter, bool refused)
 {
     for (int rank = 0; rank < facts->ranks; rank++)
-        if (rank != waiter && is_absent(&facts->answers[rank], &facts->answers[waiter].stall) &&
+        if (rank != waiter && is_absent(facts, rank, &facts->answers[waiter].stall) &&
             (!refused || facts->answers[rank].refused))
             return true;
     return false;
@@ -126,7 +138,8 @@ static void say_state(const struct gc_case *facts, int rank, const void *context
     const struct gc_answer *answer = &facts->answers[rank];
     const uint32_t sequence = answer->stall.call ? answer->stall.sequence : *(const uint32_t *)context;
     /* Of its device calls, a rank knows only that the last has not ended. */
-    const bool knows = answer->stall.call && (sequence != GC_DEVICE_CALLS || !answer->started[sequence]);
+    const bool knows =
+        answer->stall.call && (sequence != GC_DEVICE_CALLS || answer->stall.awaited || !answer->started[sequence]);
     const struct gc_stall call = knows ? answer->stall : last_call(answer, sequence);
     char text[GC_NOTE_SIZE];
 
@@ -145,7 +158,7 @@ static void say_absent(const struct gc_case *facts, int rank, const void *contex
 {
     const struct gc_answer *waiter = context;
 
-    line[0] = &facts->answers[rank] != waiter && is_absent(&facts->answers[rank], &waiter->stall);
+    line[0] = &facts->answers[rank] != waiter && is_absent(facts, rank, &waiter->stall);
 }
 
 void gc_diagnose_stall(const struct gc_case *facts, int waiter, const char *remedy, struct gc_verdict *verdict)
@@ -221,6 +234,13 @@ void gc_diagnose_mismatch(const struct gc_case *facts, struct gc_divergence dive
              remedy);
 }
 
+enum loss { DIED, DESTROYED, FAILED, LOSS_COUNT };
+
+struct suspicion {
+    enum loss loss;
+    struct gc_answer furthest;
+};
+
 /* A firewall can refuse a connection too, so only one that was up and then broke shows a death. */
 static bool has_died(const struct gc_case *facts, int rank)
 {
@@ -230,41 +250,50 @@ static bool has_died(const struct gc_case *facts, int rank)
            (facts->answers[(rank + 1) % ranks].lost[0] || facts->answers[(rank + ranks - 1) % ranks].lost[1]);
 }
 
-static bool has_left(const struct gc_case *facts, int rank, const struct gc_answer *furthest)
+/* Its last message may still be on its way, but not for this long. */
+static bool owes_message(const struct gc_case *facts, int rank)
 {
-    const struct gc_answer *answer = &facts->answers[rank];
+    const struct gc_stall *own = &facts->answers[rank].stall;
 
-    return is_closing(answer) && (answer->started[GC_HOST_CALLS] < furthest->started[GC_HOST_CALLS] ||
+    for (int other = 0; own->sequence == GC_SETUPS && own->milliseconds >= IN_FLIGHT_MS && other < facts->ranks;
+         other++)
+        if (facts->answers[other].stall.awaited == rank + 1 && facts->answers[other].stall.milliseconds >= IN_FLIGHT_MS)
+            return true;
+    return false;
+}
+
+static bool has_left(const struct gc_case *facts, int rank, const struct suspicion *suspicion)
+{
+    const struct gc_answer *answer = &facts->answers[rank], *furthest = &suspicion->furthest;
+
+    return is_closing(answer) && ((furthest->stall.awaited && owes_message(facts, rank)) ||
+                                  answer->started[GC_HOST_CALLS] < furthest->started[GC_HOST_CALLS] ||
                                   answer->started[GC_DEVICE_CALLS] < furthest->started[GC_DEVICE_CALLS] ||
                                   answer->started[GC_SETUPS] <= furthest->started[GC_SETUPS]);
 }
 
-/* The most calls that any rank has made, and the most set-ups of any that is not destroying the communicator. */
+/* The most calls that any rank has made, the most set-ups that a destroy cannot join, and any wait for a message. */
 static struct gc_answer find_furthest(const struct gc_case *facts)
 {
     struct gc_answer furthest = {0};
 
     for (int rank = 0; rank < facts->ranks; rank++) {
         const struct gc_answer *answer = &facts->answers[rank];
+        const bool joins = is_closing(answer) || answer->last[GC_SETUPS] == GC_SETUP_SUMMONS;
 
-        for (int sequence = 0; sequence < (is_closing(answer) ? GC_COMPARED : GC_SEQUENCE_COUNT); sequence++)
+        if (answer->stall.awaited > 0)
+            furthest.stall = answer->stall;
+        for (int sequence = 0; sequence < (joins ? GC_COMPARED : GC_SEQUENCE_COUNT); sequence++)
             if (answer->started[sequence] > furthest.started[sequence])
                 furthest.started[sequence] = answer->started[sequence];
     }
     return furthest;
 }
 
-enum loss { DIED, DESTROYED, FAILED, LOSS_COUNT };
-
-struct suspicion {
-    enum loss loss;
-    struct gc_answer furthest;
-};
-
 static bool is_lost(const struct gc_case *facts, int rank, const struct suspicion *suspicion)
 {
     return suspicion->loss == DIED        ? has_died(facts, rank)
-           : suspicion->loss == DESTROYED ? has_left(facts, rank, &suspicion->furthest)
+           : suspicion->loss == DESTROYED ? has_left(facts, rank, suspicion)
                                           : facts->answers[rank].fault != GPUCOLL_OK;
 }
 

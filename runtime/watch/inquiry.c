@@ -7,6 +7,7 @@
 enum {
     FIRST_INQUIRY_MS = 1000, /* into a wait */
     REPEAT_MS = 2000,
+    IDLE_AFTER_MS = 2000,
     DEFERENCE_MS = REPEAT_MS + 500, /* to a rank that has asked us, and will again while the wait lasts */
     ALARMED_DEFERENCE_MS = 400,
     ALARMED_REPEAT_MS = 50,
@@ -166,7 +167,7 @@ static bool finds_loss(struct gc_watch *watch, const struct gc_case *facts, stru
 
 static bool is_same_stall(const struct gc_stall *a, const struct gc_stall *b)
 {
-    return a->call == b->call && a->sequence == b->sequence;
+    return a->call == b->call && a->sequence == b->sequence && a->awaited == b->awaited;
 }
 
 /* Warn or rule if it is time to, and return in how many milliseconds it next will be. */
@@ -328,6 +329,8 @@ int gc_watch_tend(struct gc_watch *watch)
         gc_canvass_tend(watch->canvass);
     else if (has_business(watch) && now >= inquiry_due_at(watch))
         inquire(watch);
+    if (!watch->stall.call && !watch->alarmed_at && !watch->canvass && now >= watch->told_at + IDLE_AFTER_MS)
+        return GC_WATCH_IDLE_TICK_MS;
     if (!has_business(watch) || (watch->canvass && !watch->alarmed_at))
         return GC_WATCH_TICK_MS;
     return (int)earlier(watch->canvass ? ALARMED_REPEAT_MS : later(inquiry_due_at(watch) - now, 1), GC_WATCH_TICK_MS);

@@ -19,7 +19,18 @@
 enum gc_sequence { GC_HOST_CALLS, GC_DEVICE_CALLS, GC_SETUPS, GC_SEQUENCE_COUNT, GC_COMPARED = GC_SETUPS };
 
 /* The signatures in GC_SETUPS. */
-enum gc_setup { GC_SETUP_CREATE = 1, GC_SETUP_ROUTES, GC_SETUP_ALLOC, GC_SETUP_FREE, GC_SETUP_SPLIT, GC_SETUP_DESTROY };
+enum gc_setup {
+    GC_SETUP_CREATE = 1,
+    GC_SETUP_ROUTES,
+    GC_SETUP_SUMMONS, /* of a route for a message, which the other ranks join from whatever set-up they come to */
+    GC_SETUP_ALLOC,
+    GC_SETUP_FREE,
+    GC_SETUP_SPLIT,
+    GC_SETUP_DESTROY,
+};
+
+/* What the host waits for where `finished` does not show it. Above these, 1 + the rank at a message's other end. */
+enum { GC_AWAITS_MESSAGES = -2, GC_AWAITS_CALLS, GC_AWAITS_NOTHING };
 
 enum { GC_RUNS = 512, GC_NOTE_SIZE = 200 };
 
@@ -32,8 +43,9 @@ struct gc_calls {
     _Atomic uint64_t finished; /* device calls end out of sight, and are not counted here */
     _Atomic uint64_t last;     /* signature */
     _Atomic uint64_t made;     /* runs */
-    atomic_bool blocked;       /* the host waits for something that `finished` does not show */
-    _Atomic uint64_t waits;    /* how many such waits have ended, which tells many short ones from a long one */
+    _Atomic int32_t awaited;
+    _Atomic uint64_t waits;          /* how many such waits have ended, which tells many short ones from a long one */
+    _Atomic uint64_t message_before; /* the number of the call that follows the latest message on the device */
 };
 
 /* Zeroed to begin with, but for the lock. */
@@ -73,14 +85,21 @@ static inline void gc_journal_finish(struct gc_journal *journal, enum gc_sequenc
     gc_journal_count(&journal->calls[sequence].finished);
 }
 
-/* Say whether the host waits for something that gc_journal_finish() will not count. */
-static inline void gc_journal_block(struct gc_journal *journal, enum gc_sequence sequence, bool blocked)
+static inline void gc_calls_note_message(struct gc_calls *calls)
 {
-    struct gc_calls *calls = &journal->calls[sequence];
+    atomic_store_explicit(&calls->message_before, atomic_load_explicit(&calls->started, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+}
 
-    if (!blocked && atomic_load_explicit(&calls->blocked, memory_order_relaxed))
+static inline void gc_calls_await(struct gc_calls *calls, int32_t awaited)
+{
+    const int32_t before = atomic_load_explicit(&calls->awaited, memory_order_relaxed);
+
+    if (before == awaited)
+        return;
+    if (before != GC_AWAITS_NOTHING)
         gc_journal_count(&calls->waits);
-    atomic_store_explicit(&calls->blocked, blocked, memory_order_release);
+    atomic_store_explicit(&calls->awaited, awaited, memory_order_release);
 }
 
 /* Keep the first line of this thread's last error, as the reason for a call that this rank did not make. */

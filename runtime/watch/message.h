@@ -28,6 +28,7 @@ struct gc_stall {
     uint64_t call; /* 0 if there is none */
     uint64_t signature;
     uint32_t sequence, milliseconds;
+    int64_t awaited; /* as in the journal; if it is a message, `call` is only the one before that */
 };
 
 /* One rank's state on one communicator. */

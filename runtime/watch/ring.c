@@ -45,6 +45,7 @@ static void tell_neighbours(struct gc_watch *watch)
         side->awaits_reply = true;
         side->awaits_device = digest.started[GC_DEVICE_CALLS] != side->sent.started[GC_DEVICE_CALLS];
         side->sent = digest;
+        watch->told_at = gc_link_clock();
         if (side->neighbour->link)
             send_digest(watch, side->neighbour->link, GC_DIGEST, digest);
     }
@@ -57,18 +58,27 @@ static bool may_await_the_dead(const struct gc_watch *watch, const struct gc_nei
            atomic_load(&watch->health->halt);
 }
 
-/* The first call of `sequence` that has not ended, as far as this rank can tell; or 0. */
-static uint64_t open_call(const struct gc_watch *watch, enum gc_sequence sequence)
+/* What the journal shows of `sequence` as not having ended. */
+static struct gc_stall known_stall(const struct gc_watch *watch, enum gc_sequence sequence)
 {
     const struct gc_calls *calls = &watch->journal->calls[sequence];
     const uint64_t finished = atomic_load(&calls->finished), started = atomic_load(&calls->started);
-    uint64_t call = atomic_load(&calls->blocked) ? started + !started : 0;
+    const int32_t awaited = atomic_load(&calls->awaited);
 
-    if (sequence != GC_DEVICE_CALLS)
-        return finished < started ? finished + 1 : call;
-    /* Asking the GPU could block. But a call cannot end before a neighbour makes it, or while that is mute. */
+    if (awaited != GC_AWAITS_NOTHING)
+        return (struct gc_stall){started + !started, .sequence = sequence, .awaited = awaited};
+    return (struct gc_stall){sequence != GC_DEVICE_CALLS && finished < started ? finished + 1 : 0,
+                             .sequence = sequence};
+}
+
+/* Asking the GPU could block. But a call cannot end before a neighbour makes it, or while that is mute. */
+static uint64_t inferred_device_call(const struct gc_watch *watch)
+{
+    const uint64_t started = atomic_load(&watch->journal->calls[GC_DEVICE_CALLS].started);
+    uint64_t call = 0;
+
     for (const struct gc_side *side = watch->sides; side < watch->sides + 2; side++) {
-        const uint64_t theirs = side->heard.started[sequence];
+        const uint64_t theirs = side->heard.started[GC_DEVICE_CALLS];
 
         if (side->neighbour && theirs < started && (!call || theirs + 1 < call))
             call = theirs + 1;
@@ -78,18 +88,29 @@ static uint64_t open_call(const struct gc_watch *watch, enum gc_sequence sequenc
     return call;
 }
 
-/* A call goes before a set-up, since a set-up may be waiting for the calls in flight. */
+/* A call goes before a set-up, which may be waiting for the calls in flight; and what is known before a guess. */
+static struct gc_stall find_stall(const struct gc_watch *watch)
+{
+    const uint64_t inferred = inferred_device_call(watch);
+    struct gc_stall stall = {0};
+
+    for (uint32_t sequence = 0; !stall.call && sequence < GC_SEQUENCE_COUNT; sequence++)
+        stall = known_stall(watch, sequence);
+    if (inferred && (!stall.call || stall.sequence == GC_DEVICE_CALLS))
+        return (struct gc_stall){inferred, .sequence = GC_DEVICE_CALLS};
+    return stall;
+}
+
 static void time_stall(struct gc_watch *watch)
 {
     const int64_t now = gc_link_clock();
-    struct gc_stall stall = {0};
-    uint64_t waits;
+    struct gc_stall stall = find_stall(watch);
+    const uint64_t waits = stall.awaited ? atomic_load(&watch->journal->calls[stall.sequence].waits) : 0;
 
-    for (uint32_t sequence = 0; !stall.call && sequence < GC_SEQUENCE_COUNT; sequence++)
-        stall = (struct gc_stall){open_call(watch, sequence), .sequence = sequence};
-    waits = atomic_load(&watch->journal->calls[stall.sequence].waits);
-    if (stall.call != watch->stall.call || stall.sequence != watch->stall.sequence || waits != watch->waits) {
+    if (stall.call != watch->stall.call || stall.sequence != watch->stall.sequence ||
+        stall.awaited != watch->stall.awaited || waits != watch->waits) {
         watch->waits = waits;
+        watch->warned = (struct gc_stall){0};
         watch->stalled_at = now;
         watch->next_inquiry_at = 0;
     }

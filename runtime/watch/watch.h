@@ -12,7 +12,7 @@
  *
  * Answers are given at different moments, so a fault is inferred only from what cannot change afterwards: calls that
  * have been made, a destroy that has begun, a process that has ended. Silence is never a fault, short of the time
- * limit.
+ * limit, but for a message that has long been awaited from a rank in its destroy.
  */
 #ifndef GC_WATCH_H
 #define GC_WATCH_H
@@ -22,7 +22,7 @@
 #include "runtime/watch/diagnosis.h"
 #include "runtime/watch/neighbour.h"
 
-enum { GC_WATCH_TICK_MS = 100 };
+enum { GC_WATCH_TICK_MS = 100, GC_WATCH_IDLE_TICK_MS = 250 };
 
 struct gc_watch;
 
@@ -54,6 +54,7 @@ struct gc_watch {
         bool differs;
     } sides[2];
 
+    int64_t told_at; /* its neighbours, of new calls */
     struct gc_divergence divergence;
     int64_t alarmed_at; /* when it found that, or a fault of its own */
     struct gc_stall stall;

@@ -193,9 +193,10 @@ static void on_timer(uv_timer_t *timer);
 
 static void tend(void)
 {
-    int pause = GC_WATCH_TICK_MS;
+    int pause;
 
     pthread_mutex_lock(&dog.lock);
+    pause = dog.ends_at ? GC_WATCH_TICK_MS : GC_WATCH_IDLE_TICK_MS;
     if (dog.ends_at && gc_link_clock() >= dog.ends_at)
         end_process();
     if (dog.far >= 0)

@@ -232,6 +232,44 @@ static gpucoll_status_t create_late(void)
     return create(&other, "other");
 }
 
+/* The device's messages are timed only in gpucoll_sync. */
+static gpucoll_status_t pass_message(void)
+{
+    const int sender = culprit < 0 ? ranks - 1 : culprit, receiver = (sender + 1) % ranks;
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    if (rank == sender)
+        status = gpucoll_send(send, COUNT, GPUCOLL_FLOAT32, receiver, comm, NULL, NULL);
+    if (rank == receiver)
+        status = gpucoll_recv(recv, COUNT, GPUCOLL_FLOAT32, sender, comm, NULL, NULL);
+    return status ? status : gpucoll_sync(comm, NULL);
+}
+
+static gpucoll_status_t send_late(void)
+{
+    if (is_culprit)
+        await_cue();
+    return pass_message();
+}
+
+static gpucoll_status_t never_send(void)
+{
+    return is_culprit ? destroy(&comm) : pass_message();
+}
+
+/* One rank waits for 4 s in all, and never for long. */
+static gpucoll_status_t send_slowly(void)
+{
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (int i = 0; !status && i < 20; i++) {
+        if (is_culprit)
+            usleep(20 * NAP_US);
+        status = pass_message();
+    }
+    return status;
+}
+
 static gpucoll_status_t idle(void)
 {
     printf("rank %d is idle\n", rank);
@@ -260,6 +298,9 @@ static const struct scene {
     {"crossed", cross, false},
     {"split", set_up_late, false},
     {"create", create_late, false},
+    {"message", send_late, false},
+    {"unsent", never_send, false},
+    {"trickle", send_slowly, false},
     {"idle", idle, false},
 };
 
@@ -301,10 +342,10 @@ static const struct scene *find_scene(const char *name)
 
 int main(int argc, char **argv)
 {
+    static char buffer[BUFSIZ];
     char **word = argv + 1;
     int level;
 
-    setvbuf(stdout, NULL, _IOLBF, 0);
     for (; word + 1 < argv + argc && **word == '-'; word += 2)
         if (strcmp(*word, "--route") == 0)
             expected_route = word[1];
@@ -315,6 +356,7 @@ int main(int argc, char **argv)
         else
             break;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+    setvbuf(stdout, buffer, _IOLBF, sizeof buffer); /* after MPICH has turned that off */
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     is_culprit = rank == (culprit < 0 ? ranks - 1 : culprit);

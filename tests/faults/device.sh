@@ -6,9 +6,17 @@
 . "$top_srcdir/tests/faults/common.sh"
 
 [[ ${GC_KERNEL_IMAGES-unknown} ]] || skip "this build has no GPU kernels"
+a_wait_for_a_message_is_shown() {
+    GPUCOLL_WARN_AFTER=0.5 play message
+    shows 'rank 0 .*  in a message on the device'
+    touch cue.message
+    ends 0
+}
+
 for each in ipc nccl 'staged(shm)'; do
     on "$each" "${ending[@]}" "${warning[@]}" "${returning[@]}"
 done
+on ipc a_wait_for_a_message_is_shown
 on ipc+nccl a_mismatch_and_a_death_return
 on 'staged(mpi)' a_call_that_cannot_return_ends_the_job
 run_tests 6

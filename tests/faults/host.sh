@@ -45,6 +45,27 @@ different_set_ups_are_a_mismatch() {
     returns setup ERR_MISMATCH 3 'ranks disagree in a set-up on communicator "setup"\.'
 }
 
+a_late_sender_is_named() {
+    GPUCOLL_WARN_AFTER=0.5 play message
+    shows 'rank 0 .*  in a message to or from rank 2'
+    warns message "$culprit"
+    touch cue.message
+    ends 0
+}
+
+a_sender_that_has_left_is_a_fault() {
+    GPUCOLL_ON_FAULT='return' play unsent
+    ends 0
+    returns unsent ERR_PEER 3 "$culprit stopped short of the calls that others make on communicator \"unsent\":"
+}
+
+test_many_short_waits_for_messages_are_no_timeout() {
+    route=shm launch=(-np 2)
+    GPUCOLL_TIMEOUT=2 play trickle
+    finish 0
+    returns trickle OK 2
+}
+
 test_the_first_rank_of_six_may_be_the_culprit() {
     route=shm launch=(-np 6)
     play --culprit 0 root
@@ -54,9 +75,10 @@ test_the_first_rank_of_six_may_be_the_culprit() {
 
 # by_mpirun SCENE: with no gpurun.
 by_mpirun() {
-    local flags=()
+    local flags=() code=0
     [[ ${GC_MPI_FAMILY:?} != openmpi ]] || flags=(--allow-run-as-root --oversubscribe)
-    ! timeout -k 10 120 "${GC_MPI_LAUNCHER:?}" "${flags[@]}" -np 3 "$actor" "$1" >out 2>err || fail "the job passed"
+    timeout -k 10 120 "${GC_MPI_LAUNCHER:?}" "${flags[@]}" -np 3 "$actor" "$1" >out 2>err || code=$?
+    ((code > 0 && code < 124)) || fail "mpirun exited with $code"
     leaves_no_rank
     # shellcheck disable=SC2031 # this test's own, where mpirun may leave its files
     rm -r "${TMPDIR:?}" && mkdir "$TMPDIR"
@@ -73,6 +95,7 @@ test_plain_mpirun_reports_a_timeout() {
 }
 
 on shm "${ending[@]}" "${warning[@]}" "${returning[@]}" a_refused_call_is_explained_at_once \
-    latecomers_to_a_set_up_are_named a_set_up_times_out different_set_ups_are_a_mismatch
-on mpi "${ending[@]}" "${warning[@]}" a_mismatch_that_completes_returns a_call_that_cannot_return_ends_the_job
+    latecomers_to_a_set_up_are_named a_set_up_times_out different_set_ups_are_a_mismatch a_late_sender_is_named
+on mpi "${ending[@]}" "${warning[@]}" a_mismatch_that_completes_returns a_call_that_cannot_return_ends_the_job \
+    a_sender_that_has_left_is_a_fault
 run_tests 6

@@ -35,14 +35,14 @@ watchdog_ports() {
 
 test_a_rank_that_is_cut_off_is_named_and_may_come_back() {
     across cat
-    GPUCOLL_WARN_AFTER=0.5 play idle
-    all_are idle
+    GPUCOLL_WARN_AFTER=0.5 play late
+    shows "$culprit  last made call 5: $sum"
     ip link set dev cat nomaster
-    touch cue.idle
     shows "$culprit  no answer: stopped, or cut off"
     ip link set dev cat master switch
+    touch cue.late
     ends 0
-    returns idle OK 3
+    returns late OK 3
 }
 
 test_a_firewall_costs_one_warning() {

@@ -91,10 +91,13 @@ is_stopped() {
 }
 
 a_mismatch_ends_the_job() {
-    play count
+    local field=count odd=${sum/1024/1000}
+    # MPICH aborts by itself when a message is too long.
+    [[ $route != *mpi || ${GC_MPI_FAMILY-} != mpich ]] || field=operation odd=${sum/sum/prod}
+    play $field
     ends 1
-    reports 'ranks disagree in call 6 on communicator "count":' "  ranks 0-1  $sum" \
-        "  $culprit  allreduce count=1000 float32 sum" 'They differ in the count\. Make the same .*'
+    reports "ranks disagree in call 6 on communicator \"$field\":" "  ranks 0-1  $sum" "  $culprit  $odd" \
+        "They differ in the $field\\. Make the same .*"
     counts out 0 ' ended on '
 }
 
