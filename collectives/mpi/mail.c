@@ -9,8 +9,9 @@
 enum { LETTER_MAX = 1 << 30 }; /* counts are ints */
 
 struct gc_mpi_letter {
-    struct gc_transfer piece;
     MPI_Request request;
+    int peer;
+    bool sends;
 };
 
 /* MPI promises 15 bits of tag. */
@@ -36,20 +37,6 @@ static gpucoll_status_t reserve(struct gc_mpi_mail *mail, const struct gc_call *
     return GPUCOLL_OK;
 }
 
-/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): MPI_Test ends the requests */
-static gpucoll_status_t post(struct gc_mpi_mail *mail, struct gc_mpi_letter *letter, struct gc_transfer piece)
-{
-    *letter = (struct gc_mpi_letter){piece, MPI_REQUEST_NULL};
-    if (piece.sends)
-        return gc_mpi_check(MPI_Isend(piece.buffer, (int)piece.bytes, MPI_BYTE, piece.peer, short_tag(piece.tag),
-                                      mail->comm, &letter->request),
-                            "MPI_Isend");
-    return gc_mpi_check(
-        MPI_Irecv(piece.buffer, (int)piece.bytes, MPI_BYTE, piece.peer, MPI_ANY_TAG, mail->comm, &letter->request),
-        "MPI_Irecv");
-}
-/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
-
 static gpucoll_status_t refuse(const struct gc_mpi_mail *mail, const struct gc_transfer *piece)
 {
     char expected[96];
@@ -62,46 +49,96 @@ static gpucoll_status_t refuse(const struct gc_mpi_mail *mail, const struct gc_t
         mail->health->settings->name, piece->peer, mail->health->rank, expected);
 }
 
-/* Testing one request moves them all. */
-static gpucoll_status_t await(const struct gc_mpi_mail *mail, struct gc_mpi_letter *letter, struct gc_calls *stalled)
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): MPI_Test ends the requests */
+static gpucoll_status_t post(struct gc_mpi_mail *mail, struct gc_transfer *transfer)
 {
-    const struct gc_transfer *piece = &letter->piece;
-    struct gc_wait wait = {.health = mail->health, .absent = &piece->peer, .stalled = stalled};
-    int result, done = 0, class = MPI_SUCCESS, bytes = 0;
-    MPI_Status seen;
+    const struct gc_transfer piece = gc_transfer_cut(transfer, LETTER_MAX);
+    struct gc_mpi_letter *letter = &mail->letters[mail->count++];
+    const int bytes = (int)piece.bytes, tag = short_tag(piece.tag);
 
-    while ((result = MPI_Test(&letter->request, &done, &seen)) == MPI_SUCCESS && !done) {
+    *letter = (struct gc_mpi_letter){MPI_REQUEST_NULL, piece.peer, piece.sends};
+    if (piece.sends)
+        return gc_mpi_check(MPI_Isend(piece.buffer, bytes, MPI_BYTE, piece.peer, tag, mail->comm, &letter->request),
+                            "MPI_Isend");
+    return gc_mpi_check(MPI_Irecv(piece.buffer, bytes, MPI_BYTE, piece.peer, tag, mail->comm, &letter->request),
+                        "MPI_Irecv");
+}
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
+
+/* A message is looked at before it is received, since Open MPI can write a long one past the end of a short buffer. */
+static gpucoll_status_t admit(struct gc_mpi_mail *mail, struct gc_transfer *transfer)
+{
+    int found = 0, bytes = 0;
+    MPI_Status seen;
+    const int result = MPI_Iprobe(transfer->peer, MPI_ANY_TAG, mail->comm, &found, &seen);
+
+    if (result != MPI_SUCCESS || !found)
+        return gc_mpi_check(result, "MPI_Iprobe");
+    MPI_Get_count(&seen, MPI_BYTE, &bytes);
+    if (seen.MPI_TAG != short_tag(transfer->tag) ||
+        (size_t)bytes != gc_min(transfer->bytes - transfer->done, LETTER_MAX))
+        return refuse(mail, transfer);
+    return post(mail, transfer);
+}
+
+/* With every send posted, only receives are left in the list. */
+static gpucoll_status_t admit_all(struct gc_mpi_mail *mail, const struct gc_call *call, const struct gc_wait *fresh)
+{
+    struct gc_wait wait = *fresh;
+
+    for (;;) {
+        struct gc_round round = {call->transfers, call->transfers + call->transfer_count};
+        const size_t before = mail->count;
+        gpucoll_status_t status = GPUCOLL_OK;
+        struct gc_transfer *head = gc_round_next(&round);
+
+        if (!head)
+            return GPUCOLL_OK;
+        wait.absent = &head->peer;
+        for (; !status && head; head = gc_round_next(&round))
+            status = admit(mail, head);
+        if (mail->count > before)
+            wait = *fresh;
+        else if (!status)
+            status = gc_pause(&wait, 0);
+        if (status)
+            return status;
+    }
+}
+
+/* Testing one request moves them all. */
+static gpucoll_status_t await(struct gc_mpi_letter *letter, const struct gc_wait *fresh)
+{
+    struct gc_wait wait = *fresh;
+    int result, done = 0;
+
+    wait.absent = &letter->peer;
+    while ((result = MPI_Test(&letter->request, &done, MPI_STATUS_IGNORE)) == MPI_SUCCESS && !done) {
         const gpucoll_status_t status = gc_pause(&wait, 0);
 
         if (status)
             return status;
     }
-    if (result != MPI_SUCCESS) {
-        MPI_Error_class(result, &class);
-        return class == MPI_ERR_TRUNCATE ? refuse(mail, piece) : gc_mpi_check(result, "a message");
-    }
-    if (piece->sends)
-        return GPUCOLL_OK;
-    MPI_Get_count(&seen, MPI_BYTE, &bytes);
-    return seen.MPI_TAG == short_tag(piece->tag) && (size_t)bytes == piece->bytes ? GPUCOLL_OK : refuse(mail, piece);
+    return gc_mpi_check(result, "a message");
 }
 
 gpucoll_status_t gc_mpi_exchange(struct gc_mpi_mail *mail, const struct gc_call *call)
 {
+    const struct gc_wait fresh = {.health = mail->health, .stalled = call->uncounted ? mail->health->stalled : NULL};
     gpucoll_status_t status = reserve(mail, call);
-    size_t count = 0;
 
-    /* Receives go first, so that MPI need not keep what comes early, and a disagreement is seen before a send hangs. */
-    for (int sends = 0; sends < 2; sends++)
-        for (struct gc_transfer *next = call->transfers; next < call->transfers + call->transfer_count; next++)
-            while (!status && next->sends == sends && !next->over)
-                status = post(mail, &mail->letters[count++], gc_transfer_cut(next, LETTER_MAX));
-    for (size_t i = 0; !status && i < count; i++)
-        status = await(mail, &mail->letters[i], call->uncounted ? mail->health->stalled : NULL);
-    for (size_t i = 0; status && i < count; i++) {
+    mail->count = 0;
+    for (struct gc_transfer *next = call->transfers; next < call->transfers + call->transfer_count; next++)
+        while (!status && next->sends && !next->over)
+            status = post(mail, next);
+    if (!status)
+        status = admit_all(mail, call, &fresh);
+    for (size_t i = 0; !status && i < mail->count; i++)
+        status = await(&mail->letters[i], &fresh);
+    for (size_t i = 0; status && i < mail->count; i++) {
         struct gc_mpi_letter *letter = &mail->letters[i];
 
-        if (letter->request != MPI_REQUEST_NULL && !letter->piece.sends)
+        if (letter->request != MPI_REQUEST_NULL && !letter->sends)
             MPI_Cancel(&letter->request);
         if (letter->request != MPI_REQUEST_NULL)
             MPI_Request_free(&letter->request);

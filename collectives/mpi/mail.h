@@ -10,7 +10,7 @@ struct gc_mpi_mail {
     MPI_Comm comm;
     struct gc_health *health;
     struct gc_mpi_letter *letters;
-    size_t room;
+    size_t count, room;
 };
 
 gpucoll_status_t gc_mpi_exchange(struct gc_mpi_mail *mail, const struct gc_call *call);

@@ -88,6 +88,13 @@ test_the_suite_passes_on_uneven_hosts() {
     grep -q ' 0 failed, on 5 ranks' out err || fail "the suite did not finish"
 }
 
+# Over TCP, Open MPI 4 would write it past the end of the buffer.
+test_a_message_too_long_is_refused() {
+    LSAN_OPTIONS=detect_leaks=0 GPUCOLL_DEVICE=none run 0 -H ant:1,head:1,bee:3 -x LSAN_OPTIONS \
+        "$top_builddir/tests/suite/suite" faults.wrong_message
+    grep -q '^1 passed' out err || fail "the case did not run"
+}
+
 test_the_suite_passes_on_the_gpus_of_uneven_hosts() {
     LSAN_OPTIONS=detect_leaks=0 GPUCOLL_NCCL_LIBRARY=$standin run 0 -H cat,bee -x LSAN_OPTIONS \
         --backends shm,mpi "$top_builddir/tests/suite/suite" --only device --gpus 4 --thin 8 'results.*'
