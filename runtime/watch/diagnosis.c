@@ -154,11 +154,30 @@ static void say_state(const struct gc_case *facts, int rank, const void *context
                  answer->note);
 }
 
+struct blame {
+    int waiter;
+    bool spares_messages;
+};
+
+static bool is_to_blame(const struct gc_case *facts, int rank, const struct blame *blame)
+{
+    return rank != blame->waiter && is_absent(facts, rank, &facts->answers[blame->waiter].stall) &&
+           !(blame->spares_messages && facts->answers[rank].stall.awaited > 0);
+}
+
 static void say_absent(const struct gc_case *facts, int rank, const void *context, char line[static LINE_SIZE])
 {
-    const struct gc_answer *waiter = context;
+    line[0] = is_to_blame(facts, rank, context);
+}
 
-    line[0] = &facts->answers[rank] != waiter && is_absent(facts, rank, &waiter->stall);
+/* A rank that itself waits for a message is named only if no other is absent. */
+static const char *name_absent(const struct gc_case *facts, int waiter, char text[static GC_MESSAGE_MAX])
+{
+    struct blame blame = {waiter, false};
+
+    for (int rank = 0; rank < facts->ranks; rank++)
+        blame.spares_messages |= is_to_blame(facts, rank, &(struct blame){waiter, true});
+    return tabulate(facts, say_absent, &blame, true, text);
 }
 
 void gc_diagnose_stall(const struct gc_case *facts, int waiter, const char *remedy, struct gc_verdict *verdict)
@@ -168,9 +187,8 @@ void gc_diagnose_stall(const struct gc_case *facts, int waiter, const char *reme
 
     snprintf(headline, sizeof headline, "communicator \"%s\" has waited %.*f s for %.200s:", facts->communicator,
              stall->milliseconds < 10000, stall->milliseconds / 1000.0,
-             gc_case_has_absent(facts, waiter, false)
-                 ? tabulate(facts, say_absent, &facts->answers[waiter], true, table)
-                 : "a call that no rank is behind with");
+             gc_case_has_absent(facts, waiter, false) ? name_absent(facts, waiter, table)
+                                                      : "a call that no rank is behind with");
     conclude(verdict, GPUCOLL_ERR_TIMEOUT, headline, tabulate(facts, say_state, &stall->sequence, false, table),
              remedy);
 }
@@ -361,7 +379,7 @@ void gc_case_print(const struct gc_case *facts, FILE *out)
                 *answer->gpu ? answer->gpu : "-", waited, line);
     }
     if (waiter >= 0 && gc_case_has_absent(facts, waiter, false))
-        fprintf(out, "Held up by %s.\n", tabulate(facts, say_absent, &facts->answers[waiter], true, names));
+        fprintf(out, "Held up by %s.\n", name_absent(facts, waiter, names));
     else
         fprintf(out, "No rank holds up the rest.\n");
 }
