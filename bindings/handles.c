@@ -1,4 +1,8 @@
-/* MPI communicators as Fortran's integers. In some MPIs the conversions are macros, which only C can reach. */
+/* What bindings cannot do in their own languages. In some MPIs, even the conversions of handles are macros. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "collectives/submit.h"
 #include "gpucoll_handles.h"
 #include "gpucoll_mpi.h"
 
@@ -22,4 +26,22 @@ gpucoll_status_t gpucoll_comm_handle(gpucoll_comm_t comm, int *handle)
     if (!status && handle)
         *handle = MPI_Comm_c2f(mpi);
     return status;
+}
+
+void gpucoll_comm_refuse(gpucoll_comm_t comm, const char *reason)
+{
+    if (comm)
+        gc_reject(comm, gc_fail(GPUCOLL_ERR_ARGUMENT, "%s", reason ? reason : "a call"));
+}
+
+static void finalize_after_success(int code, void *context)
+{
+    (void)context;
+    if (code == 0)
+        gpucoll_finalize();
+}
+
+gpucoll_status_t gpucoll_finalize_at_exit(void)
+{
+    return on_exit(finalize_after_success, NULL) ? gc_fail_errno(ENOMEM, "add an exit handler") : GPUCOLL_OK;
 }

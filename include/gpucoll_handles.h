@@ -1,7 +1,7 @@
 /**
  * @file gpucoll_handles.h
- * MPI communicators as the integers that Fortran has for them. They are the same in the binary interface of every MPI,
- * so bindings for other languages need no MPI header.
+ * What bindings for other languages need. MPI communicators are the integers that Fortran has for them, which are the
+ * same in the binary interface of every MPI, so this needs no MPI header.
  */
 #ifndef GPUCOLL_HANDLES_H
 #define GPUCOLL_HANDLES_H
@@ -17,6 +17,19 @@ GPUCOLL_API gpucoll_status_t gpucoll_comm_from_handle(int handle, const gpucoll_
 
 /** As gpucoll_comm_mpi(), giving a @p handle for MPI_Comm_f2c(). */
 GPUCOLL_API gpucoll_status_t gpucoll_comm_handle(gpucoll_comm_t comm, int *handle);
+
+/**
+ * Count a call that the binding's own checks stopped as one that the library refused: an open group will not run, and
+ * ranks that wait for the call are told the @p reason. It is local, and does nothing if @p comm is NULL.
+ */
+GPUCOLL_API void gpucoll_comm_refuse(gpucoll_comm_t comm, const char *reason);
+
+/**
+ * Call gpucoll_finalize() when the process exits, if its status is 0. With any other it waits for no rank.
+ *
+ * Exit handlers run in reverse order, so call this as late as possible, for it to run before those of CUDA.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_finalize_at_exit(void);
 
 #ifdef __cplusplus
 }
