@@ -47,7 +47,7 @@ def test_tables_agree_with_the_headers():
             (r"\*|comm_t|stream_t", "p"),
             ("size_t", "n"),
             ("status_t", "S"),
-            ("^void$", ""),
+            ("^void ?$", ""),
         ):
             if re.search(pattern, declaration):
                 return found
@@ -135,6 +135,42 @@ def test_bad_arguments_are_named_and_change_nothing():
     assert_array_equal(x, 2)
 
 
+def test_no_integer_wraps():
+    x = np.ones(2)
+    refused("color is 4294967296", comm.split, 2**32)
+    refused("key is 2147483648", comm.split, 0, key=2**31)
+    refused("root is 4294967296", comm.broadcast, x, root=2**32)
+    refused("to is 4294967295", comm.send, x, 2**32 - 1)
+    refused("source is", comm.sendrecv, x, None, np.ones(2), -(2**32))
+    refused("stream is", comm.barrier, 2**65 - 1)
+    refused("device is", gpucoll.from_mpi, world, device=2**32 - 1)
+    refused("null character", gpucoll.from_mpi, world, backends="shm\0,mpi")
+    for root in None, "0", 0.0:
+        assert_raises_regex(TypeError, "root is a", comm.reduce, x, root=root)
+    assert_raises_regex(TypeError, "name is a", setattr, comm, "name", 1)
+    comm.broadcast(mine := np.array([rank]), root=np.int64(1))
+    assert mine == 1
+
+
+def test_dtype_takes_any_bytes_but_references():
+    for dtype in "S4", "U3", "f4,f8", "M8[s]", "M8[s],i2":
+        whole = np.arange(2 * np.dtype(dtype).itemsize, dtype="uint8")
+        for wrap in np.asarray, only_interface:
+            mine = whole * np.uint8(rank)
+            comm.broadcast(wrap(mine.view(dtype)), root=1, dtype="uint8")
+            assert_array_equal(mine, whole)
+    for dtype in np.dtype("f4"), np.float32:
+        comm.allreduce(x := np.ones(2, "f4").view("u1"), dtype=dtype)
+        assert_array_equal(x.view("f4"), 2)
+    refused("not supported", comm.allreduce, x, dtype=np.dtype(">f4"))
+    for dtype in "O", "f8,O", "M8[s],O":
+        refused("Python objects", comm.broadcast, np.zeros(2, dtype), dtype="uint8")
+
+
+def only_interface(x):
+    return types.SimpleNamespace(__array_interface__=x.__array_interface__, base=x)
+
+
 def test_bad_blocks():
     one, x = np.ones(1), np.ones(4)
     refused("needs 5", comm.allgatherv, one, x, [1, 1], [0, 4])
@@ -150,6 +186,23 @@ def test_an_exception_drops_its_group():
         raise KeyError("mine")
     comm.allreduce(x)
     assert x == 2
+
+
+def test_a_caught_error_drops_its_group_too():
+    def raise_in_an_inner_group():
+        with comm.group():
+            raise KeyError("mine")
+
+    x = np.ones(4)
+    for words, mistake in (
+        ("strided", lambda: comm.allreduce(np.ones(4)[::2])),
+        ("not an array", lambda: comm.send([1], None)),
+        ("mine", raise_in_an_inner_group),
+    ):
+        with assert_raises_regex(gpucoll.ArgumentError, words), comm.group():
+            comm.allreduce(x)
+            assert_raises_regex(Exception, words, mistake)
+        assert_array_equal(x, 1)
 
 
 def test_a_dropped_request_keeps_its_arrays():

@@ -41,6 +41,29 @@ with gpucoll.init() as comm:
     comm.barrier()'
 says ZeroDivisionError
 
+# So does an exit code, which is the job's, though a call is in flight and the other rank is out of the watchdog's sight.
+fails "$gpurun" -np 2 python3 -c '
+import gpucoll, signal, sys
+comm = gpucoll.init()
+comm.prepare()
+if comm.rank:
+    signal.pause()
+comm.barrier(async_op=True)
+sys.exit(3)'
+((status == 3)) || fail "the exit code is $status, not 3"
+
+# At a good exit, a call in flight completes, with an array that only its request holds.
+succeeds "$gpurun" -np 2 python3 -c '
+import gpucoll, time
+comm = gpucoll.init()
+comm.prepare()
+if comm.rank:
+    time.sleep(0.2)
+    comm.broadcast(got := bytearray(1 << 22))
+    assert got == b"x" * len(got)
+else:
+    comm.broadcast(bytearray(b"x" * (1 << 22)), async_op=True)'
+
 on_standin 2
 succeeds "$gpurun" -np 2 python3 "$here/calls.py" standin
 says '^standin: [0-9]+ passed on nccl;' 2

@@ -16,6 +16,9 @@ from ._errors import ArgumentError
 HOST = -1
 """The stream of calls on host arrays."""
 
+OBJECTS = "object"
+"""The type of an array that holds references, which mean nothing to another rank."""
+
 _LEGACY_STREAM = 1  # what both protocols call stream 0
 _KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
 _LETTERS = {"i": "b h i l q n", "u": "B H I L Q N c", "f": "e f d", "c": "Zf Zd"}
@@ -52,6 +55,8 @@ def _is_dense(shape: Sequence[int], strides: Sequence[int] | None, step: int) ->
 def _buffer_type(form: str, size: int) -> str:
     """The type that a format of the struct module describes."""
     letters = re.sub(r":[^:]*:|T\{|x*\}|[@=<]", "", form)
+    if "O" in letters:
+        return OBJECTS
     for kind, known in _LETTERS.items():
         if letters in known.split():
             return f"{_KINDS[kind]}{8 * size}"
@@ -79,9 +84,10 @@ def _from_buffer(view: memoryview) -> Array:
     return Array(address, nbytes, dtype, HOST, dense or not nbytes, view.readonly, view)
 
 
-def _own_type(dtype: object) -> str:
-    """Our name for a type of PyTorch or ml_dtypes."""
-    return str(dtype).removeprefix("torch.").removesuffix("fn")
+def own_type(dtype: object) -> str:
+    """Our name for a type of NumPy, PyTorch or ml_dtypes."""
+    name = dtype.__name__ if isinstance(dtype, type) else str(dtype)
+    return name.removeprefix("torch.").removesuffix("fn")
 
 
 def _from_torch(torch: Any, tensor: Any) -> Array:
@@ -95,7 +101,7 @@ def _from_torch(torch: Any, tensor: Any) -> Array:
         )
     if tensor.layout != torch.strided:
         raise TypeError(f"the tensor is {tensor.layout}.\nPass its to_dense().")
-    dtype = _own_type(tensor.dtype)
+    dtype = own_type(tensor.dtype)
     # A conjugate or negative view has other values in memory than it shows.
     dense = tensor.is_contiguous() and not tensor.is_conj() and not tensor.is_neg()
     nbytes = tensor.numel() * tensor.element_size()
@@ -106,10 +112,13 @@ def _from_interface(array: object, interface: dict[str, Any], stream: int) -> Ar
     """NumPy's array interface, of which CUDA's is a copy."""
     address, read_only = interface["data"]
     shape, code = interface["shape"], interface["typestr"]
-    size = int(code[2:]) if code[2:].isdigit() else 0
+    digits = code[2:].partition("[")[0]  # a time has its unit in brackets
+    size = int(digits) * (4 if code[1] == "U" else 1) if digits.isdigit() else 0
     dtype = "bool" if code == "|b1" else repr(code)
-    if code[0] != ">" and (code[1] == "V" or code[1:] == "f1"):
-        dtype = _own_type(getattr(array, "dtype", dtype))  # it has no code of its own
+    if code[1] == "O" or getattr(getattr(array, "dtype", None), "hasobject", False):
+        dtype = OBJECTS
+    elif code[0] != ">" and (code[1] == "V" or code[1:] == "f1"):
+        dtype = own_type(getattr(array, "dtype", dtype))  # it has no code of its own
     elif code[0] != ">" and code[1] in _KINDS:
         dtype = f"{_KINDS[code[1]]}{8 * size}"
     dense = _is_dense(shape, interface.get("strides"), size)
@@ -133,7 +142,7 @@ def _from_dlpack(array: Any, wanted: int | None) -> Array:
     strides = tensor.strides[: tensor.ndim] if tensor.strides else None
     return Array(
         tensor.data + tensor.byte_offset,
-        math.prod(shape) * tensor.bits // 8,
+        math.prod(shape) * tensor.bits * tensor.lanes // 8,
         tensor.type_name(),
         stream,
         _is_dense(shape, strides, 1),
@@ -184,6 +193,8 @@ def describe(array: object, stream: int | None, call: str, role: str) -> Array:
 def stream_handle(stream: Any) -> int:
     """The cudaStream_t of an integer, or of a stream of CuPy, PyTorch or CUDA Python."""
     if isinstance(stream, int):
+        if not HOST <= stream < 2**64:
+            raise ArgumentError(f"stream is {stream}.\nPass a CUDA stream's address.")
         return stream
     if protocol := getattr(stream, "__cuda_stream__", None):
         return int((protocol() if callable(protocol) else protocol)[1])

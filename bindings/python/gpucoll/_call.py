@@ -7,7 +7,7 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from ._arrays import HOST, Array, describe, stream_handle
+from ._arrays import HOST, OBJECTS, Array, describe, own_type, stream_handle
 from ._errors import ArgumentError, UnavailableError
 from ._library import OPS, TYPES, api
 
@@ -24,8 +24,8 @@ class Options(TypedDict, total=False):
     """Where it runs. By default, the current stream of the arrays' framework."""
     async_op: bool
     """Run beside later work, until the request is waited on."""
-    dtype: str | None
-    """Take the arrays' bytes as this type, such as "bfloat16"."""
+    dtype: object
+    """Take the arrays' bytes as this type, such as "bfloat16" or numpy.uint8."""
 
 
 class Request:
@@ -91,7 +91,7 @@ class Call:
         *,
         stream: object = None,
         async_op: bool = False,
-        dtype: str | None = None,
+        dtype: object = None,
     ) -> None:
         self._comm, self._name, self._async = comm, name, async_op
         wanted = None if stream is None else stream_handle(stream)
@@ -126,22 +126,25 @@ class Call:
             raise self._refusal("the arrays are on different streams", "Pass stream=")
         return first if wanted is None else wanted
 
-    def _choose_type(self, dtype: str | None) -> tuple[str, int, int]:
+    def _choose_type(self, dtype: object) -> tuple[str, int, int]:
         own = [array.dtype for array in self._arrays] or ["uint8"]
         if dtype is None and own[0] != own[-1]:
             raise self._refusal(
                 f"send is {own[0]} and recv is {own[-1]}", "Pass arrays of one type"
             )
-        chosen = own[0] if dtype is None else dtype
-        for name in *own, chosen:
-            if (element := _element(name)) is None:
-                raise self._refusal(
-                    f"the type {name} is not supported", f"Use {', '.join(TYPES)}"
-                )
-        assert element
-        if dtype and any(array.nbytes % element[1] for array in self._arrays):
+        chosen = own[0] if dtype is None else own_type(dtype)
+        if OBJECTS in own:
             raise self._refusal(
-                f"an array ends within an element of {dtype}", "Pass whole elements"
+                "an array of Python objects is not supported", "Pass their values"
+            )
+        if (element := _element(chosen)) is None:
+            raise self._refusal(
+                f"the type {chosen} is not supported",
+                f'Use {", ".join(TYPES)}, or move the bytes with dtype="uint8"',
+            )
+        if dtype is not None and any(a.nbytes % element[1] for a in self._arrays):
+            raise self._refusal(
+                f"an array ends within an element of {chosen}", "Pass whole elements"
             )
         return chosen, *element
 

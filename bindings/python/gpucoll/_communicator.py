@@ -5,17 +5,17 @@ from __future__ import annotations
 import atexit
 import contextlib
 import ctypes
+import functools
 import importlib
 import os
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from ctypes import byref
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from ._arrays import HOST, Array, describe, stream_handle
 from ._call import Call, Options, Request
-from ._errors import ArgumentError
-from ._library import OPS, TYPES, UNSET, Config, api
+from ._errors import ArgumentError, Error, Fault
+from ._library import OPS, TYPES, UNSET, Config, api, c_int, c_text
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -25,8 +25,9 @@ Op = Literal[
     "minloc", "maxloc",
 ]  # fmt: skip
 Counts = Sequence[int]
+_Method = TypeVar("_Method", bound=Callable[..., object])
 
-# Closing is collective, so the garbage collector must never do it. The oldest is first.
+# Closing is collective, so the garbage collector must never do it.
 _open_communicators: list[Communicator] = []
 
 
@@ -34,14 +35,30 @@ def _or_none(number: int) -> int | None:
     return None if number < 0 else number
 
 
-def _or_minus_one(number: int | None) -> int:
-    return -1 if number is None else number
+def _or_minus_one(number: int | None, name: str) -> int:
+    return -1 if number is None else c_int(number, name)
 
 
 def _in_place(send: object, recv: object) -> tuple[object, object]:
     if send is None:
         raise TypeError("send is None.\nPass an array.")
     return send, send if recv is None else recv
+
+
+def _awaited(method: _Method) -> _Method:
+    """Mark a call that its group or other ranks count on: they learn why it failed."""
+
+    @functools.wraps(method)
+    def call(self: Communicator, /, *arguments: object, **options: object) -> object:
+        try:
+            return method(self, *arguments, **options)
+        except Fault:
+            raise
+        except Exception as error:
+            self._refuse(error)
+            raise
+
+    return cast(_Method, call)
 
 
 class Communicator:
@@ -80,16 +97,17 @@ class Communicator:
             raise ArgumentError("the communicator is closed.\nMake a new one.")
         return self._handle
 
-    def _wait_for_requests(self) -> None:
-        for request in list(self._pending):
-            request.wait()
+    def _refuse(self, error: BaseException) -> None:
+        reason = str(error) if isinstance(error, Error) else repr(error)
+        api.comm_refuse(self._handle, reason.encode(errors="replace"))
 
     def close(self) -> None:
         """Wait for the calls in flight, and free the communicator. Collective."""
         if self._handle is None:
             return
         try:
-            self._wait_for_requests()
+            for request in list(self._pending):
+                request.wait()
         finally:
             handle, self._handle = self._handle, None
             _open_communicators.remove(self)
@@ -99,10 +117,12 @@ class Communicator:
                 api.comm_destroy(handle)
             self._registered.clear()
 
+    @_awaited
     def split(self, color: int | None, key: int = 0) -> Communicator | None:
         """The ranks that pass the same color, ordered by key. None joins no part."""
         part = ctypes.c_void_p()
-        api.comm_split(self._open(), _or_minus_one(color), key, byref(part))
+        place = _or_minus_one(color, "color"), c_int(key, "key")
+        api.comm_split(self._open(), *place, byref(part))
         return Communicator(part) if part else None
 
     def dup(self) -> Communicator:
@@ -124,7 +144,7 @@ class Communicator:
 
     @name.setter
     def name(self, name: str) -> None:
-        api.comm_set_name(self._open(), name.encode())
+        api.comm_set_name(self._open(), c_text(name, "name"))
 
     def prepare(self) -> None:
         """Set up every route now. It must come before a graph capture."""
@@ -143,12 +163,14 @@ class Communicator:
         for request in list(self._pending):
             request.test()
 
+    @_awaited
     def register(self, array: object) -> None:
         """Let calls skip a copy of the array, and keep it alive. Collective."""
         found = describe(array, None, "register", "array")
         api.register(self._open(), found.address, found.nbytes)
         self._registered.append(found)
 
+    @_awaited
     def deregister(self, array: object) -> None:
         """Undo register(). Collective."""
         address = describe(array, None, "deregister", "array").address
@@ -156,6 +178,7 @@ class Communicator:
         addresses = [found.address for found in self._registered]
         del self._registered[addresses.index(address)]
 
+    @_awaited
     def allreduce(
         self,
         send: object,
@@ -168,6 +191,7 @@ class Communicator:
         c = Call(self, "allreduce", *_in_place(send, recv), **how)
         return c.run(c.send, c.recv, c.count(1, 1), c.type, c.op(op))
 
+    @_awaited
     def reduce_scatter(
         self, send: object, recv: object, *, op: Op = "sum", **how: Unpack[Options]
     ) -> Request:
@@ -175,11 +199,13 @@ class Communicator:
         c = Call(self, "reduce_scatter", send, recv, **how)
         return c.run(c.send, c.recv, c.count(self.size, 1), c.type, c.op(op))
 
+    @_awaited
     def allgather(self, send: object, recv: object, **how: Unpack[Options]) -> Request:
         """Put rank i's array in block i of recv on every rank."""
         c = Call(self, "allgather", send, recv, **how)
         return c.run(c.send, c.recv, c.count(1, self.size), c.type)
 
+    @_awaited
     def broadcast(
         self,
         send: object,
@@ -190,14 +216,16 @@ class Communicator:
     ) -> Request:
         """Copy the root's send to recv on every rank."""
         recv = send if recv is None else recv
-        is_root = self.rank == root
+        is_root = self.rank == c_int(root, "root")
         c = Call(self, "broadcast", *_in_place(send if is_root else recv, recv), **how)
         return c.run(c.send, c.recv, c.count(1, 1), c.type, root)
 
+    @_awaited
     def barrier(self, stream: object = HOST, *, async_op: bool = False) -> Request:
         """Complete once every rank's stream has reached the barrier."""
         return Call(self, "barrier", None, None, stream=stream, async_op=async_op).run()
 
+    @_awaited
     def reduce(
         self,
         send: object,
@@ -209,26 +237,29 @@ class Communicator:
     ) -> Request:
         """As allreduce(), with the result on the root alone."""
         send, recv = _in_place(send, recv)
-        is_root = self.rank == root
+        is_root = self.rank == c_int(root, "root")
         c = Call(self, "reduce", send, recv if is_root else None, **how)
         return c.run(c.send, c.recv, c.count(1, is_root), c.type, c.op(op), root)
 
+    @_awaited
     def gather(
         self, send: object, recv: object, *, root: int = 0, **how: Unpack[Options]
     ) -> Request:
         """As allgather(), with the result on the root alone."""
-        is_root = self.rank == root
+        is_root = self.rank == c_int(root, "root")
         c = Call(self, "gather", send, recv if is_root else None, **how)
         return c.run(c.send, c.recv, c.count(1, self.size * is_root), c.type, root)
 
+    @_awaited
     def scatter(
         self, send: object, recv: object, *, root: int = 0, **how: Unpack[Options]
     ) -> Request:
         """Give rank i block i of the root's send."""
-        is_root = self.rank == root
+        is_root = self.rank == c_int(root, "root")
         c = Call(self, "scatter", send if is_root else None, recv, **how)
         return c.run(c.send, c.recv, c.count(self.size * is_root, 1), c.type, root)
 
+    @_awaited
     def alltoall(
         self, send: object, recv: object = None, **how: Unpack[Options]
     ) -> Request:
@@ -236,6 +267,7 @@ class Communicator:
         c = Call(self, "alltoall", *_in_place(send, recv), **how)
         return c.run(c.send, c.recv, c.count(self.size, self.size), c.type)
 
+    @_awaited
     def scan(
         self,
         send: object,
@@ -248,6 +280,7 @@ class Communicator:
         c = Call(self, "scan", *_in_place(send, recv), **how)
         return c.run(c.send, c.recv, c.count(1, 1), c.type, c.op(op))
 
+    @_awaited
     def exscan(
         self,
         send: object,
@@ -260,6 +293,7 @@ class Communicator:
         c = Call(self, "exscan", *_in_place(send, recv), **how)
         return c.run(c.send, c.recv, c.count(1, 1), c.type, c.op(op))
 
+    @_awaited
     def allgatherv(
         self,
         send: object,
@@ -274,6 +308,7 @@ class Communicator:
         c.expect("send", counts[self.rank])
         return c.run(c.send, c.recv, *blocks, c.type)
 
+    @_awaited
     def reduce_scatterv(
         self,
         send: object,
@@ -290,6 +325,7 @@ class Communicator:
         c.expect("recv", counts[self.rank])
         return c.run(c.send, c.recv, *blocks, c.type, c.op(op))
 
+    @_awaited
     def gatherv(
         self,
         send: object,
@@ -301,11 +337,12 @@ class Communicator:
         **how: Unpack[Options],
     ) -> Request:
         """As gather(), with counts[i] elements from rank i. Only the root needs them."""
-        is_root = self.rank == root
+        is_root = self.rank == c_int(root, "root")
         c = Call(self, "gatherv", send, recv if is_root else None, **how)
         blocks = c.blocks("recv", counts, offsets) if is_root else (None, None)
         return c.run(c.send, c.send_count, c.recv, *blocks, c.type, root)
 
+    @_awaited
     def scatterv(
         self,
         send: object,
@@ -317,11 +354,12 @@ class Communicator:
         **how: Unpack[Options],
     ) -> Request:
         """As scatter(), with counts[i] elements for rank i. Only the root needs them."""
-        is_root = self.rank == root
+        is_root = self.rank == c_int(root, "root")
         c = Call(self, "scatterv", send if is_root else None, recv, **how)
         blocks = c.blocks("send", counts, offsets) if is_root else (None, None)
         return c.run(c.send, *blocks, c.recv, c.recv_count, c.type, root)
 
+    @_awaited
     def alltoallv(
         self,
         send: object,
@@ -338,16 +376,19 @@ class Communicator:
         received = c.blocks("recv", recv_counts, recv_offsets)
         return c.run(c.send, *sent, c.recv, *received, c.type)
 
+    @_awaited
     def send(self, send: object, to: int | None, **how: Unpack[Options]) -> Request:
         """Send the array to a rank, or to None. It may wait for the receive."""
         c = Call(self, "send", send, None, **how)
-        return c.run(c.send, c.send_count, c.type, _or_minus_one(to))
+        return c.run(c.send, c.send_count, c.type, _or_minus_one(to, "to"))
 
+    @_awaited
     def recv(self, recv: object, source: int | None, **how: Unpack[Options]) -> Request:
         """Fill the array from a rank, or from None."""
         c = Call(self, "recv", None, recv, **how)
-        return c.run(c.recv, c.recv_count, c.type, _or_minus_one(source))
+        return c.run(c.recv, c.recv_count, c.type, _or_minus_one(source, "source"))
 
+    @_awaited
     def sendrecv(
         self,
         send: object,
@@ -358,24 +399,28 @@ class Communicator:
     ) -> Request:
         """Send and receive at once."""
         c = Call(self, "sendrecv", send, recv, **how)
-        sent = c.send, c.send_count, _or_minus_one(to)
-        return c.run(*sent, c.recv, c.recv_count, _or_minus_one(source), c.type)
+        sent = c.send, c.send_count, _or_minus_one(to, "to")
+        received = c.recv, c.recv_count, _or_minus_one(source, "source")
+        return c.run(*sent, *received, c.type)
 
     @contextlib.contextmanager
     def group(self, *, async_op: bool = False) -> Iterator[Request]:
         """Run the calls in the `with` block at its end, as one, with one request."""
         if self._group:
-            yield self._group
+            try:
+                yield self._group
+            except BaseException as error:
+                self._refuse(error)
+                raise
             return
         api.group_start(self._open())
         request = self._group = Request(self._pending)
         try:
             yield request
-        except BaseException:
-            # A refused call makes the library drop the group, whose peers may not come.
-            with contextlib.suppress(ArgumentError):
-                api.send(None, 0, -1, -1, self._handle, HOST, None)
-            with contextlib.suppress(ArgumentError):
+        except BaseException as error:
+            # That makes the library drop the group, whose peers may not come.
+            self._refuse(error)
+            with contextlib.suppress(Error):
                 api.group_end(self._handle, None)
             raise
         else:
@@ -409,11 +454,15 @@ def from_mpi(
         raise TypeError(f"comm is a {type(comm).__name__}.\nPass one of mpi4py.")
     config = Config(
         ctypes.sizeof(Config),
-        UNSET if device is None else -1 if device == "none" else device,
-        None if backends is None else backends.encode(),
-        UNSET if reproducible is None else reproducible,
+        UNSET
+        if device is None
+        else -1
+        if device == "none"
+        else c_int(device, "device"),
+        None if backends is None else c_text(backends, "backends"),
+        UNSET if reproducible is None else bool(reproducible),
         UNSET if timeout is None else timeout,
-        None if name is None else name.encode(),
+        None if name is None else c_text(name, "name"),
     )
     mpi = importlib.import_module("mpi4py.MPI")
     if not mpi.Is_initialized() or mpi.Is_finalized():
@@ -433,13 +482,12 @@ def from_mpi(
 
 @atexit.register
 def _leave() -> None:
-    """Finish with the arrays before Python frees them, and end what init() started."""
-    # After an uncaught exception the other ranks may be waiting in a call. Leaving MPI
-    # running makes the launcher end them.
-    if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):
-        return
-    for comm in _open_communicators[::-1]:
-        if comm._process == os.getpid():
-            comm._wait_for_requests()
-            if comm._is_world:
-                comm.close()
+    """Leave the end of what init() started to C, which can see the exit status.
+
+    After a failure the other ranks may never come, so nothing here waits for them.
+    """
+    for comm in _open_communicators:
+        # Calls in flight and registrations outlast Python, and so must their arrays.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(comm))
+        if comm._is_world and comm._process == os.getpid():
+            api.finalize_at_exit()

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import operator
 import os
 import shutil
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-from ._errors import BY_STATUS, Error, UnavailableError
+from ._errors import BY_STATUS, ArgumentError, Error, UnavailableError
 
 SONAME = "libgpucoll.so.0"
 UNSET = -(2**31)
@@ -29,6 +30,7 @@ OPS = _numbered("sum prod min max avg band bor bxor land lor lxor minloc maxloc"
 
 # The result, then the arguments: a Status, a pointer, a size_t, an int or text.
 _C_TYPES: dict[str, Any] = {
+    "": None,
     "S": ctypes.c_int,
     "p": ctypes.c_void_p,
     "n": ctypes.c_size_t,
@@ -38,12 +40,14 @@ _C_TYPES: dict[str, Any] = {
 SIGNATURES = {
     "init": "S p",
     "finalize": "S ",
+    "finalize_at_exit": "S ",
     "comm_from_handle": "S ipp",
     "comm_handle": "S pp",
     "comm_split": "S piip",
     "comm_dup": "S pp",
     "comm_prepare": "S p",
     "comm_destroy": "S p",
+    "comm_refuse": " pt",
     "comm_name": "t p",
     "comm_set_name": "S pt",
     "comm_route": "S piiipp",
@@ -95,6 +99,27 @@ class Config(ctypes.Structure):
         ("timeout", ctypes.c_double),
         ("name", ctypes.c_char_p),
     )
+
+
+def c_int(value: Any, name: str) -> int:
+    """The argument `name`, once it is seen to fit. ctypes would drop its high bits."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        kind = type(value).__name__
+        raise TypeError(f"{name} is a {kind}.\nPass an integer.") from None
+    if not -(2**31) <= number < 2**31:
+        raise ArgumentError(f"{name} is {number}.\nPass one that fits in an int32.")
+    return number
+
+
+def c_text(value: object, name: str) -> bytes:
+    """The argument `name`, once it is seen that C will read all of it."""
+    if not isinstance(value, str):
+        raise TypeError(f"{name} is a {type(value).__name__}.\nPass a str.")
+    if "\0" in value:
+        raise ArgumentError(f"{name} holds a null character.\nPass text with none.")
+    return value.encode()
 
 
 def _installed() -> Iterator[str]:
