@@ -25,6 +25,8 @@ program calls
         call test_messages
         call test_requests
         call test_refusals
+        call test_ops_need_numbers
+        call test_a_refusal_drops_its_group
         call test_dup
     end if
     call test_memory
@@ -208,6 +210,31 @@ contains
         call refused('assumed-size')
         call gpucoll_allreduce(x, x, GPUCOLL_SUM, comm, stat=stat)
         call check('a call after refusals', stat == GPUCOLL_OK .and. all(x == n))
+    end subroutine
+
+    subroutine test_ops_need_numbers
+        logical :: flag
+        character :: letter
+        flag = .true.
+        letter = achar(65 + me)
+        call gpucoll_allreduce(flag, flag, GPUCOLL_SUM, comm, stat=stat, errmsg=message)
+        call refused('op does not apply to a logical')
+        call gpucoll_scan(letter, letter, GPUCOLL_MAX, comm, stat=stat, errmsg=message)
+        call refused('no op applies to a character')
+        call gpucoll_allreduce(letter, letter, GPUCOLL_MAX, comm, datatype=GPUCOLL_UINT8)
+        call check('characters as numbers', letter == achar(65 + root))
+    end subroutine
+
+    subroutine test_a_refusal_drops_its_group
+        real, asynchronous :: x(4, 4), y
+        x = 1
+        y = 1
+        call gpucoll_group_start(comm)
+        call gpucoll_allreduce(y, y, GPUCOLL_SUM, comm)
+        call gpucoll_allreduce(x(1, :), x(1, :), GPUCOLL_SUM, comm, stat=stat)
+        call gpucoll_group_end(comm, stat=stat, errmsg=message)
+        call refused('send is not contiguous')
+        call check('a dropped group', y == 1)
     end subroutine
 
     subroutine pass_assumed_size(x)
