@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "collectives/audit.h"
 #include "gpucoll_mpi.h"
 #include "runtime/mpi_share.h"
 #include "runtime/nvtx.h"
@@ -134,9 +135,11 @@ static void announce_destroy(gpucoll_comm_t comm)
 /* Wait until every rank has ended every call, or a fault has. */
 static void part_ways(gpucoll_comm_t comm)
 {
+    unsigned flags = gc_audit_flags(comm);
+
     announce_destroy(comm);
     gc_comm_drain(comm);
-    if (meet(comm, GC_SETUP_DESTROY, &(unsigned){0}))
+    if (meet(comm, GC_SETUP_DESTROY, &flags) || gc_audit(comm, flags))
         gc_device_order_halt(&comm->device);
     gc_watchdog_release(comm->ward);
     comm->ward = NULL;
@@ -277,6 +280,8 @@ static gpucoll_status_t set_up(gpucoll_comm_t comm, const struct gc_gpu *gpu)
     if (!comm->ballot)
         return GPUCOLL_ERR_MEMORY;
     pthread_mutex_init(&comm->journal.lock, NULL);
+    comm->journal.ledgers[GC_HOST].tallies = comm->tallies;
+    comm->journal.ledgers[GC_DEVICE].tallies = comm->tallies + comm->team.size;
     gc_journal_start(&comm->journal, GC_SETUPS, GC_SETUP_CREATE);
     comm->ward = gc_watchdog_adopt(&comm->team, &comm->journal, &vocabulary);
     if (gpu)
@@ -313,7 +318,8 @@ static gpucoll_status_t found(MPI_Comm mpi, gpucoll_status_t status, const struc
     MPI_Comm_rank(mpi, &team.rank);
     early.rank = team.rank;
     status = gc_team_agree(&team, status);
-    if (!status && (comm = gc_team_calloc(&team, sizeof *comm)) == NULL)
+    if (!status && (comm = gc_team_calloc(&team, sizeof *comm + sizeof *comm->tallies * GC_SPACE_COUNT *
+                                                                    (size_t)team.size)) == NULL)
         status = GPUCOLL_ERR_MEMORY;
     if (!status) {
         comm->settings = *settings;

@@ -33,6 +33,7 @@ struct gpucoll_comm {
     uint32_t regions_made;
     bool is_world;             /* it belongs to gpucoll_init() */
     struct gpucoll_comm *next; /* older, in this process */
+    struct gc_tally tallies[]; /* of the journal's ledgers */
 };
 
 /* Collective. `name` serves unless the config has one. */

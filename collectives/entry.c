@@ -58,6 +58,14 @@ static gpucoll_status_t start(gpucoll_comm_t comm, enum gc_space space, struct g
     return status;
 }
 
+static void count_messages(struct gc_ledger *ledger, const struct gc_call *call)
+{
+    if (call->captured)
+        atomic_store(&ledger->incomplete, true);
+    for (int i = 0; i < call->transfer_count; i++)
+        gc_ledger_count(ledger, call->transfers[i].peer, call->transfers[i].sends);
+}
+
 static inline gpucoll_status_t submit_to_host(gpucoll_comm_t comm, struct gc_call *call, gpucoll_request_t *request)
 {
     const gpucoll_status_t status =
@@ -66,7 +74,9 @@ static inline gpucoll_status_t submit_to_host(gpucoll_comm_t comm, struct gc_cal
     if (status)
         return status;
     call->uncounted = call->kind == GC_EXCHANGE;
-    if (!call->uncounted)
+    if (call->uncounted)
+        count_messages(&comm->journal.ledgers[GC_HOST], call);
+    else
         gc_journal_start(&comm->journal, GC_HOST_CALLS, call->signature);
     return judge(comm, request ? start(comm, GC_HOST, call, 0, request) : gc_host_order_run(&comm->host, call));
 }
@@ -101,10 +111,12 @@ static gpucoll_status_t submit_in_context(gpucoll_comm_t comm, struct gc_call *c
                                : gc_comm_open_route(comm, GC_DEVICE, call->kind == GC_EXCHANGE);
     if (status)
         return gc_comm_refuse(comm, status);
-    if (call->kind == GC_EXCHANGE)
+    if (call->kind == GC_EXCHANGE) {
         gc_calls_note_message(&comm->journal.calls[GC_DEVICE_CALLS]);
-    else if (!call->captured) /* a graph's calls run when it is launched, which we do not see */
+        count_messages(&comm->journal.ledgers[GC_DEVICE], call);
+    } else if (!call->captured) { /* a graph's calls run when it is launched, which we do not see */
         gc_journal_start(&comm->journal, GC_DEVICE_CALLS, call->signature);
+    }
     return judge(comm, request ? start(comm, GC_DEVICE, call, capture, request)
                                : gc_device_order_run(&comm->device, call, capture, NULL));
 }

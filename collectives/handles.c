@@ -53,8 +53,10 @@ gpucoll_status_t gpucoll_comm_nccl(gpucoll_comm_t comm, struct ncclComm **nccl)
     if (!route->engine && (status = gc_comm_open_route(comm, GC_DEVICE, true)) != GPUCOLL_OK)
         return status;
     *nccl = route->engine->native;
-    if (*nccl)
+    if (*nccl) {
+        atomic_store(&comm->journal.ledgers[GC_DEVICE].incomplete, true);
         return GPUCOLL_OK;
+    }
     return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
                    "%s: device buffers go by %s on communicator \"%s\".\n"
                    "Give each rank a GPU of its own, and put nccl first in GPUCOLL_BACKENDS.",

@@ -22,6 +22,7 @@ collectives_libcore_la_SOURCES = \
 	runtime/watch/diagnosis.c runtime/watch/diagnosis.h \
 	runtime/watch/inquiry.c \
 	runtime/watch/journal.c runtime/watch/journal.h \
+	runtime/watch/ledger.c runtime/watch/ledger.h \
 	runtime/watch/link.h \
 	runtime/watch/message.c runtime/watch/message.h \
 	runtime/watch/neighbour.c runtime/watch/neighbour.h \
@@ -37,6 +38,7 @@ collectives_libcore_la_SOURCES = \
 	runtime/worker.c runtime/worker.h \
 	collectives/adapter.c \
 	collectives/assemble.c collectives/assemble.h \
+	collectives/audit.c collectives/audit.h \
 	collectives/call.c collectives/call.h \
 	collectives/comm.c collectives/comm.h \
 	collectives/completion.c \

@@ -48,21 +48,40 @@ static uint64_t purpose_of(const struct gc_journal *journal)
     return purpose;
 }
 
+static gpucoll_status_t combine(const struct gc_team *team, struct gc_ballot *ballot, int words, MPI_Op op)
+{
+    struct gc_wait wait = {.health = team->health};
+    gpucoll_status_t status = GPUCOLL_OK;
+    int done = 0;
+
+    MPI_Iallreduce(MPI_IN_PLACE, ballot->words, words, MPI_UINT64_T, op, team->mpi, &ballot->request);
+    while (!status && MPI_Test(&ballot->request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done)
+        status = gc_pause(&wait, 0);
+    return status;
+}
+
+gpucoll_status_t gc_ballot_sum(const struct gc_team *team, struct gc_ballot *ballot, uint32_t *value)
+{
+    gpucoll_status_t status;
+
+    ballot->words[0] = *value;
+    status = combine(team, ballot, 1, MPI_SUM);
+    if (!status)
+        *value = (uint32_t)ballot->words[0];
+    return status;
+}
+
 gpucoll_status_t gc_convene(const struct gc_team *team, const struct gc_journal *journal, struct gc_ballot *ballot,
                             unsigned *flags)
 {
-    struct gc_wait wait = {.health = team->health};
     gpucoll_status_t status = gc_health_check(team->health);
-    int done = 0;
 
     if (status)
         return status;
     ballot->words[FLAGS] = *flags;
     ballot->words[PURPOSE] = purpose_of(journal);
     ballot->words[NOT_PURPOSE] = ~ballot->words[PURPOSE];
-    MPI_Iallreduce(MPI_IN_PLACE, ballot->words, WORDS, MPI_UINT64_T, MPI_BOR, team->mpi, &ballot->request);
-    while (!status && MPI_Test(&ballot->request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done)
-        status = gc_pause(&wait, 0);
+    status = combine(team, ballot, WORDS, MPI_BOR);
     if (status)
         return status;
     *flags = (unsigned)ballot->words[FLAGS];

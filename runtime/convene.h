@@ -22,4 +22,7 @@ enum { GC_SUMMONS = 1 << 30 };
 gpucoll_status_t gc_convene(const struct gc_team *team, const struct gc_journal *journal, struct gc_ballot *ballot,
                             unsigned *flags);
 
+/* Collective, after that. Replace `value` by the sum of all ranks'. Unlike a blocking MPI call, it ends at a fault. */
+gpucoll_status_t gc_ballot_sum(const struct gc_team *team, struct gc_ballot *ballot, uint32_t *value);
+
 #endif

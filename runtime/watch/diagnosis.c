@@ -100,13 +100,38 @@ int gc_case_longest_waiting(const struct gc_case *facts)
     return longest;
 }
 
-static bool is_absent(const struct gc_case *facts, int rank, const struct gc_stall *stall)
+/* That of `rank` in its messages with `peer` on the device. */
+static enum gc_standing standing(const struct gc_case *facts, int rank, int peer)
+{
+    return gc_statement_compare(&facts->answers[rank].messages, rank, &facts->answers[peer].messages, peer);
+}
+
+/* A rank that has yet to begin its end of a device message of `rank`'s, or -1. With `closing`, in its destroy. */
+static int find_debtor(const struct gc_case *facts, int rank, bool closing)
+{
+    const struct gc_statement *messages = &facts->answers[rank].messages;
+
+    for (uint32_t i = 0; i < messages->count; i++) {
+        const int peer = messages->accounts[i].peer;
+
+        if (peer >= 0 && peer < facts->ranks && (!closing || is_closing(&facts->answers[peer])) &&
+            standing(facts, peer, rank) == GC_BEHIND)
+            return peer;
+    }
+    return -1;
+}
+
+static bool is_absent(const struct gc_case *facts, int rank, int waiter)
 {
     const struct gc_answer *answer = &facts->answers[rank];
+    const struct gc_stall *stall = &facts->answers[waiter].stall;
 
     if (stall->awaited > 0)
         return rank == stall->awaited - 1;
-    /* Which message a stream is held by is not known. */
+    if (stall->awaited == GC_AWAITS_MESSAGES && standing(facts, rank, waiter) != GC_STANDING_UNKNOWN)
+        return standing(facts, rank, waiter) == GC_BEHIND ||
+               answer->started[stall->sequence] < facts->answers[waiter].started[stall->sequence];
+    /* With no counts to go by, any rank that does not wait likewise may be the one. */
     if (stall->awaited == GC_AWAITS_MESSAGES)
         return answer->presence != GC_PRESENT || answer->stall.awaited != GC_AWAITS_MESSAGES;
     return answer->presence != GC_PRESENT || answer->started[stall->sequence] < stall->call;
@@ -115,8 +140,7 @@ static bool is_absent(const struct gc_case *facts, int rank, const struct gc_sta
 bool gc_case_has_absent(const struct gc_case *facts, int waiter, bool refused)
 {
     for (int rank = 0; rank < facts->ranks; rank++)
-        if (rank != waiter && is_absent(facts, rank, &facts->answers[waiter].stall) &&
-            (!refused || facts->answers[rank].refused))
+        if (rank != waiter && is_absent(facts, rank, waiter) && (!refused || facts->answers[rank].refused))
             return true;
     return false;
 }
@@ -140,9 +164,12 @@ static void say_state(const struct gc_case *facts, int rank, const void *context
     /* Of its device calls, a rank knows only that the last has not ended. */
     const bool knows =
         answer->stall.call && (sequence != GC_DEVICE_CALLS || answer->stall.awaited || !answer->started[sequence]);
-    const struct gc_stall call = knows ? answer->stall : last_call(answer, sequence);
+    const int debtor = answer->stall.awaited == GC_AWAITS_MESSAGES ? find_debtor(facts, rank, false) : -1;
+    struct gc_stall call = knows ? answer->stall : last_call(answer, sequence);
     char text[GC_NOTE_SIZE];
 
+    if (debtor >= 0)
+        call.awaited = 1 + debtor;
     if (answer->presence != GC_PRESENT)
         snprintf(line, LINE_SIZE, "%s", missing[answer->presence]);
     else
@@ -161,8 +188,10 @@ struct blame {
 
 static bool is_to_blame(const struct gc_case *facts, int rank, const struct blame *blame)
 {
-    return rank != blame->waiter && is_absent(facts, rank, &facts->answers[blame->waiter].stall) &&
-           !(blame->spares_messages && facts->answers[rank].stall.awaited > 0);
+    const int64_t awaited = facts->answers[rank].stall.awaited;
+
+    return rank != blame->waiter && is_absent(facts, rank, blame->waiter) &&
+           !(blame->spares_messages && (awaited > 0 || awaited == GC_AWAITS_MESSAGES));
 }
 
 static void say_absent(const struct gc_case *facts, int rank, const void *context, char line[static LINE_SIZE])
@@ -257,6 +286,7 @@ enum loss { DIED, DESTROYED, FAILED, LOSS_COUNT };
 struct suspicion {
     enum loss loss;
     struct gc_answer furthest;
+    int defaulter;
 };
 
 /* A firewall can refuse a connection too, so only one that was up and then broke shows a death. */
@@ -280,14 +310,25 @@ static bool owes_message(const struct gc_case *facts, int rank)
     return false;
 }
 
+/* A rank that has not begun its end of a device message, and whose counts are final; or -1. */
+static int find_defaulter(const struct gc_case *facts)
+{
+    int defaulter = -1;
+
+    for (int rank = 0; defaulter < 0 && rank < facts->ranks; rank++)
+        defaulter = find_debtor(facts, rank, true);
+    return defaulter;
+}
+
 static bool has_left(const struct gc_case *facts, int rank, const struct suspicion *suspicion)
 {
     const struct gc_answer *answer = &facts->answers[rank], *furthest = &suspicion->furthest;
 
-    return is_closing(answer) && ((furthest->stall.awaited && owes_message(facts, rank)) ||
-                                  answer->started[GC_HOST_CALLS] < furthest->started[GC_HOST_CALLS] ||
-                                  answer->started[GC_DEVICE_CALLS] < furthest->started[GC_DEVICE_CALLS] ||
-                                  answer->started[GC_SETUPS] <= furthest->started[GC_SETUPS]);
+    return is_closing(answer) &&
+           ((furthest->stall.awaited && owes_message(facts, rank)) || rank == suspicion->defaulter ||
+            answer->started[GC_HOST_CALLS] < furthest->started[GC_HOST_CALLS] ||
+            answer->started[GC_DEVICE_CALLS] < furthest->started[GC_DEVICE_CALLS] ||
+            answer->started[GC_SETUPS] <= furthest->started[GC_SETUPS]);
 }
 
 /* The most calls that any rank has made, the most set-ups that a destroy cannot join, and any wait for a message. */
@@ -332,7 +373,7 @@ bool gc_diagnose_loss(const struct gc_case *facts, bool with_deaths, struct gc_v
     };
     const int waiter = gc_case_longest_waiting(facts);
     const struct gc_answer *waiting = &facts->answers[waiter < 0 ? 0 : waiter];
-    struct suspicion suspicion = {DIED, find_furthest(facts)};
+    struct suspicion suspicion = {DIED, find_furthest(facts), find_defaulter(facts)};
     char headline[GC_MESSAGE_MAX / 2], table[GC_MESSAGE_MAX];
 
     if (waiter < 0 || !with_deaths)

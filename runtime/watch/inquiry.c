@@ -70,6 +70,7 @@ void gc_watch_answer(struct gc_watch *watch, struct gc_divergence disputed, stru
         answer->started[sequence] = atomic_load(&watch->journal->calls[sequence].started);
         answer->last[sequence] = gc_journal_find(watch->journal, sequence, answer->started[sequence]).signature;
     }
+    gc_ledger_state(&watch->journal->ledgers[GC_DEVICE_CALLS], watch->rank, watch->ranks, &answer->messages);
     if (disputed.call && disputed.call <= answer->started[disputed.sequence]) {
         answer->disputed = gc_journal_find(watch->journal, disputed.sequence, disputed.call).signature;
         since = answer->started[disputed.sequence] - disputed.call + 1;

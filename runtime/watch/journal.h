@@ -15,6 +15,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "runtime/watch/ledger.h"
+
 /* The first two are numbered as enum gc_space is, and are the ones that ranks compare. Calls count from 1 in each. */
 enum gc_sequence { GC_HOST_CALLS, GC_DEVICE_CALLS, GC_SETUPS, GC_SEQUENCE_COUNT, GC_COMPARED = GC_SETUPS };
 
@@ -48,10 +50,11 @@ struct gc_calls {
     _Atomic uint64_t message_before; /* the number of the call that follows the latest message on the device */
 };
 
-/* Zeroed to begin with, but for the lock. */
+/* Zeroed to begin with, but for the lock and the tallies. */
 struct gc_journal {
     struct gc_calls calls[GC_SEQUENCE_COUNT];
     _Atomic uint64_t runs[GC_SEQUENCE_COUNT][GC_RUNS][3];
+    struct gc_ledger ledgers[GC_COMPARED];
 
     pthread_mutex_t lock;
     uint64_t refused_after; /* how many calls had been made */

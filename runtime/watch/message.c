@@ -32,7 +32,8 @@ static bool accept_answer(struct gc_answer *answer)
     tidy(answer->gpu, sizeof answer->gpu);
     tidy(answer->note, sizeof answer->note);
     return answer->presence <= GC_PRESENT && answer->role <= GC_TELLING && answer->fault <= GPUCOLL_ERR_SYSTEM &&
-           answer->stall.sequence < GC_SEQUENCE_COUNT && answer->divergence.sequence < GC_COMPARED;
+           answer->stall.sequence < GC_SEQUENCE_COUNT && answer->divergence.sequence < GC_COMPARED &&
+           answer->messages.count <= GC_ACCOUNTS;
 }
 
 static bool accept_body(struct gc_message *message)

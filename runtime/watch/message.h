@@ -43,6 +43,7 @@ struct gc_answer {
     struct gc_stall warned;          /* the last that it warned of */
     struct gc_divergence divergence; /* that it knows of */
     uint64_t disputed;               /* its signature in the call that the question named, or 0 */
+    struct gc_statement messages;    /* on the device, where a wait does not show whom it is for */
     char gpu[16];
     char note[GC_NOTE_SIZE]; /* the fault, the refusal, or where else it waits */
 };

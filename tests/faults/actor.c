@@ -257,6 +257,26 @@ static gpucoll_status_t never_send(void)
     return is_culprit ? destroy(&comm) : pass_message();
 }
 
+/* The watchdog goes by the counts, so the others may wait where it cannot see them. */
+static gpucoll_status_t leave_ring_early(void)
+{
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (int step = is_culprit; !status && step < 3; step++)
+        status = gpucoll_sendrecv(send, COUNT, (rank + 1) % ranks, recv, COUNT, (rank + ranks - 1) % ranks,
+                                  GPUCOLL_FLOAT32, comm, NULL, NULL);
+    return is_culprit ? destroy(&comm) : complete(comm, status);
+}
+
+/* The message is small enough to need no receive. */
+static gpucoll_status_t never_receive(void)
+{
+    MUST(pass_message());
+    if (is_culprit)
+        MUST(gpucoll_send(send, 1, GPUCOLL_FLOAT32, 1, comm, NULL, NULL));
+    return checked_sum();
+}
+
 /* One rank waits for 4 s in all, and never for long. */
 static gpucoll_status_t send_slowly(void)
 {
@@ -300,6 +320,8 @@ static const struct scene {
     {"create", create_late, false},
     {"message", send_late, false},
     {"unsent", never_send, false},
+    {"ring", leave_ring_early, false},
+    {"unreceived", never_receive, false},
     {"trickle", send_slowly, false},
     {"idle", idle, false},
 };

@@ -1,4 +1,4 @@
-/* The watchdog's pure parts: journals, the choice of an address, and the stopwatch. */
+/* The watchdog's pure parts: journals, ledgers, the choice of an address, and the stopwatch. */
 #include <arpa/inet.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -73,6 +73,39 @@ static void a_difference_outlasts_the_ring(void **state)
     assert_in_range(divergence.call, 5, CALLS_MAX);
 }
 
+static void a_statement_shows_who_is_behind_as_far_as_it_reaches(void **state)
+{
+    enum { RANKS = 100, HUB = 50 };
+    static struct gc_tally tallies[2][RANKS];
+    struct gc_ledger hub = {.tallies = tallies[0]}, spoke = {.tallies = tallies[1]};
+    struct gc_statement of_hub, of_spoke;
+
+    (void)state;
+    for (int peer = 0; peer < RANKS; peer++)
+        gc_ledger_count(&hub, peer, true);
+    gc_ledger_state(&hub, HUB, RANKS, &of_hub);
+    for (int rank = HUB + 1; rank < RANKS; rank++) {
+        const bool is_near = rank - HUB <= GC_ACCOUNTS / 2;
+
+        /* The first wraps round to just under the hub's count. */
+        for (uint32_t receives = UINT32_MAX; receives != 3; receives++) {
+            const bool is_behind = receives == UINT32_MAX || receives == 0;
+
+            atomic_store(&spoke.tallies[HUB].receives, receives);
+            gc_ledger_state(&spoke, rank, RANKS, &of_spoke);
+            assert_int_equal(gc_statement_compare(&of_spoke, rank, &of_hub, HUB), !is_near    ? GC_STANDING_UNKNOWN
+                                                                                  : is_behind ? GC_BEHIND
+                                                                                              : GC_ABREAST);
+            assert_int_equal(gc_statement_compare(&of_hub, HUB, &of_spoke, rank), !is_near        ? GC_STANDING_UNKNOWN
+                                                                                  : receives == 2 ? GC_BEHIND
+                                                                                                  : GC_ABREAST);
+        }
+    }
+    atomic_store(&spoke.incomplete, true);
+    gc_ledger_state(&spoke, HUB + 1, RANKS, &of_spoke);
+    assert_int_equal(gc_statement_compare(&of_hub, HUB, &of_spoke, HUB + 1), GC_STANDING_UNKNOWN);
+}
+
 /* Interfaces with a prefix of 24 bits, up to a NULL. */
 static struct gc_address host(const char *const *interfaces)
 {
@@ -119,6 +152,7 @@ int main(void)
         cmocka_unit_test(a_rank_that_is_only_ahead_does_not_differ),
         cmocka_unit_test(the_first_call_that_differs_is_found),
         cmocka_unit_test(a_difference_outlasts_the_ring),
+        cmocka_unit_test(a_statement_shows_who_is_behind_as_far_as_it_reaches),
         cmocka_unit_test(a_shared_subnet_is_preferred_and_an_address_of_our_own_never_used),
         cmocka_unit_test(time_in_suspension_hardly_counts),
     };

@@ -176,6 +176,12 @@ a_timeout_returns() {
     returns never ERR_TIMEOUT 3 "communicator \"never\" has waited [0-9.]+ s for $culprit:"
 }
 
+a_ring_that_one_leaves_early_returns() {
+    GPUCOLL_ON_FAULT='return' play ring
+    ends 0
+    returns ring ERR_PEER 3 "$culprit stopped short of the calls that others make on communicator \"ring\":"
+}
+
 a_call_that_cannot_return_ends_the_job() {
     GPUCOLL_ON_FAULT='return' play destroy
     ends 1
