@@ -29,6 +29,16 @@ gpucoll_status_t gc_comm_check(gpucoll_comm_t comm, const char *function)
     return gc_health_check(&comm->health);
 }
 
+static bool is_in_service(gpucoll_comm_t comm)
+{
+    return comm->team.mpi != MPI_COMM_NULL && !atomic_load(&comm->health.status);
+}
+
+gpucoll_status_t gc_comm_check_closable(gpucoll_comm_t comm, const char *function)
+{
+    return is_in_service(comm) ? gc_comm_refuse(comm, gc_group_check_empty(&comm->group, function)) : GPUCOLL_OK;
+}
+
 gpucoll_status_t gc_comm_drain(gpucoll_comm_t comm)
 {
     gc_host_order_drain(&comm->host);
@@ -137,6 +147,10 @@ static void part_ways(gpucoll_comm_t comm)
 {
     unsigned flags = gc_audit_flags(comm);
 
+    if (comm->group.begun && is_in_service(comm))
+        gc_log(GC_LOG_WARN,
+               "rank %d leaves communicator \"%s\" with a group open, whose calls never ran. Call gpucoll_group_end.",
+               comm->team.rank, comm->settings.name);
     announce_destroy(comm);
     gc_comm_drain(comm);
     if (meet(comm, GC_SETUP_DESTROY, &flags) || gc_audit(comm, flags))
@@ -249,6 +263,9 @@ gpucoll_status_t gpucoll_comm_destroy(gpucoll_comm_t comm)
 
     if (!comm)
         return gc_comm_check(comm, __func__);
+    status = gc_comm_check_closable(comm, __func__);
+    if (status)
+        return status;
     if (!comm->is_world)
         return gc_comm_free(comm);
     /* Other callers of gpucoll_init() may hold it, so it lasts until gpucoll_finalize(). */

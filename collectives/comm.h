@@ -42,6 +42,9 @@ gpucoll_status_t gc_comm_create(MPI_Comm mpi, const gpucoll_config_t *config, co
 /* Collective. Free everything, and return the fault if there was one. */
 gpucoll_status_t gc_comm_free(gpucoll_comm_t comm);
 
+/* Refuse `function`, which would destroy `comm`, while the program can still run the calls of an open group. */
+gpucoll_status_t gc_comm_check_closable(gpucoll_comm_t comm, const char *function);
+
 /* What every public `function` asks first: that `comm` is there, in service, and free of faults. */
 gpucoll_status_t gc_comm_check(gpucoll_comm_t comm, const char *function);
 

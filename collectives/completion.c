@@ -130,6 +130,8 @@ gpucoll_status_t gpucoll_sync(gpucoll_comm_t comm, gpucoll_stream_t stream)
     bool pushed, captured = false;
 
     if (!status)
+        status = gc_comm_refuse(comm, gc_group_check_empty(&comm->group, __func__));
+    if (!status)
         status = gc_comm_space(comm, stream, __func__, &space);
     if (status)
         return status;

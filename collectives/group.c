@@ -10,6 +10,14 @@ static const size_t fused_max[GC_SPACE_COUNT] = {[GC_HOST] = 4 << 10, [GC_DEVICE
 
 enum { FUSED_TOTAL_MAX = 1 << 20 }; /* fits in any workspace */
 
+gpucoll_status_t gc_group_check_empty(const struct gc_group *group, const char *function)
+{
+    if (!group->begun)
+        return GPUCOLL_OK;
+    return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                   "%s: a group is open, and its calls have not run.\nCall gpucoll_group_end first.", function);
+}
+
 void gc_group_free(struct gc_group *group)
 {
     free(group->messages.items);

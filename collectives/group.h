@@ -20,6 +20,9 @@ struct gc_group {
     char reason[GC_MESSAGE_MAX];
 };
 
+/* Refuse `function`, which would have the calls that an open group holds lost, or taken as done. */
+gpucoll_status_t gc_group_check_empty(const struct gc_group *group, const char *function);
+
 void gc_group_free(struct gc_group *group);
 
 #endif

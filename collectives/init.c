@@ -73,8 +73,10 @@ gpucoll_status_t gpucoll_init(gpucoll_comm_t *world)
 /* After a fault some ranks may never come, but MPI offers no other way to leave with a status of 0. */
 static gpucoll_status_t release(void)
 {
-    gpucoll_status_t status;
+    gpucoll_status_t status = shared.comm ? gc_comm_check_closable(shared.comm, "gpucoll_finalize") : GPUCOLL_OK;
 
+    if (status)
+        return status;
     /* This shuts all communicators down together. */
     if (shared.started_mpi && gc_mpi_is_running())
         MPI_Finalize();

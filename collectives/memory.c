@@ -158,6 +158,9 @@ static gpucoll_status_t give_up(gpucoll_comm_t comm, const char *function, void 
 
     if (status || (!buffer && !borrowed))
         return status;
+    status = gc_group_check_empty(&comm->group, function);
+    if (status)
+        return gc_comm_refuse(comm, status);
     link = link_to(comm, buffer, borrowed);
     if (!link)
         return gc_comm_refuse(comm, gc_fail(GPUCOLL_ERR_ARGUMENT,

@@ -366,6 +366,9 @@ GPUCOLL_API gpucoll_status_t gpucoll_sendrecv(const void *send, size_t send_coun
  * The calls all pass the same stream and a NULL request, and none may use what another writes. Their sends and
  * receives advance together, so no order of them can deadlock. Their collectives follow, and small all-reduces of one
  * type and op that are next to each other travel as one, so all ranks must group their collectives alike.
+ *
+ * While it holds a call, gpucoll_sync(), gpucoll_free(), gpucoll_deregister(), gpucoll_comm_destroy() and the last
+ * gpucoll_finalize() return GPUCOLL_ERR_ARGUMENT and do nothing.
  */
 GPUCOLL_API gpucoll_status_t gpucoll_group_start(gpucoll_comm_t comm);
 

@@ -179,6 +179,18 @@ static gpucoll_status_t finalize_early(void)
     exit(0);
 }
 
+static gpucoll_status_t leave_group_open(void)
+{
+    MUST(gpucoll_init(&other));
+    MUST(gpucoll_group_start(other));
+    if (is_culprit) {
+        MUST(gpucoll_barrier(other, NULL, NULL));
+        require(gpucoll_finalize() == GPUCOLL_ERR_ARGUMENT, "the group was dropped");
+    }
+    MPI_Finalize();
+    exit(0);
+}
+
 static gpucoll_status_t die(void)
 {
     if (is_culprit)
@@ -311,6 +323,7 @@ static const struct scene {
     {"refused", pass_null, false},
     {"destroy", destroy_early, false},
     {"finalize", finalize_early, false},
+    {"group", leave_group_open, false},
     {"death", die, true},
     {"late", come_late, false},
     {"stopped", stop, false},

@@ -66,6 +66,13 @@ a_send_with_no_receive_ends_the_job() {
         '  rank 2 sent 1 more on the host than rank 1 received from it'
 }
 
+a_group_that_is_left_open_gets_a_warning() {
+    play group
+    ends 0
+    counts err 1 '^gpucoll: rank 2 leaves communicator "world" with a group open'
+    counts err 1 '^gpucoll:'
+}
+
 test_many_short_waits_for_messages_are_no_timeout() {
     route=shm launch=(-np 2)
     GPUCOLL_TIMEOUT=2 play trickle
@@ -103,7 +110,7 @@ test_plain_mpirun_reports_a_timeout() {
 
 on shm "${ending[@]}" "${warning[@]}" "${returning[@]}" a_refused_call_is_explained_at_once \
     latecomers_to_a_set_up_are_named a_set_up_times_out different_set_ups_are_a_mismatch a_late_sender_is_named \
-    a_send_with_no_receive_ends_the_job
+    a_send_with_no_receive_ends_the_job a_group_that_is_left_open_gets_a_warning
 on mpi "${ending[@]}" "${warning[@]}" a_mismatch_that_completes_returns a_call_that_cannot_return_ends_the_job \
     a_sender_that_has_left_is_a_fault
 run_tests 6

@@ -175,6 +175,25 @@ void groups_first_call(enum space space)
 }
 
 /* One bad call drops the whole group. */
+static void refuse_to_drop_calls(gpucoll_stream_t stream)
+{
+    static char registered;
+    void *allocated = NULL;
+
+    OK(gpucoll_alloc(world.comm, 1, GPUCOLL_MEMORY_HOST, &allocated));
+    OK(gpucoll_register(world.comm, &registered, 1));
+    OK(gpucoll_group_start(world.comm));
+    OK(gpucoll_sync(world.comm, stream));
+    OK(gpucoll_barrier(world.comm, stream, NULL));
+    REFUSED("group is open", gpucoll_sync(world.comm, stream));
+    REFUSED("group is open", gpucoll_free(world.comm, allocated));
+    REFUSED("group is open", gpucoll_deregister(world.comm, &registered));
+    REFUSED("group is open", gpucoll_comm_destroy(world.comm));
+    OK(gpucoll_group_end(world.comm, NULL));
+    OK(gpucoll_deregister(world.comm, &registered));
+    OK(gpucoll_free(world.comm, allocated));
+}
+
 void groups_refusals(enum space space)
 {
     struct batch batch = {.group = &world, .space = space};
@@ -208,4 +227,5 @@ void groups_refusals(enum space space)
     batch_check_untouched(&batch);
     batch_run(&batch);
     batch_close(&batch);
+    refuse_to_drop_calls(stream);
 }
