@@ -41,6 +41,8 @@ gpucoll_status_t gc_comm_check_closable(gpucoll_comm_t comm, const char *functio
 
 gpucoll_status_t gc_comm_drain(gpucoll_comm_t comm)
 {
+    gc_calls_join_all(&comm->journal.calls[GC_HOST_CALLS]);
+    gc_calls_join_all(&comm->journal.calls[GC_DEVICE_CALLS]);
     gc_host_order_drain(&comm->host);
     return comm->routes[GC_DEVICE].engine ? gc_device_order_drain(&comm->device) : gc_health_check(&comm->health);
 }

@@ -51,6 +51,8 @@ static gpucoll_status_t wait_on_host(gpucoll_request_t request, const char *func
 
     if (!comm)
         return GPUCOLL_OK;
+    if (!request->call.captured)
+        gc_calls_join(&comm->journal.calls[request->space], request->number);
     if (request->space == GC_DEVICE)
         return poll_device(request, function, true, NULL);
     gc_host_order_wait(&comm->host, request);
@@ -136,6 +138,7 @@ gpucoll_status_t gpucoll_sync(gpucoll_comm_t comm, gpucoll_stream_t stream)
     if (status)
         return status;
     if (space == GC_HOST) {
+        gc_calls_join_all(&comm->journal.calls[GC_HOST_CALLS]);
         gc_host_order_drain(&comm->host);
         return gc_health_check(&comm->health);
     }

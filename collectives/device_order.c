@@ -98,6 +98,25 @@ gpucoll_status_t gc_device_order_test(const struct gc_device_order *order, gc_CU
     return status || *done || result == GC_CUDA_ERROR_NOT_READY ? status : gc_cuda_fail(result, "work on the GPU");
 }
 
+static bool has_last_call(const struct gc_chain *chain, gc_CUstream stream)
+{
+    unsigned long long id = 0;
+
+    return chain->identified && gc_cuda.cuStreamGetId(stream, &id) == GC_CUDA_SUCCESS && id == chain->id;
+}
+
+/* Show the watchdog what a long wait is for. The program's own kernels may take as long as they like. */
+static void show_wait(const struct gc_device_order *order, gc_CUevent event, gc_CUstream stream)
+{
+    struct gc_calls *calls = &order->journal->calls[GC_DEVICE_CALLS];
+
+    if (!event && has_last_call(&order->live, stream))
+        gc_calls_join_all(calls);
+    gc_calls_await(calls, gc_cuda.cuEventQuery(order->live.end) != GC_CUDA_ERROR_NOT_READY ? GC_AWAITS_NOTHING
+                          : calls->message_before > calls->started                         ? GC_AWAITS_MESSAGES
+                                                                                           : GC_AWAITS_CALLS);
+}
+
 gpucoll_status_t gc_device_order_wait(const struct gc_device_order *order, gc_CUevent event, gc_CUstream stream)
 {
     /* On one CPU, spinning would starve the thread that stages for this very stream. */
@@ -109,11 +128,8 @@ gpucoll_status_t gc_device_order_wait(const struct gc_device_order *order, gc_CU
 
     while ((status = gc_device_order_test(order, event, stream, &done)) == GPUCOLL_OK && !done) {
         gc_pause(&wait, 0);
-        /* The program's own kernels may take as long as they like. */
         if (order->live.begun && wait.started && gc_now() - wait.started > LONG_WAIT_NS)
-            gc_calls_await(calls, gc_cuda.cuEventQuery(order->live.end) != GC_CUDA_ERROR_NOT_READY ? GC_AWAITS_NOTHING
-                                  : calls->message_before > calls->started                         ? GC_AWAITS_MESSAGES
-                                                                                                   : GC_AWAITS_CALLS);
+            show_wait(order, event, stream);
     }
     gc_calls_await(calls, GC_AWAITS_NOTHING);
     return status;

@@ -43,6 +43,7 @@ static gpucoll_status_t start(gpucoll_comm_t comm, enum gc_space space, struct g
         return status;
     request->comm = comm;
     request->call = *call;
+    request->number = atomic_load_explicit(&comm->journal.calls[space].started, memory_order_relaxed);
     if (space == GC_HOST) {
         request->transfers.count = 0;
         status = gc_transfers_append(&request->transfers, call->transfers, call->transfer_count);
@@ -74,6 +75,8 @@ static inline gpucoll_status_t submit_to_host(gpucoll_comm_t comm, struct gc_cal
     if (status)
         return status;
     call->uncounted = call->kind == GC_EXCHANGE;
+    if (request && !call->uncounted)
+        gc_calls_detach_next(&comm->journal.calls[GC_HOST_CALLS]);
     if (call->uncounted)
         count_messages(&comm->journal.ledgers[GC_HOST], call);
     else

@@ -12,6 +12,7 @@ struct gpucoll_request {
     gpucoll_status_t outcome; /* from then on */
     enum gc_space space;
     struct gc_call call;
+    uint64_t number;               /* in the journal; for a message, that of the call before */
     struct gc_transfers transfers; /* on the host: a copy of the call's */
     uint32_t ticket;               /* on the host: the worker's; unused if the call ran at once */
     bool queued;                   /* on the host: it was given to the worker */

@@ -281,6 +281,43 @@ void gc_diagnose_mismatch(const struct gc_case *facts, struct gc_divergence dive
              remedy);
 }
 
+/* A route's set-up has no place in the order of calls, and a destroy that comes too soon is a loss. */
+static bool is_ordered_setup(uint64_t setup)
+{
+    return setup == GC_SETUP_ALLOC || setup == GC_SETUP_FREE || setup == GC_SETUP_SPLIT;
+}
+
+/* Whether a rank waits for a call, before it joins a set-up that another has begun without making that call. */
+static bool has_crossing(const struct gc_case *facts, enum gc_sequence sequence)
+{
+    const struct gc_answer *const end = facts->answers + facts->ranks;
+    uint64_t setup = 0, fewest = 0;
+
+    for (const struct gc_answer *answer = facts->answers; answer < end; answer++) {
+        if (!is_ordered_setup(answer->last[GC_SETUPS]) || answer->started[GC_SETUPS] < setup)
+            continue;
+        if (answer->started[GC_SETUPS] > setup || answer->started[sequence] < fewest)
+            fewest = answer->started[sequence];
+        setup = answer->started[GC_SETUPS];
+    }
+    for (const struct gc_answer *answer = facts->answers; answer < end; answer++)
+        if (answer->stall.sequence == sequence && answer->started[GC_SETUPS] < setup && answer->joined > fewest)
+            return true;
+    return false;
+}
+
+bool gc_diagnose_deadlock(const struct gc_case *facts, struct gc_verdict *verdict)
+{
+    char headline[GC_MESSAGE_MAX / 4], table[GC_MESSAGE_MAX];
+
+    if (!has_crossing(facts, GC_HOST_CALLS) && !has_crossing(facts, GC_DEVICE_CALLS))
+        return false;
+    snprintf(headline, sizeof headline, "ranks disagree in a set-up on communicator \"%s\":", facts->communicator);
+    conclude(verdict, GPUCOLL_ERR_MISMATCH, headline, tabulate(facts, say_state, &(uint32_t){GC_SETUPS}, false, table),
+             "Allocate, register, free and split on every rank, between the same calls.");
+    return true;
+}
+
 enum loss { DIED, DESTROYED, FAILED, LOSS_COUNT };
 
 struct suspicion {

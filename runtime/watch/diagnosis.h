@@ -35,6 +35,9 @@ void gc_diagnose_mismatch(const struct gc_case *facts, struct gc_divergence dive
 /* False, unless a rank has left or failed while others still need it; or, `with_deaths`, has died. */
 bool gc_diagnose_loss(const struct gc_case *facts, bool with_deaths, struct gc_verdict *verdict);
 
+/* False, unless one rank has put a set-up before a call, and another waits for that call before the set-up. */
+bool gc_diagnose_deadlock(const struct gc_case *facts, struct gc_verdict *verdict);
+
 /* Say what `waiter` waits for and where every rank is, and end with `remedy`. */
 void gc_diagnose_stall(const struct gc_case *facts, int waiter, const char *remedy, struct gc_verdict *verdict);
 

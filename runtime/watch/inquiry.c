@@ -65,7 +65,9 @@ void gc_watch_answer(struct gc_watch *watch, struct gc_divergence disputed, stru
         .divergence = watch->divergence,
     };
     memcpy(answer->gpu, watch->gpu, sizeof answer->gpu);
-    /* Set-ups come first: once they show a destroy, the other counts are final. */
+    if (watch->stall.call && watch->stall.awaited <= 0)
+        answer->joined = gc_journal_joined(watch->journal, watch->stall.sequence);
+    /* Set-ups come next: once they show a destroy, the other counts are final. */
     for (int sequence = GC_SEQUENCE_COUNT; sequence-- > 0;) {
         answer->started[sequence] = atomic_load(&watch->journal->calls[sequence].started);
         answer->last[sequence] = gc_journal_find(watch->journal, sequence, answer->started[sequence]).signature;
@@ -229,7 +231,7 @@ static void deliberate(struct gc_watch *watch)
         rule(watch, verdict);
         return;
     }
-    if (!watch->divergence.call && finds_loss(watch, &facts, &verdict)) {
+    if (!watch->divergence.call && (finds_loss(watch, &facts, &verdict) || gc_diagnose_deadlock(&facts, &verdict))) {
         rule(watch, verdict);
         return;
     }

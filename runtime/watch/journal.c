@@ -34,6 +34,15 @@ void gc_journal_begin_run(struct gc_journal *journal, enum gc_sequence sequence,
     gc_journal_count(&calls->made);
 }
 
+uint64_t gc_journal_joined(const struct gc_journal *journal, enum gc_sequence sequence)
+{
+    const struct gc_calls *calls = &journal->calls[sequence];
+    const uint64_t started = atomic_load(&calls->started);
+
+    /* A host call with no request is its own wait. */
+    return sequence == GC_HOST_CALLS && started > atomic_load(&calls->detached) ? started : atomic_load(&calls->joined);
+}
+
 static uint64_t calls_so_far(const struct gc_journal *journal)
 {
     return atomic_load(&journal->calls[GC_HOST_CALLS].started) + atomic_load(&journal->calls[GC_DEVICE_CALLS].started);

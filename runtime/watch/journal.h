@@ -48,6 +48,8 @@ struct gc_calls {
     _Atomic int32_t awaited;
     _Atomic uint64_t waits;          /* how many such waits have ended, which tells many short ones from a long one */
     _Atomic uint64_t message_before; /* the number of the call that follows the latest message on the device */
+    _Atomic uint64_t detached;       /* the latest host call with a request, noted before it is counted */
+    _Atomic uint64_t joined;         /* a call whose end the program has waited for, or waits for */
 };
 
 /* Zeroed to begin with, but for the lock and the tallies. */
@@ -94,6 +96,22 @@ static inline void gc_calls_note_message(struct gc_calls *calls)
                           memory_order_relaxed);
 }
 
+static inline void gc_calls_detach_next(struct gc_calls *calls)
+{
+    atomic_store_explicit(&calls->detached, atomic_load_explicit(&calls->started, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+}
+
+static inline void gc_calls_join(struct gc_calls *calls, uint64_t call)
+{
+    atomic_store_explicit(&calls->joined, call, memory_order_release);
+}
+
+static inline void gc_calls_join_all(struct gc_calls *calls)
+{
+    gc_calls_join(calls, atomic_load_explicit(&calls->started, memory_order_relaxed));
+}
+
 static inline void gc_calls_await(struct gc_calls *calls, int32_t awaited)
 {
     const int32_t before = atomic_load_explicit(&calls->awaited, memory_order_relaxed);
@@ -104,6 +122,9 @@ static inline void gc_calls_await(struct gc_calls *calls, int32_t awaited)
         gc_journal_count(&calls->waits);
     atomic_store_explicit(&calls->awaited, awaited, memory_order_release);
 }
+
+/* A call that the program has begun to wait for, and so goes before any set-up that is not yet counted; or 0. */
+uint64_t gc_journal_joined(const struct gc_journal *journal, enum gc_sequence sequence);
 
 /* Keep the first line of this thread's last error, as the reason for a call that this rank did not make. */
 void gc_journal_refuse(struct gc_journal *journal);

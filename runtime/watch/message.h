@@ -40,6 +40,7 @@ struct gc_answer {
     uint32_t refused;    /* `note` is why its latest call was refused */
     uint64_t started[GC_SEQUENCE_COUNT], last[GC_SEQUENCE_COUNT];
     struct gc_stall stall;
+    uint64_t joined;                 /* as in the journal, in the sequence of the stall */
     struct gc_stall warned;          /* the last that it warned of */
     struct gc_divergence divergence; /* that it knows of */
     uint64_t disputed;               /* its signature in the call that the question named, or 0 */

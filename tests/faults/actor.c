@@ -154,6 +154,40 @@ static gpucoll_status_t differ_in_setup(void)
     return is_culprit ? gpucoll_comm_split(comm, 0, 0, &other) : gpucoll_free(comm, send);
 }
 
+static gpucoll_status_t allocate_alone(void)
+{
+    void *buffer;
+    const gpucoll_status_t status =
+        is_culprit ? gpucoll_alloc(comm, 1, GPUCOLL_MEMORY_AUTO, &buffer) : gpucoll_barrier(comm, NULL, NULL);
+
+    return status ? status : gpucoll_sync(comm, NULL);
+}
+
+/* The culprit splits before a call. The others start that call, and either wait for it or split at the cue. */
+static gpucoll_status_t split_around_call(bool waits)
+{
+    gpucoll_request_t request = NULL;
+    gpucoll_status_t status = is_culprit ? gpucoll_comm_dup(comm, &other) : GPUCOLL_OK;
+
+    if (!status)
+        status = gpucoll_barrier(comm, NULL, &request);
+    if (!status && !is_culprit && !waits) {
+        await_cue();
+        status = gpucoll_comm_dup(comm, &other);
+    }
+    return status ? status : gpucoll_wait(&request);
+}
+
+static gpucoll_status_t split_alone(void)
+{
+    return split_around_call(true);
+}
+
+static gpucoll_status_t split_past_request(void)
+{
+    return split_around_call(false);
+}
+
 static gpucoll_status_t pass_null(void)
 {
     if (is_culprit) {
@@ -320,6 +354,9 @@ static const struct scene {
     {"root", differ_in_root, false},
     {"collective", differ_in_collective, false},
     {"setup", differ_in_setup, false},
+    {"alloc", allocate_alone, false},
+    {"dup", split_alone, false},
+    {"overtaken", split_past_request, false},
     {"refused", pass_null, false},
     {"destroy", destroy_early, false},
     {"finalize", finalize_early, false},

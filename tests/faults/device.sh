@@ -23,7 +23,7 @@ a_send_with_no_receive_is_a_fault() {
 for each in ipc nccl 'staged(shm)'; do
     on "$each" "${ending[@]}" "${warning[@]}" "${returning[@]}" a_ring_that_one_leaves_early_returns
 done
-on ipc a_wait_for_a_message_is_shown a_send_with_no_receive_is_a_fault
+on ipc a_wait_for_a_message_is_shown a_send_with_no_receive_is_a_fault a_set_up_against_a_call_ends_the_job
 on ipc+nccl a_mismatch_and_a_death_return
 on 'staged(mpi)' a_call_that_cannot_return_ends_the_job
 run_tests 6

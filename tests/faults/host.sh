@@ -45,6 +45,15 @@ different_set_ups_are_a_mismatch() {
     returns setup ERR_MISMATCH 3 'ranks disagree in a set-up on communicator "setup"\.'
 }
 
+a_set_up_against_a_request_ends_the_job_only_if_that_is_waited_for() {
+    GPUCOLL_WARN_AFTER=0.5 play overtaken dup
+    shows "$culprit  in making another communicator"
+    touch cue.overtaken
+    ends 1
+    returns overtaken OK 3
+    counts err 1 '^gpucoll: ranks disagree in a set-up on communicator "dup":$'
+}
+
 a_late_sender_is_named() {
     GPUCOLL_WARN_AFTER=0.5 play message
     shows 'rank 0 .*  in a message to or from rank 2'
@@ -110,7 +119,8 @@ test_plain_mpirun_reports_a_timeout() {
 
 on shm "${ending[@]}" "${warning[@]}" "${returning[@]}" a_refused_call_is_explained_at_once \
     latecomers_to_a_set_up_are_named a_set_up_times_out different_set_ups_are_a_mismatch a_late_sender_is_named \
-    a_send_with_no_receive_ends_the_job a_group_that_is_left_open_gets_a_warning
+    a_send_with_no_receive_ends_the_job a_group_that_is_left_open_gets_a_warning \
+    a_set_up_against_a_request_ends_the_job_only_if_that_is_waited_for
 on mpi "${ending[@]}" "${warning[@]}" a_mismatch_that_completes_returns a_call_that_cannot_return_ends_the_job \
-    a_sender_that_has_left_is_a_fault
+    a_sender_that_has_left_is_a_fault a_set_up_against_a_call_ends_the_job
 run_tests 6

@@ -176,6 +176,13 @@ a_timeout_returns() {
     returns never ERR_TIMEOUT 3 "communicator \"never\" has waited [0-9.]+ s for $culprit:"
 }
 
+a_set_up_against_a_call_ends_the_job() {
+    play alloc
+    ends 1
+    reports 'ranks disagree in a set-up on communicator "alloc":' '  ranks 0-1  in (device )?call 6: barrier' \
+        "  $culprit  in gpucoll_alloc"
+}
+
 a_ring_that_one_leaves_early_returns() {
     GPUCOLL_ON_FAULT='return' play ring
     ends 0
