@@ -37,16 +37,20 @@ static gpucoll_status_t reserve(struct gc_mpi_mail *mail, const struct gc_call *
     return GPUCOLL_OK;
 }
 
-static gpucoll_status_t refuse(const struct gc_mpi_mail *mail, const struct gc_transfer *piece)
+/* The short tag cannot be read back, so the size is all that is known of the send. */
+static gpucoll_status_t refuse(const struct gc_mpi_mail *mail, const struct gc_transfer *piece, int bytes)
 {
+    const char *rest = bytes == LETTER_MAX             ? " or more"
+                       : (size_t)bytes == piece->bytes ? " of another type or call"
+                                                       : "";
     char expected[96];
 
     gc_call_describe(piece->tag, expected, sizeof expected);
     return gc_fail(
         GPUCOLL_ERR_MISMATCH,
-        "ranks disagree in a message on communicator \"%s\":\n  rank %d sends another\n  rank %d expects  %s\n"
+        "ranks disagree in a message on communicator \"%s\":\n  rank %d sends  %d bytes%s\n  rank %d expects  %s\n"
         "Give each message the same count and type at both ends, in the same order.",
-        mail->health->settings->name, piece->peer, mail->health->rank, expected);
+        mail->health->settings->name, piece->peer, bytes, rest, mail->health->rank, expected);
 }
 
 /* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): MPI_Test ends the requests */
@@ -77,7 +81,7 @@ static gpucoll_status_t admit(struct gc_mpi_mail *mail, struct gc_transfer *tran
     MPI_Get_count(&seen, MPI_BYTE, &bytes);
     if (seen.MPI_TAG != short_tag(transfer->tag) ||
         (size_t)bytes != gc_min(transfer->bytes - transfer->done, LETTER_MAX))
-        return refuse(mail, transfer);
+        return refuse(mail, transfer, bytes);
     return post(mail, transfer);
 }
 

@@ -303,6 +303,14 @@ static gpucoll_status_t never_send(void)
     return is_culprit ? destroy(&comm) : pass_message();
 }
 
+static gpucoll_status_t send_too_little(void)
+{
+    const gpucoll_status_t status =
+        is_culprit ? gpucoll_send(send, 1000, GPUCOLL_FLOAT32, 0, comm, NULL, NULL) : pass_message();
+
+    return status ? status : destroy(&comm);
+}
+
 /* The watchdog goes by the counts, so the others may wait where it cannot see them. */
 static gpucoll_status_t leave_ring_early(void)
 {
@@ -370,6 +378,7 @@ static const struct scene {
     {"create", create_late, false},
     {"message", send_late, false},
     {"unsent", never_send, false},
+    {"short", send_too_little, false},
     {"ring", leave_ring_early, false},
     {"unreceived", never_receive, false},
     {"trickle", send_slowly, false},

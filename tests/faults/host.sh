@@ -68,6 +68,12 @@ a_sender_that_has_left_is_a_fault() {
     returns unsent ERR_PEER 3 "$culprit stopped short of the calls that others make on communicator \"unsent\":"
 }
 
+a_wrong_message_is_shown_by_its_size() {
+    play short
+    ends 1
+    reports '  rank 2 sends  4000 bytes' '  rank 0 expects  sendrecv count=1024 float32'
+}
+
 a_send_with_no_receive_ends_the_job() {
     play unreceived
     ends 1
@@ -122,5 +128,5 @@ on shm "${ending[@]}" "${warning[@]}" "${returning[@]}" a_refused_call_is_explai
     a_send_with_no_receive_ends_the_job a_group_that_is_left_open_gets_a_warning \
     a_set_up_against_a_request_ends_the_job_only_if_that_is_waited_for
 on mpi "${ending[@]}" "${warning[@]}" a_mismatch_that_completes_returns a_call_that_cannot_return_ends_the_job \
-    a_sender_that_has_left_is_a_fault a_set_up_against_a_call_ends_the_job
+    a_sender_that_has_left_is_a_fault a_set_up_against_a_call_ends_the_job a_wrong_message_is_shown_by_its_size
 run_tests 6
