@@ -49,7 +49,7 @@ suite_tests = \
 	tests/suite/staged.sh
 TESTS += $(suite_tests)
 AM_TESTS_ENVIRONMENT += export GC_KERNEL_IMAGES='$(kernel_images)';
-EXTRA_DIST += $(suite_tests) docs/testing.md tests/gpu.sh tests/lib.sh tests/suite/pretend-hosts
+EXTRA_DIST += $(suite_tests) docs/testing.md tests/gpu.sh tests/lib.sh tests/suite/pretend-hosts tests/suite/tour.sh
 
 # Beside "make install", this fills a tree that can be carried to a machine with a GPU.
 .PHONY: install-suite
