@@ -69,6 +69,7 @@ KERNEL void gc_copy_list(struct gc_list_job job)
     for (int32_t row = (int32_t)row_index(); row < job.count; row += row_count()) {
         const struct gc_list_item item = job.items[row];
 
+        /* NOLINTNEXTLINE(misc-redundant-expression): it takes two inline assemblies for one */
         if (job.boxes && column_index() == 0 && thread_index() == 0) {
             volatile struct gc_ipc_box *box = OBJECT(struct gc_ipc_box, job.boxes + item.box * sizeof *box);
 

@@ -50,6 +50,7 @@ void *__wrap_gc_team_gather(const struct gc_team *team, const void *mine, size_t
     for (int rank = 0; rank < ranks; rank++)
         memcpy(all + (size_t)rank * bytes, shown[rank], bytes);
     pthread_barrier_wait(&everyone);
+    shown[team->rank] = NULL;
     return all;
 }
 
@@ -65,6 +66,7 @@ gpucoll_status_t __wrap_gc_segment_open(struct gc_segment *segment, const struct
     char *mine = __wrap_gc_team_calloc(team, bytes + PAGE);
 
     mine += -(uintptr_t)mine % PAGE;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a segment lasts as long as the process */
     *segment = (struct gc_segment){mine, bytes, __wrap_gc_team_gather(team, &mine, sizeof mine)};
     return GPUCOLL_OK;
 }
