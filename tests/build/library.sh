@@ -25,8 +25,8 @@ nm --dynamic --defined-only "$library" | awk '$2 != "A" { sub(/@.*/, "", $3); pr
 run grep -x gpucoll_allreduce declared
 run diff declared exported
 
-# The sanitizers' checks make the code several times as large.
-if [[ -z $SANITIZER_FLAGS ]]; then
+# With the sanitizers' checks, or unoptimised, the code is several times as large.
+if [[ -z $SANITIZER_FLAGS && $(make_variable CFLAGS) == *-O[1-3s]* ]]; then
     strip -o stripped.so "$library"
     bytes=$(wc -c <stripped.so)
     echo "stripped, the library has $bytes bytes"
