@@ -62,6 +62,8 @@ AS_IF([test $gc_ptx$gc_cubins = nono], [
   gc_ptx_text="no; install clang or nvcc, or build from a release tarball"
   gc_cubins_text="no; with no kernels the ipc back end is OFF, and nccl, shm, mpi and staging work"
 ])
+AS_IF([test $GC_MPI_FAMILY != none], [gc_mpi_text=$GC_MPI_FAMILY],
+  [gc_mpi_text="none, so no mpi back end, --accelerate-mpi, gpucoll-bench, or gpurun over several hosts; set MPICC"])
 AS_IF([test $gc_cmocka = no], [gc_cmocka="no; \`make check' needs libcmocka-dev or libcmocka-devel"])
 AS_IF([test "$gc_fortran" = no], [gc_fortran="its source alone; install gfortran to have it compiled"])
 AS_IF([test "$HELP2MAN" = no], [gc_man="no; they need help2man, and a build that is not a cross build"], [gc_man=yes])
@@ -70,7 +72,9 @@ cat <<END >&AS_MESSAGE_FD
 $PACKAGE_STRING
   prefix         $prefix
   compiler       $CC $CFLAGS $WERROR_FLAGS
-  MPI            $GC_MPI_FAMILY, started by $GC_MPI_LAUNCHER
+  default MPI    $gc_mpi_text
+  Open MPI       ${GC_OPENMPI_LIBRARY:-no}${GC_OPENMPI_LAUNCHER:+, started by $GC_OPENMPI_LAUNCHER}
+  MPICH          ${GC_MPICH_LIBRARY:-no}${GC_MPICH_LAUNCHER:+, started by $GC_MPICH_LAUNCHER}
   CUDA, NCCL     found at run time
   kernel PTX     $gc_ptx_text
   kernel cubins  $gc_cubins_text

@@ -1,29 +1,56 @@
-# Apart from the command, so that a unit test can use them.
-noinst_LTLIBRARIES += bench/libpattern.la
-bench_libpattern_la_SOURCES = bench/pattern.c bench/pattern.h bench/types.c bench/types.h
-bench_libpattern_la_LIBADD = $(MPI_LIBS) -lm
-
+# The command finds the library from its own place. It has its own copy of the library's search for MPI, whose
+# gpucoll_last_error() must not hide the library's.
 bin_PROGRAMS += bench/gpucoll-bench
-bench_gpucoll_bench_SOURCES = \
-	bench/buffers.c bench/buffers.h \
-	bench/calls.c bench/calls.h \
-	bench/clock.c bench/clock.h \
-	bench/collectives.c bench/collectives.h \
-	bench/compare.c \
-	bench/contenders.c bench/contenders.h \
-	bench/driver.h \
-	bench/gpu.c bench/gpu.h \
-	bench/job.c bench/job.h \
-	bench/json.c bench/json.h \
-	bench/main.c \
-	bench/nccl.c bench/nccl.h \
-	bench/options.c bench/options.h \
-	bench/overlap.c \
-	bench/report.c bench/report.h \
-	bench/runs.h \
-	bench/sweep.c \
-	bench/table.c bench/table.h \
-	bench/trial.c bench/trial.h
-bench_gpucoll_bench_LDADD = bench/libpattern.la libgpucoll.la $(MPI_LIBS) -lm
+bench_gpucoll_bench_SOURCES = bench/cli/main.c
+bench_gpucoll_bench_LDADD = runtime/libruntime.la libgpucoll.la
+bench_gpucoll_bench_LDFLAGS = -Wl,--exclude-libs,ALL \
+	-Wl,-rpath,'$$ORIGIN'/"$$(realpath -ms --relative-to='$(bindir)' '$(libdir)')"
+EXTRA_bench_gpucoll_bench_DEPENDENCIES = $(pkglib_LTLIBRARIES)
+
+# The command loads one of these modules, and supplies it with libgpucoll and MPI.
+bench_sources = \
+	bench/cli/compare.c \
+	bench/cli/options.c bench/cli/options.h \
+	bench/cli/overlap.c \
+	bench/cli/run.c bench/cli/run.h \
+	bench/cli/run_modes.h \
+	bench/cli/sweep.c \
+	bench/common/collectives.c bench/common/collectives.h \
+	bench/common/gpu.c bench/common/gpu.h \
+	bench/common/job.c bench/common/job.h \
+	bench/common/types.c bench/common/types.h \
+	bench/implementations/calls.c bench/implementations/calls.h \
+	bench/implementations/implementations.c bench/implementations/implementations.h \
+	bench/implementations/nccl.c bench/implementations/nccl.h \
+	bench/measure/buffers.c bench/measure/buffers.h \
+	bench/measure/clock.c bench/measure/clock.h \
+	bench/measure/measure.c bench/measure/measure.h \
+	bench/measure/pattern.c bench/measure/pattern.h \
+	bench/report/json_file.c bench/report/json_file.h \
+	bench/report/report.c bench/report/report.h \
+	bench/report/table.c bench/report/table.h \
+	runtime/base/json.c
+
+if HAVE_OPENMPI
+pkglib_LTLIBRARIES += bench/bench-openmpi.la
+bench_bench_openmpi_la_SOURCES = $(bench_sources)
+bench_bench_openmpi_la_CPPFLAGS = $(openmpi_cppflags)
+bench_bench_openmpi_la_LIBADD = -lm
+bench_bench_openmpi_la_LDFLAGS = -module -avoid-version
+endif
+
+if HAVE_MPICH
+pkglib_LTLIBRARIES += bench/bench-mpich.la
+bench_bench_mpich_la_SOURCES = $(bench_sources)
+bench_bench_mpich_la_CPPFLAGS = $(mpich_cppflags)
+bench_bench_mpich_la_LIBADD = -lm
+bench_bench_mpich_la_LDFLAGS = -module -avoid-version
+endif
+
+if HAVE_MPI
+noinst_PROGRAMS += bench/interposer
+bench_interposer_CPPFLAGS = $(mpi_cppflags)
+bench_interposer_LDADD = $(MPI_LIBS) -lm
+endif
 
 EXTRA_DIST += docs/bench.md scripts/plot-performance.py

@@ -1,87 +1,77 @@
 # Everything in the library, in a form whose internal names the unit tests can reach.
 noinst_LTLIBRARIES += collectives/libcore.la
-collectives_libcore_la_LIBADD = runtime/libbase.la collectives/fold/libfold.la collectives/kernels/libimage.la \
-	$(MPI_LIBS) $(UV_LIBS)
+collectives_libcore_la_LIBADD = runtime/libruntime.la collectives/reduce/cpu/libreduce.la \
+	collectives/reduce/gpu/libimage.la
 collectives_libcore_la_SOURCES = \
-	runtime/bootstrap.c runtime/bootstrap.h \
-	runtime/convene.c runtime/convene.h \
-	runtime/gpu.c runtime/gpu.h \
-	runtime/health.c runtime/health.h \
-	runtime/memops.h \
-	runtime/mpi_share.c runtime/mpi_share.h \
-	runtime/nvtx.c runtime/nvtx.h \
-	runtime/pointers.c runtime/pointers.h \
-	runtime/process.c runtime/process.h \
-	runtime/region.c runtime/region.h \
-	runtime/segment.c runtime/segment.h \
-	runtime/team.c runtime/team.h \
-	runtime/wait.c runtime/wait.h \
-	runtime/watch/address.c runtime/watch/address.h \
-	runtime/watch/adoption.c \
-	runtime/watch/canvass.c runtime/watch/canvass.h \
-	runtime/watch/diagnosis.c runtime/watch/diagnosis.h \
-	runtime/watch/inquiry.c \
-	runtime/watch/journal.c runtime/watch/journal.h \
-	runtime/watch/ledger.c runtime/watch/ledger.h \
-	runtime/watch/link.h \
-	runtime/watch/message.c runtime/watch/message.h \
-	runtime/watch/neighbour.c runtime/watch/neighbour.h \
-	runtime/watch/ring.c \
-	runtime/watch/roll_call.c runtime/watch/roll_call.h \
-	runtime/watch/status.h \
-	runtime/watch/stopwatch.h \
-	runtime/watch/tour.c runtime/watch/tour.h \
-	runtime/watch/ward.h \
-	runtime/watch/watch.h \
-	runtime/watch/watchdog.c runtime/watch/watchdog.h \
-	runtime/watch/wire.c runtime/watch/wire.h \
-	runtime/worker.c runtime/worker.h \
-	collectives/adapter.c \
-	collectives/assemble.c collectives/assemble.h \
-	collectives/audit.c collectives/audit.h \
-	collectives/call.c collectives/call.h \
-	collectives/comm.c collectives/comm.h \
-	collectives/completion.c \
-	collectives/composer.c \
-	collectives/device_order.c collectives/device_order.h \
-	collectives/engine.h \
-	collectives/entry.c \
-	collectives/flow.h \
-	collectives/group.c collectives/group.h \
-	collectives/handles.c \
-	collectives/hierarchy.c \
-	collectives/host_order.c collectives/host_order.h \
-	collectives/init.c \
-	collectives/memory.c \
-	collectives/ordered.c collectives/ordered.h \
-	collectives/plan.c collectives/plan.h \
-	collectives/questions.c \
-	collectives/request.c collectives/request.h \
-	collectives/route.c collectives/route.h \
-	collectives/solo.c \
-	collectives/staging.c \
-	collectives/submit.h \
-	collectives/transfer.c collectives/transfer.h \
-	collectives/uneven.c \
-	collectives/workspace.c collectives/workspace.h \
-	collectives/ipc/ipc.c collectives/ipc/ipc.h \
-	collectives/ipc/lead.c \
-	collectives/ipc/mail.c \
-	collectives/ipc/spin.c \
-	collectives/kernels/launch.c collectives/kernels/launch.h \
-	collectives/mpi/mail.c collectives/mpi/mail.h \
-	collectives/mpi/mpi.c \
-	collectives/nccl/connect.c \
-	collectives/nccl/nccl.c collectives/nccl/nccl.h \
-	collectives/shm/direct.c \
-	collectives/shm/mail.c \
-	collectives/shm/pen.c collectives/shm/pen.h \
-	collectives/shm/pipeline.c \
-	collectives/shm/shm.c collectives/shm/shm.h
+	collectives/algorithms/emulation.c \
+	collectives/algorithms/hierarchy.c \
+	collectives/algorithms/rank_order_reduce.c collectives/algorithms/rank_order_reduce.h \
+	collectives/algorithms/staging.c collectives/algorithms/staging.h \
+	collectives/algorithms/staging_collective.c \
+	collectives/algorithms/staging_p2p.c \
+	collectives/algorithms/type_adapter.c \
+	collectives/algorithms/workspace.c collectives/algorithms/workspace.h \
+	collectives/api/bindings.c \
+	collectives/api/collectives.c \
+	collectives/api/collectives_v.c \
+	collectives/api/comm.c \
+	collectives/api/completion.c \
+	collectives/api/from_id.c \
+	collectives/api/group.c \
+	collectives/api/init.c \
+	collectives/api/interop.c \
+	collectives/api/library.c \
+	collectives/api/memory.c \
+	collectives/api/p2p.c \
+	collectives/api/query.c \
+	collectives/api/submit.h \
+	collectives/backends/engine.h \
+	collectives/backends/ipc/halt.c \
+	collectives/backends/ipc/ipc.c collectives/backends/ipc/ipc.h \
+	collectives/backends/ipc/leader.c \
+	collectives/backends/ipc/one_shot.c \
+	collectives/backends/ipc/p2p.c \
+	collectives/backends/ipc/register.c \
+	collectives/backends/mpi/header.c collectives/backends/mpi/header.h \
+	collectives/backends/mpi/mpi.c \
+	collectives/backends/mpi/p2p.c collectives/backends/mpi/p2p.h \
+	collectives/backends/nccl/connect.c collectives/backends/nccl/connect.h \
+	collectives/backends/nccl/comm.c collectives/backends/nccl/comm.h \
+	collectives/backends/nccl/nccl.c \
+	collectives/backends/nccl/warm_up.c collectives/backends/nccl/warm_up.h \
+	collectives/backends/self.c \
+	collectives/backends/shm/adaptive_copy.c collectives/backends/shm/adaptive_copy.h \
+	collectives/backends/shm/p2p.c \
+	collectives/backends/shm/pipeline.c \
+	collectives/backends/shm/shm.c collectives/backends/shm/shm.h \
+	collectives/backends/shm/zero_copy.c \
+	collectives/call/call.c collectives/call/call.h \
+	collectives/call/transfer.c collectives/call/transfer.h \
+	collectives/core/call_log.c collectives/core/call_log.h \
+	collectives/core/comm.c collectives/core/comm.h \
+	collectives/core/comparison.c collectives/core/comparison.h \
+	collectives/core/create.c collectives/core/create.h \
+	collectives/core/device_monitor.c collectives/core/device_monitor.h \
+	collectives/core/dispatch.c collectives/core/dispatch.h \
+	collectives/core/graph_order.c collectives/core/graph_order.h \
+	collectives/core/group.c collectives/core/group.h \
+	collectives/core/host_queue.c collectives/core/host_queue.h \
+	collectives/core/registry.c collectives/core/registry.h \
+	collectives/core/request.c collectives/core/request.h \
+	collectives/core/send_copies.c collectives/core/send_copies.h \
+	collectives/core/setup.c collectives/core/setup.h \
+	collectives/core/stream_order.c collectives/core/stream_order.h \
+	collectives/core/stream_wait.c \
+	collectives/core/teardown.c collectives/core/teardown.h \
+	collectives/core/unmatched_sends.c collectives/core/unmatched_sends.h \
+	collectives/reduce/gpu/launch.c collectives/reduce/gpu/launch.h \
+	collectives/routing/build.c collectives/routing/build.h \
+	collectives/routing/plan.c collectives/routing/plan.h \
+	collectives/routing/route.c collectives/routing/route.h
 
 # The watchdog's thread lasts as long as the process, so dlclose() must not unload its code.
 # Raise the first and last numbers of -version-info when the API grows; nothing is ever taken out of it.
 lib_LTLIBRARIES += libgpucoll.la
 libgpucoll_la_SOURCES =
-libgpucoll_la_LIBADD = collectives/libcore.la $(MPI_LIBS)
+libgpucoll_la_LIBADD = collectives/libcore.la
 libgpucoll_la_LDFLAGS = -version-info 0:0:0 -export-symbols-regex '^gpucoll_' -Wl,-z,nodelete

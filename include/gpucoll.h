@@ -9,11 +9,15 @@
  * | a CUDA stream, or 0 | NULL     | Device buffers. It takes its place in the stream, and the call returns.       |
  * | a CUDA stream, or 0 | a handle | It starts after the work now in the stream, and runs beside later work.       |
  * | GPUCOLL_HOST        | NULL     | Host buffers. The call returns when the result is there.                      |
- * | GPUCOLL_HOST        | a handle | It runs in the background, and advances with no further call.                 |
+ * | GPUCOLL_HOST        | a handle | It runs in the background, and the call returns at once.                      |
  *
  * On a communicator with no GPU, stream 0 means GPUCOLL_HOST. On one communicator, device calls run in call order
  * whatever their streams, and so do host calls; the two sequences are independent. One thread at a time may use a
- * communicator and its requests.
+ * communicator and its requests. Ranks that share several communicators make their device calls in one order across
+ * them all, as NCCL requires.
+ *
+ * A request advances with no further call. Only one that goes through MPI below MPI_THREAD_MULTIPLE needs its thread to
+ * be in gpucoll or in MPI. On such a route, a device call with no request returns when it has ended.
  */
 #ifndef GPUCOLL_H
 #define GPUCOLL_H
@@ -149,6 +153,11 @@ typedef struct gpucoll_request *gpucoll_request_t; /**< A collective in flight. 
 typedef struct CUstream_st *gpucoll_stream_t;      /**< A cudaStream_t or a CUstream fits with no cast. */
 struct ncclComm;                                   /* what an ncclComm_t points to */
 
+/** Where the ranks of a new communicator meet, and the secret that admits them. Copy all of it: it is no string. */
+typedef struct gpucoll_id {
+    char bytes[128];
+} gpucoll_id_t;
+
 /** The stream of calls on host buffers. */
 #define GPUCOLL_HOST ((gpucoll_stream_t)-1)
 
@@ -156,6 +165,12 @@ struct ncclComm;                                   /* what an ncclComm_t points 
 #define GPUCOLL_DEVICE_NONE (-1)        /**< Host buffers only: CUDA is never touched. */
 #define GPUCOLL_NO_COLOR (-1)           /**< In gpucoll_comm_split(): this rank joins no part. */
 #define GPUCOLL_NO_PEER (-1)            /**< In place of a rank to send to or receive from: nothing moves. */
+
+/** What a fault does, for gpucoll_config_t. */
+typedef enum gpucoll_on_fault {
+    GPUCOLL_ON_FAULT_ABORT = 1, /**< It is printed, and ends the job. */
+    GPUCOLL_ON_FAULT_RETURN = 2 /**< Calls return it, and only the communicator ends. */
+} gpucoll_on_fault_t;
 
 /** Options for one communicator. Start from GPUCOLL_CONFIG_INIT. A field that is set wins over the environment. */
 typedef struct gpucoll_config {
@@ -165,12 +180,13 @@ typedef struct gpucoll_config {
     int reproducible;     /**< 1 reduces in rank order, with the same bits on every back end. */
     double timeout;       /**< Seconds of waiting before that is a fault; 0 for no limit. */
     const char *name;     /**< What messages call the communicator. */
+    int on_fault;         /**< A gpucoll_on_fault_t. */
 } gpucoll_config_t;
 
 /** Leaves every field unset. */
-#define GPUCOLL_CONFIG_INIT                                                               \
-    {                                                                                     \
-        sizeof(gpucoll_config_t), GPUCOLL_UNSET, NULL, GPUCOLL_UNSET, GPUCOLL_UNSET, NULL \
+#define GPUCOLL_CONFIG_INIT                                                                              \
+    {                                                                                                    \
+        sizeof(gpucoll_config_t), GPUCOLL_UNSET, NULL, GPUCOLL_UNSET, GPUCOLL_UNSET, NULL, GPUCOLL_UNSET \
     }
 
 /** @name Communicators
@@ -178,7 +194,8 @@ typedef struct gpucoll_config {
  * @{ */
 
 /**
- * Get the communicator of all ranks, starting MPI with MPI_THREAD_MULTIPLE unless the program has started it.
+ * Get the communicator of all ranks. Under an MPI launcher it starts MPI with MPI_THREAD_MULTIPLE, unless the program
+ * has started it. Under torchrun, or where there is no MPI, the ranks must be on one host, and meet over sockets.
  *
  * Calls nest: each returns the same communicator and needs its own gpucoll_finalize(). If the communicator has a GPU,
  * that GPU is current on return.
@@ -187,6 +204,24 @@ GPUCOLL_API gpucoll_status_t gpucoll_init(gpucoll_comm_t *world);
 
 /** Undo one gpucoll_init(). The last destroys its communicator, and ends MPI if gpucoll_init() started it. */
 GPUCOLL_API gpucoll_status_t gpucoll_finalize(void);
+
+/**
+ * Make an id for one gpucoll_comm_from_id(). One process calls this, and hands the id to the ranks by any means.
+ *
+ * That process need not be a rank. It listens on a TCP port until all ranks have joined, and must live until then.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_get_id(gpucoll_id_t *id);
+
+/**
+ * Make a communicator of the @p size callers that pass the same @p id, each with its own @p rank. It needs no MPI.
+ *
+ * It returns once all have come, and that wait follows the communicator's timeout. @p config may be NULL. Between hosts
+ * it serves only device buffers, through NCCL, and other calls give GPUCOLL_ERR_UNAVAILABLE.
+ * @return GPUCOLL_ERR_ARGUMENT if the id is not valid or has been used; and on every rank, if two pass the same rank or
+ *         different sizes. GPUCOLL_ERR_PEER if the process that made the id ends during the wait.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_comm_from_id(const gpucoll_id_t *id, int rank, int size,
+                                                  const gpucoll_config_t *config, gpucoll_comm_t *comm);
 
 /**
  * Make a communicator of the ranks that pass the same @p color, ordered by @p key and then by their rank in @p comm.
@@ -208,7 +243,8 @@ GPUCOLL_API const char *gpucoll_comm_name(gpucoll_comm_t comm);
 /**
  * Get the ncclComm_t that serves @p comm, which keeps it. Collective if the device route is not yet set up.
  *
- * Order your own NCCL calls on it with those of gpucoll, in the same way on every rank.
+ * Order your own NCCL calls on it with those of gpucoll, in the same way on every rank. Both ends of a message
+ * use gpucoll, or neither does.
  * @return GPUCOLL_ERR_UNAVAILABLE unless device buffers take the route "nccl".
  */
 GPUCOLL_API gpucoll_status_t gpucoll_comm_nccl(gpucoll_comm_t comm, struct ncclComm **nccl);
@@ -220,10 +256,22 @@ GPUCOLL_API gpucoll_status_t gpucoll_comm_nccl(gpucoll_comm_t comm, struct ncclC
  */
 GPUCOLL_API gpucoll_status_t gpucoll_comm_prepare(gpucoll_comm_t comm);
 
+/** The fault of @p comm, or GPUCOLL_OK if it has had none. It never blocks, and any thread may call it at any time. */
+GPUCOLL_API gpucoll_status_t gpucoll_comm_status(gpucoll_comm_t comm);
+
+/**
+ * Give @p comm up on this rank: threads and streams that wait in its calls go on, and every call returns
+ * GPUCOLL_ERR_PEER. It is not collective, and any thread may call it until gpucoll_comm_destroy(), which must follow.
+ *
+ * It does not end the job. But a rank that waits for this one, in a call or in its destroy, has a fault.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_comm_abort(gpucoll_comm_t comm);
+
 /**
  * Wait for the calls in flight, then free the communicator and what is left of its gpucoll_alloc() buffers.
  *
- * Requests that were not waited on stay valid. Destroy the graphs that captured its calls first.
+ * Requests that were not waited on stay valid. Graphs that captured its calls may outlive it, but must not be
+ * launched again. It also works after cudaDeviceReset(), and after a fault, which it then returns.
  */
 GPUCOLL_API gpucoll_status_t gpucoll_comm_destroy(gpucoll_comm_t comm);
 
@@ -364,8 +412,11 @@ GPUCOLL_API gpucoll_status_t gpucoll_sendrecv(const void *send, size_t send_coun
  * Hold back the calls on @p comm until gpucoll_group_end(). Groups nest, and the outermost counts.
  *
  * The calls all pass the same stream and a NULL request, and none may use what another writes. Their sends and
- * receives advance together, so no order of them can deadlock. Their collectives follow, and small all-reduces of one
- * type and op that are next to each other travel as one, so all ranks must group their collectives alike.
+ * receives go in turns: the first to and from every peer advance together, then the second, and so on. A later turn may
+ * wait for an earlier one. So the other ends may be grouped in any way, as long as none of them waits for a later turn.
+ *
+ * Their collectives follow, and small all-reduces of one type and op that are next to each other travel as one, so all
+ * ranks must group their collectives alike.
  *
  * While it holds a call, gpucoll_sync(), gpucoll_free(), gpucoll_deregister(), gpucoll_comm_destroy() and the last
  * gpucoll_finalize() return GPUCOLL_ERR_ARGUMENT and do nothing.
@@ -384,7 +435,8 @@ GPUCOLL_API gpucoll_status_t gpucoll_group_end(gpucoll_comm_t comm, gpucoll_requ
 
 /** @name Waiting
  * A wait, or a test that reports done, frees the request and sets it to NULL. A NULL request is done. While the host
- * waits, the program's own MPI messages keep moving.
+ * waits, the program's own MPI messages keep moving. The host is told of success only once that communicator's
+ * collectives and receives that it waited for have been compared with those of the other ranks.
  * @{ */
 
 /** Set @p done to 1 if the collective has completed and to 0 if not, without waiting. */
@@ -393,7 +445,11 @@ GPUCOLL_API gpucoll_status_t gpucoll_test(gpucoll_request_t *request, int *done)
 /** Return when the collective has completed. */
 GPUCOLL_API gpucoll_status_t gpucoll_wait(gpucoll_request_t *request);
 
-/** Hold later work in @p stream until the collective has completed. The host waits only if that is GPUCOLL_HOST. */
+/**
+ * Hold later work in @p stream until the collective has completed.
+ *
+ * The host waits only if that is GPUCOLL_HOST, or if the request goes through MPI below MPI_THREAD_MULTIPLE.
+ */
 GPUCOLL_API gpucoll_status_t gpucoll_stream_wait(gpucoll_request_t *request, gpucoll_stream_t stream);
 
 /** Wait for all work in @p stream (for GPUCOLL_HOST, the host calls of @p comm), and return a fault if one came. */
@@ -430,7 +486,8 @@ GPUCOLL_API gpucoll_status_t gpucoll_deregister(gpucoll_comm_t comm, void *buffe
 /**
  * Copy between any two of host and device memory, in the order of @p stream.
  *
- * It has finished with host memory when it returns. With GPUCOLL_HOST it has finished altogether.
+ * It has finished with host memory when it returns. With GPUCOLL_HOST it has finished altogether. A copy to the host
+ * waits as gpucoll_sync() does, and returns a fault if one came.
  */
 GPUCOLL_API gpucoll_status_t gpucoll_copy(gpucoll_comm_t comm, void *to, const void *from, size_t bytes,
                                           gpucoll_stream_t stream);
@@ -462,7 +519,7 @@ GPUCOLL_API size_t gpucoll_type_size(gpucoll_type_t type);
 GPUCOLL_API gpucoll_status_t gpucoll_backend_available(const char *backend);
 
 /**
- * Ask which file serves as "cuda" (the driver) or "nccl", and its version, loading it if need be.
+ * Ask which file serves as "cuda" (the driver), "nccl" or "mpi", and its version, loading it if need be.
  *
  * Either result may be NULL. The strings last as long as the process.
  * @return GPUCOLL_ERR_UNAVAILABLE if there is none.

@@ -25,6 +25,65 @@ GPUCOLL_API gpucoll_status_t gpucoll_comm_handle(gpucoll_comm_t comm, int *handl
 GPUCOLL_API void gpucoll_comm_refuse(gpucoll_comm_t comm, const char *reason);
 
 /**
+ * Say in which order the elements of the next calls' arrays lie in memory, so that ranks compare that like the count.
+ *
+ * @p layout is 0 for C's order, or any number that stands for another, such as a hash of the shape and the strides. It
+ * holds for every even collective on @p comm until it is set again. It is local, and does nothing if @p comm is NULL.
+ */
+GPUCOLL_API void gpucoll_comm_set_layout(gpucoll_comm_t comm, uint64_t layout);
+
+/** Writes at most @p size bytes, a final zero included. It runs on any thread at any time, and must not block. */
+typedef void gpucoll_label_fn(const void *context, char *text, size_t size);
+
+/**
+ * Have reports on @p comm show what @p label writes, which is the program's own latest call, in place of our calls.
+ *
+ * The binding must finish each of its calls before it begins the next. @p context must last until @p comm is destroyed.
+ * Call it once at most. It is local, and does nothing if @p comm is NULL.
+ */
+GPUCOLL_API void gpucoll_comm_set_label(gpucoll_comm_t comm, gpucoll_label_fn *label, const void *context);
+
+/**
+ * Reduce on @p comm as a program expects of MPI. Every rank calls it, before its first reduction.
+ *
+ * A NaN of float32 or float64 wins every minimum and maximum, with an index or without. Blocking calls on the `shm`
+ * route compute in the calling thread's floating-point mode. It is local, and does nothing if @p comm is NULL.
+ */
+GPUCOLL_API void gpucoll_comm_use_mpi_arithmetic(gpucoll_comm_t comm);
+
+/**
+ * Set inout[i] to in[i] @p op inout[i] in host memory, with the bits that such a communicator would give.
+ * @return GPUCOLL_ERR_ARGUMENT if @p op has no meaning for @p type, or a buffer is NULL or not aligned.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_reduce_local(const void *in, void *inout, size_t count, gpucoll_type_t type,
+                                                  gpucoll_op_t op);
+
+/** 1 if this thread rounds to nearest, keeps subnormals and traps nothing, as a GPU does; else 0. */
+GPUCOLL_API int gpucoll_float_mode_is_default(void);
+
+/** A number that is equal in the processes that gpucoll takes to share a host. */
+GPUCOLL_API uint64_t gpucoll_host_id(void);
+
+/** 1 if GPUCOLL_REPRODUCIBLE asks for rank order in this process; else 0. */
+GPUCOLL_API int gpucoll_is_reproducible(void);
+
+/** Whether a group is open on @p comm, so that a call will run after it has returned. */
+GPUCOLL_API int gpucoll_comm_in_group(gpucoll_comm_t comm);
+
+/** Whether @p buffer cannot be a compiler's temporary: it is static, on a GPU, registered, or being received into. */
+GPUCOLL_API int gpucoll_comm_is_variable(gpucoll_comm_t comm, const void *buffer, size_t bytes);
+
+/**
+ * Before a call in a group or with a request, point @p send to a copy if it may be a compiler's temporary. It is none
+ * if it is device memory, is registered, or overlaps @p recv or that of a call in flight.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_comm_copy_send(gpucoll_comm_t comm, const void **send, size_t send_bytes,
+                                                    const void *recv, size_t recv_bytes, gpucoll_stream_t stream);
+
+/** After such a call or the end of a group, keep its copies until its @p request, which may be NULL, is done. */
+GPUCOLL_API void gpucoll_comm_tie_copies(gpucoll_comm_t comm, const gpucoll_request_t *request);
+
+/**
  * Call gpucoll_finalize() when the process exits, if its status is 0. With any other it waits for no rank.
  *
  * Exit handlers run in reverse order, so call this as late as possible, for it to run before those of CUDA.

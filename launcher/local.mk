@@ -1,44 +1,45 @@
-noinst_LTLIBRARIES += runtime/libtopology.la
-runtime_libtopology_la_SOURCES = \
-	runtime/topology.c runtime/topology.h \
-	runtime/topology_nvml.c runtime/topology_nvml.h
-runtime_libtopology_la_LIBADD = $(HWLOC_LIBS)
-
 # All of gpurun but main(), so that the unit tests can link it.
 noinst_LTLIBRARIES += launcher/libgpurun.la
 launcher_libgpurun_la_SOURCES = \
-	launcher/arrival.c launcher/arrival.h \
-	launcher/dry_run.c launcher/dry_run.h \
-	launcher/environment.c launcher/environment.h \
-	launcher/gpus.c launcher/gpus.h \
-	launcher/guard.c launcher/guard.h \
-	launcher/hosts.c launcher/hosts.h \
-	launcher/input.c launcher/input.h \
-	launcher/inquest.c launcher/inquest.h \
-	launcher/job.c launcher/job.h \
-	launcher/meeting.c launcher/meeting.h \
-	launcher/mps.c launcher/mps.h \
-	launcher/muster.c launcher/muster.h \
-	launcher/node.c launcher/node.h \
-	launcher/notes.c launcher/notes.h \
-	launcher/options.c launcher/options.h \
-	launcher/outcome.c launcher/outcome.h \
-	launcher/placement.c launcher/placement.h \
-	launcher/preload.c launcher/preload.h \
-	launcher/process.c launcher/process.h \
-	launcher/rank.c launcher/rank.h \
-	launcher/relay.c launcher/relay.h \
-	launcher/scratch.c launcher/scratch.h \
-	launcher/seating.c launcher/seating.h \
-	launcher/slurm.c launcher/slurm.h \
-	launcher/starter.c launcher/starter.h \
-	launcher/status.c launcher/status.h \
-	launcher/supervisor.c launcher/supervisor.h \
-	launcher/words.c launcher/words.h
+	launcher/cli/dry_run.c launcher/cli/dry_run.h \
+	launcher/cli/options.c launcher/cli/options.h \
+	launcher/cli/status.c launcher/cli/status.h \
+	launcher/common/environment.c launcher/common/environment.h \
+	launcher/common/exit_status.c launcher/common/exit_status.h \
+	launcher/common/process.c launcher/common/process.h \
+	launcher/common/rank_events.c launcher/common/rank_events.h \
+	launcher/common/strings.c launcher/common/strings.h \
+	launcher/common/tmpdir.c launcher/common/tmpdir.h \
+	launcher/job/failure_cause.c launcher/job/failure_cause.h \
+	launcher/job/hosts.c launcher/job/hosts.h \
+	launcher/job/init_tracker.c launcher/job/init_tracker.h \
+	launcher/job/job.c launcher/job/job.h \
+	launcher/job/mpi_install.c launcher/job/mpi_install.h \
+	launcher/job/mpirun.c launcher/job/mpirun.h \
+	launcher/job/mpirun_search.c launcher/job/mpirun_search.h \
+	launcher/job/output.c launcher/job/output.h \
+	launcher/job/program_mpi.c launcher/job/program_mpi.h \
+	launcher/job/rank_command.c launcher/job/rank_command.h \
+	launcher/job/reaper.c launcher/job/reaper.h \
+	launcher/job/schedulers.c launcher/job/schedulers.h \
+	launcher/job/select.c launcher/job/select.h \
+	launcher/job/spawner.c launcher/job/spawner.h \
+	launcher/job/spec.h \
+	launcher/job/stdin.c launcher/job/stdin.h \
+	launcher/job/supervisor.c launcher/job/supervisor.h \
+	launcher/placement/gpus.c launcher/placement/gpus.h \
+	launcher/placement/node.c launcher/placement/node.h \
+	launcher/placement/placement.c launcher/placement/placement.h \
+	launcher/rank/bind.c launcher/rank/bind.h \
+	launcher/rank/init_probe.c launcher/rank/init_probe.h \
+	launcher/rank/main.c launcher/rank/main.h \
+	launcher/rank/mps.c launcher/rank/mps.h \
+	launcher/rank/node_socket.c launcher/rank/node_socket.h \
+	launcher/rank/preload.c launcher/rank/preload.h
 launcher_libgpurun_la_LIBADD = runtime/libtopology.la runtime/libbase.la $(UV_LIBS)
 
 EXTRA_DIST += docs/gpurun.md
 
 bin_PROGRAMS += launcher/gpurun
-launcher_gpurun_SOURCES = launcher/gpurun.c
+launcher_gpurun_SOURCES = launcher/cli/main.c
 launcher_gpurun_LDADD = launcher/libgpurun.la

@@ -10,8 +10,8 @@ gc_ptx=no gc_cubins=no
 _GC_CLANG
 _GC_NVCC
 rm -f conftest.cu conftest.ptx conftest.fatbin
-AS_IF([test $gc_ptx = no && test -f "$srcdir/collectives/kernels/shipped/kernels.ptx"], [gc_ptx=shipped])
-AS_IF([test $gc_cubins = no && test -f "$srcdir/collectives/kernels/shipped/kernels.fatbin"], [gc_cubins=shipped])
+AS_IF([test $gc_ptx = no && test -f "$srcdir/collectives/reduce/gpu/shipped/kernels.ptx"], [gc_ptx=shipped])
+AS_IF([test $gc_cubins = no && test -f "$srcdir/collectives/reduce/gpu/shipped/kernels.fatbin"], [gc_cubins=shipped])
 AM_CONDITIONAL([COMPILE_PTX], [test $gc_ptx = compiled])
 AM_CONDITIONAL([SHIPPED_PTX], [test $gc_ptx = shipped])
 AM_CONDITIONAL([COMPILE_CUBINS], [test $gc_cubins = compiled])

@@ -1,76 +1,144 @@
 # GC_MPI
-# Finds MPI. Substitutes MPI_CFLAGS and MPI_LIBS, and both defines and substitutes GC_MPI_FAMILY and GC_MPI_LAUNCHER.
-# The wrapper is only asked for its flags, so CC stays the user's, and what needs no MPI is not linked to it.
+# Finds one MPI for each binary interface, or family: openmpi and mpich. MPICC lists their compiler wrappers, and the
+# first is the default. A wrapper is only asked for its flags, so CC stays the user's.
+#
+#   conditionals  HAVE_MPI, HAVE_OPENMPI, HAVE_MPICH
+#   variables     OPENMPI_CFLAGS, OPENMPI_LIBS, MPICH_CFLAGS, MPICH_LIBS; the default's MPI_CFLAGS and MPI_LIBS
+#   both defined and substituted
+#                 GC_MPI_FAMILY and GC_MPI_LAUNCHER, the default's;
+#                 GC_OPENMPI_LAUNCHER, GC_OPENMPI_LIBRARY, GC_MPICH_LAUNCHER, GC_MPICH_LIBRARY, empty without that family
 AC_DEFUN([GC_MPI], [
-AC_ARG_VAR([MPICC], [MPI's C compiler wrapper @<:@mpicc@:>@])
-AC_ARG_VAR([MPIRUN], [the launcher of that MPI @<:@the mpirun beside MPICC@:>@])
-AC_ARG_VAR([MPI_CFLAGS], [C compiler flags for MPI, overriding MPICC])
-AC_ARG_VAR([MPI_LIBS], [linker flags for MPI, overriding MPICC])
-gc_mpicc=`command -v "${MPICC:-mpicc}"`
-_GC_MPI_FLAGS
-_GC_MPI_FAMILY
-_GC_MPI_LAUNCHER
+AC_ARG_VAR([MPICC], [MPI's C compiler wrapper, or one for Open MPI and one for MPICH with the default first, or `no' @<:@mpicc@:>@])
+AC_ARG_VAR([MPIRUN], [the launcher of each MPI, in the same order @<:@the mpirun beside its wrapper@:>@])
+AC_ARG_VAR([MPI_CFLAGS], [C compiler flags for the default MPI, overriding its wrapper's])
+AC_ARG_VAR([MPI_LIBS], [linker flags for the default MPI, overriding its wrapper's])
+
+gc_wrappers=${MPICC:-mpicc}
+AS_IF([test "$MPICC" = no], [gc_wrappers=],
+  [test -z "$MPICC${MPI_LIBS+set}" && ! command -v mpicc >/dev/null], [gc_wrappers=])
+gc_launchers=$MPIRUN
+GC_MPI_FAMILY=none GC_MPI_LAUNCHER=
+GC_OPENMPI_LAUNCHER= GC_OPENMPI_LIBRARY= GC_MPICH_LAUNCHER= GC_MPICH_LIBRARY=
+for gc_wrapper in $gc_wrappers; do
+  gc_mpicc=`command -v "$gc_wrapper"`
+  AS_IF([test $GC_MPI_FAMILY = none && test -n "${MPI_LIBS+set}"], [gc_cflags= gc_libs=$MPI_LIBS], [_GC_MPI_FLAGS])
+  AS_IF([test $GC_MPI_FAMILY = none], [gc_cflags=${MPI_CFLAGS-$gc_cflags}])
+
+  gc_saved_cppflags=$CPPFLAGS gc_saved_libs=$LIBS
+  CPPFLAGS="$CPPFLAGS $gc_cflags" LIBS="$gc_libs $LIBS"
+  _GC_MPI_FAMILY
+  _GC_MPI_LIBRARY
+  _GC_MPI_LAUNCHER
+  AS_CASE([$gc_family],
+    [openmpi], [_GC_MPI_KEEP([OPENMPI], [Open MPI])
+      AC_CHECK_SIZEOF([MPI_Fint], [], [#include <mpi.h>])],
+    [_GC_MPI_KEEP([MPICH], [MPICH])])
+  CPPFLAGS=$gc_saved_cppflags LIBS=$gc_saved_libs
+
+  AS_IF([test $GC_MPI_FAMILY = none],
+    [GC_MPI_FAMILY=$gc_family GC_MPI_LAUNCHER=$gc_launcher MPI_CFLAGS=$gc_cflags MPI_LIBS=$gc_libs])
+done
+AS_IF([test $GC_MPI_FAMILY = none], [MPI_CFLAGS= MPI_LIBS=])
+
+AM_CONDITIONAL([HAVE_MPI], [test $GC_MPI_FAMILY != none])
+_GC_MPI_DEFINE([GC_MPI_FAMILY], [The default MPI: "openmpi", "mpich" or "none".])
+_GC_MPI_DEFINE([GC_MPI_LAUNCHER], [The launcher of the default MPI.])
+_GC_MPI_PUBLISH([OPENMPI], [Open MPI])
+_GC_MPI_PUBLISH([MPICH], [MPICH])
 ])
 
+# _GC_MPI_KEEP(FAMILY, NAME)
+AC_DEFUN([_GC_MPI_KEEP], [
+AS_IF([test -n "$GC_$1_LIBRARY"],
+  [AC_MSG_ERROR([MPICC names two MPIs with $2's binary interface. Name one: what is built for it serves the other too.])])
+$1_CFLAGS=$gc_cflags $1_LIBS=$gc_libs GC_$1_LAUNCHER=$gc_launcher GC_$1_LIBRARY=$gc_library
+])
+
+# _GC_MPI_PUBLISH(FAMILY, NAME)
+AC_DEFUN([_GC_MPI_PUBLISH], [
+AM_CONDITIONAL([HAVE_$1], [test -n "$GC_$1_LIBRARY"])
+AC_SUBST([$1_CFLAGS])
+AC_SUBST([$1_LIBS])
+_GC_MPI_DEFINE([GC_$1_LAUNCHER], [The launcher of $2: a path, a name to find in PATH, or "" in a build without it.])
+_GC_MPI_DEFINE([GC_$1_LIBRARY], [The library of $2: a path, a name for the loader, or "" in a build without it.])
+])
+
+# _GC_MPI_DEFINE(VARIABLE, DESCRIPTION)
+AC_DEFUN([_GC_MPI_DEFINE], [
+AC_SUBST([$1])
+AC_DEFINE_UNQUOTED([$1], ["$$1"], [$2])
+])
+
+# Sets gc_cflags and gc_libs from the wrapper gc_mpicc.
 AC_DEFUN([_GC_MPI_FLAGS], [
-AS_IF([test -z "${MPI_LIBS+set}"], [
-  AC_MSG_CHECKING([for MPI's compiler wrapper])
-  AC_MSG_RESULT([${gc_mpicc:-no}])
-  AS_IF([test -z "$gc_mpicc"],
-    [AC_MSG_ERROR([${MPICC:-mpicc} was not found. Install MPI (libopenmpi-dev, openmpi-devel), load its module, or set MPICC.])])
-  gc_shown=`"$gc_mpicc" -show 2>&AS_MESSAGE_LOG_FD` ||
-    AC_MSG_ERROR([`$gc_mpicc -show' failed. Set MPI_CFLAGS and MPI_LIBS instead; both are empty if CC adds MPI itself.])
+AC_MSG_CHECKING([for $gc_wrapper])
+AC_MSG_RESULT([${gc_mpicc:-no}])
+AS_IF([test -z "$gc_mpicc"],
+  [AC_MSG_ERROR([$gc_wrapper was not found. Install MPI (libopenmpi-dev, openmpi-devel), load its module, or set MPICC.
+MPICC=no builds without MPI.])])
+gc_shown=`"$gc_mpicc" -show 2>&AS_MESSAGE_LOG_FD` ||
+  AC_MSG_ERROR([`$gc_mpicc -show' failed. Set MPI_CFLAGS and MPI_LIBS instead; both are empty if CC adds MPI itself.])
 
-  # A wrapper also repeats how MPI itself was optimised, which is not for us. Some, such as conda's MPICH, leave the
-  # run path to their own compiler.
-  gc_cflags= gc_libs= gc_previous=
-  for gc_word in $gc_shown; do
-    gc_word=`AS_ECHO(["$gc_word"]) | tr -d '"'`
-    AS_CASE([$gc_previous:$gc_word],
-      [-Xlinker:*], [gc_libs="$gc_libs -Wl,$gc_word"],
-      [-isystem:*], [gc_cflags="$gc_cflags -isystem $gc_word"],
-      [*:-I*], [gc_cflags="$gc_cflags $gc_word"],
-      [*:-L/lib* | *:-L/usr/lib*], [gc_libs="$gc_libs $gc_word"],
-      [*:-L*], [[gc_libs="$gc_libs $gc_word -Wl,-rpath,${gc_word#-L}"]],
-      [*:-l* | *:-Wl,* | *:-pthread], [gc_libs="$gc_libs $gc_word"])
-    gc_previous=$gc_word
-  done
-  MPI_CFLAGS=${MPI_CFLAGS-${gc_cflags# }}
-  # pkg-config drops repeated words, which would part a second -rpath from its folder.
-  MPI_LIBS=`AS_ECHO(["${gc_libs# }"]) | sed 's/-Wl,-rpath -Wl,/-Wl,-rpath,/g'`
-])
+# A wrapper also repeats how MPI itself was optimised, which is not for us. Some, such as conda's MPICH, leave the
+# run path to their own compiler.
+gc_cflags= gc_libs= gc_previous=
+for gc_word in $gc_shown; do
+  gc_word=`AS_ECHO(["$gc_word"]) | tr -d '"'`
+  AS_CASE([$gc_previous:$gc_word],
+    [-Xlinker:*], [gc_libs="$gc_libs -Wl,$gc_word"],
+    [-isystem:*], [gc_cflags="$gc_cflags -isystem $gc_word"],
+    [*:-I*], [gc_cflags="$gc_cflags $gc_word"],
+    [*:-L/lib* | *:-L/usr/lib*], [gc_libs="$gc_libs $gc_word"],
+    [*:-L*], [[gc_libs="$gc_libs $gc_word -Wl,-rpath,${gc_word#-L}"]],
+    [*:-l* | *:-Wl,* | *:-pthread], [gc_libs="$gc_libs $gc_word"])
+  gc_previous=$gc_word
+done
+gc_cflags=${gc_cflags# }
+# pkg-config drops repeated words, which would part a second -rpath from its folder.
+gc_libs=`AS_ECHO(["${gc_libs# }"]) | sed 's/-Wl,-rpath -Wl,/-Wl,-rpath,/g'`
 ])
 
+# Sets gc_family, and gc_soname to the first of MPI's libraries that a program asks the loader for.
 AC_DEFUN([_GC_MPI_FAMILY], [
-gc_saved_cppflags=$CPPFLAGS gc_saved_libs=$LIBS
-CPPFLAGS="$CPPFLAGS $MPI_CFLAGS" LIBS="$MPI_LIBS $LIBS"
 AC_MSG_CHECKING([which MPI that is])
-AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[MPI_Request r; return MPI_Ibarrier(MPI_COMM_WORLD, &r);]])], [],
-  [AC_MSG_FAILURE([cannot link an MPI 3 program with MPI_CFLAGS='$MPI_CFLAGS' and MPI_LIBS='$MPI_LIBS'.])])
-AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[return OPEN_MPI;]])], [GC_MPI_FAMILY=openmpi],
-  [AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[return MPICH_NUMVERSION > 0;]])], [GC_MPI_FAMILY=mpich],
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[MPI_Request r; return MPI_Ibarrier(MPI_COMM_WORLD, &r);]])],
+  [gc_soname=`$OBJDUMP -p conftest$EXEEXT 2>&AS_MESSAGE_LOG_FD | sed -n 's/^ *NEEDED *\(libmpi.*\)/\1/p' | sed 1q`],
+  [AC_MSG_FAILURE([cannot link an MPI 3 program with MPI_CFLAGS='$gc_cflags' and MPI_LIBS='$gc_libs'.])])
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[return OPEN_MPI;]])], [gc_family=openmpi],
+  [AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[return MPICH_NUMVERSION > 0;]])], [gc_family=mpich],
     [AC_MSG_ERROR([this MPI derives from neither Open MPI nor MPICH. Set MPICC to one that does.])])])
-AC_MSG_RESULT([$GC_MPI_FAMILY])
-AC_CHECK_SIZEOF([MPI_Fint], [], [#include <mpi.h>])
-CPPFLAGS=$gc_saved_cppflags LIBS=$gc_saved_libs
-AC_SUBST([GC_MPI_FAMILY])
-AC_DEFINE_UNQUOTED([GC_MPI_FAMILY], ["$GC_MPI_FAMILY"], [The MPI that this build is for: "openmpi" or "mpich".])
+AC_MSG_RESULT([$gc_family])
 ])
 
-# Debian keeps both families in one folder, and the plain name there may belong to the other one.
+# Sets gc_library to the file that holds MPI's functions. Where no program can be run, the loader will have to find it.
+AC_DEFUN([_GC_MPI_LIBRARY], [
+AC_MSG_CHECKING([for its library])
+gc_library=${gc_soname:-libmpi.so}
+AC_RUN_IFELSE([AC_LANG_PROGRAM([[#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stdio.h>]], [[Dl_info info;
+int started;
+FILE *out = fopen("conftest.out", "w");
+MPI_Initialized(&started);
+return !out || !dladdr(dlsym(RTLD_DEFAULT, "PMPI_Init"), &info) || fputs(info.dli_fname, out) < 0 || fclose(out);]])],
+  [gc_library=`cat conftest.out`], [], [:])
+rm -f conftest.out
+AC_MSG_RESULT([$gc_library])
+])
+
+# Sets gc_launcher. Debian keeps both families in one folder, and the plain name there may belong to the other one.
 AC_DEFUN([_GC_MPI_LAUNCHER], [
 AC_MSG_CHECKING([for its launcher])
-GC_MPI_LAUNCHER=
-AS_IF([test -n "$MPIRUN"], [GC_MPI_LAUNCHER=`command -v "$MPIRUN" || AS_ECHO(["$MPIRUN"])`],
+gc_launcher=mpirun
+set x $gc_launchers; shift
+AS_IF([test -n "$[1]"], [gc_launcher=`command -v "$[1]" || AS_ECHO(["$[1]"])`; shift; gc_launchers=$[*]],
   [test -n "$gc_mpicc" && test "$cross_compiling" != yes], [
   gc_folder=`AS_DIRNAME(["$gc_mpicc"])`
   gc_folder=`cd "$gc_folder" && pwd`
-  for gc_name in mpirun.$GC_MPI_FAMILY mpirun mpiexec; do
-    AS_IF([test -x "$gc_folder/$gc_name"], [GC_MPI_LAUNCHER=$gc_folder/$gc_name; break])
+  for gc_name in mpirun.$gc_family mpirun mpiexec; do
+    AS_IF([test -x "$gc_folder/$gc_name"], [gc_launcher=$gc_folder/$gc_name; break])
   done
 ])
-: "${GC_MPI_LAUNCHER:=mpirun}"
-AC_MSG_RESULT([$GC_MPI_LAUNCHER])
-AC_SUBST([GC_MPI_LAUNCHER])
-AC_DEFINE_UNQUOTED([GC_MPI_LAUNCHER], ["$GC_MPI_LAUNCHER"], [The mpirun of that MPI: a path, or a name to find in PATH.])
+AC_MSG_RESULT([$gc_launcher])
 ])

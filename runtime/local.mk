@@ -1,16 +1,82 @@
-# What needs no MPI, so that the commands can use it too: errors, settings, and the CUDA and NCCL loaders.
+# What the commands use too: errors, settings, and the loaders of CUDA, MPI and NCCL.
 noinst_LTLIBRARIES += runtime/libbase.la
 runtime_libbase_la_SOURCES = \
-	runtime/census.c runtime/census.h \
-	runtime/cuda_api.h \
-	runtime/cuda_loader.c runtime/cuda_loader.h \
-	runtime/error.c runtime/error.h \
-	runtime/libraries.c \
-	runtime/nccl_api.h \
-	runtime/nccl_file.c runtime/nccl_file.h \
-	runtime/nccl_loader.c runtime/nccl_loader.h \
-	runtime/nccl_open.c runtime/nccl_open.h \
-	runtime/nccl_search.c runtime/nccl_search.h \
-	runtime/settings.c runtime/settings.h
+	runtime/base/error.c runtime/base/error.h \
+	runtime/base/host_info.c runtime/base/host_info.h \
+	runtime/base/json.c runtime/base/json.h \
+	runtime/base/rank_table.c runtime/base/rank_table.h \
+	runtime/base/settings.c runtime/base/settings.h \
+	runtime/cuda/api.h \
+	runtime/cuda/loader.c runtime/cuda/loader.h \
+	runtime/mpi/api.h \
+	runtime/mpi/loader.c runtime/mpi/loader.h \
+	runtime/nccl/api.h \
+	runtime/nccl/elf_probe.c runtime/nccl/elf_probe.h \
+	runtime/nccl/isolate.c runtime/nccl/isolate.h \
+	runtime/nccl/loader.c runtime/nccl/loader.h \
+	runtime/nccl/search.c runtime/nccl/search.h
+
+# For the commands alone, so that the library does not link hwloc.
+noinst_LTLIBRARIES += runtime/libtopology.la
+runtime_libtopology_la_LIBADD = $(HWLOC_LIBS)
+runtime_libtopology_la_SOURCES = \
+	runtime/topology/nvml.c runtime/topology/nvml.h \
+	runtime/topology/topology.c runtime/topology/topology.h
+
+noinst_LTLIBRARIES += runtime/libruntime.la
+runtime_libruntime_la_LIBADD = runtime/libbase.la $(UV_LIBS)
+runtime_libruntime_la_SOURCES = \
+	runtime/base/descriptors.c runtime/base/descriptors.h \
+	runtime/base/fault.c runtime/base/fault.h \
+	runtime/base/stopwatch.h \
+	runtime/base/wait.c runtime/base/wait.h \
+	runtime/base/waiting.h \
+	runtime/base/worker.c runtime/base/worker.h \
+	runtime/bootstrap/locality.c runtime/bootstrap/locality.h \
+	runtime/bootstrap/mpi.c runtime/bootstrap/mpi.h \
+	runtime/bootstrap/provider.h \
+	runtime/bootstrap/team.c runtime/bootstrap/team.h \
+	runtime/cuda/gpu.c runtime/cuda/gpu.h \
+	runtime/cuda/memops.h \
+	runtime/cuda/nvtx.c runtime/cuda/nvtx.h \
+	runtime/cuda/pointer_cache.c runtime/cuda/pointer_cache.h \
+	runtime/memory/registered_buffer.c runtime/memory/registered_buffer.h \
+	runtime/memory/shm_segment.c runtime/memory/shm_segment.h \
+	runtime/mpi/arrival_check.c runtime/mpi/arrival_check.h \
+	runtime/mpi/progress.c runtime/mpi/progress.h \
+	runtime/mpi/task.c runtime/mpi/task.h \
+	runtime/bootstrap/socket.c runtime/bootstrap/socket.h \
+	runtime/bootstrap/socket_environment.c \
+	runtime/bootstrap/socket_id.c runtime/bootstrap/socket_id.h \
+	runtime/bootstrap/socket_join.c runtime/bootstrap/socket_join.h \
+	runtime/bootstrap/socket_mailbox.c runtime/bootstrap/socket_mailbox.h \
+	runtime/bootstrap/socket_message.c runtime/bootstrap/socket_message.h \
+	runtime/bootstrap/socket_rendezvous.c runtime/bootstrap/socket_rendezvous.h \
+	runtime/net/address.c runtime/net/address.h \
+	runtime/net/connection.c runtime/net/connection.h \
+	runtime/net/handshake.h \
+	runtime/net/interfaces.c runtime/net/interfaces.h \
+	runtime/net/listener.c runtime/net/listener.h \
+	runtime/net/loop.c runtime/net/loop.h \
+	runtime/net/status_socket.h \
+	runtime/net/stream.c runtime/net/stream.h \
+	runtime/trace/agreement.h \
+	runtime/trace/channels.c runtime/trace/channels.h \
+	runtime/trace/device_log.h \
+	runtime/trace/journal.c runtime/trace/journal.h \
+	runtime/trace/p2p_counters.c runtime/trace/p2p_counters.h \
+	runtime/watchdog/comm_entry.h \
+	runtime/watchdog/diagnosis.c runtime/watchdog/diagnosis.h \
+	runtime/watchdog/fault_protocol.c \
+	runtime/watchdog/matching.c runtime/watchdog/matching.h \
+	runtime/watchdog/message.c runtime/watchdog/message.h \
+	runtime/watchdog/monitor.h \
+	runtime/watchdog/neighbour.c runtime/watchdog/neighbour.h \
+	runtime/watchdog/poll_all.c runtime/watchdog/poll_all.h \
+	runtime/watchdog/register.c \
+	runtime/watchdog/ring.c \
+	runtime/watchdog/status_server.c runtime/watchdog/status_server.h \
+	runtime/watchdog/thread.c runtime/watchdog/thread.h \
+	runtime/watchdog/tree.c runtime/watchdog/tree.h
 
 EXTRA_DIST += docs/settings.md

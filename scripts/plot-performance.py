@@ -18,7 +18,7 @@ except ImportError:
         "plot-performance.py needs matplotlib. Install python3-matplotlib, or run pip install matplotlib."
     )
 
-# A contender's label, colour and line. The colours stay apart for colour-blind readers.
+# An implementation's label, colour and line. The colours stay apart for colour-blind readers.
 STYLES = {
     "gpucoll": ("gpucoll", "#0072b2", "-"),
     "alloc": ("gpucoll, gpucoll_alloc buffers", "#56b4e9", "-"),

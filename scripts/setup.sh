@@ -63,7 +63,7 @@ need_for_build() {
     # What the user names is for configure to judge.
     [[ -n $cc ]] || need 'gcc libc6-dev' gcc links cc
     [[ -n $mpicc$mpi_libs ]] || need 'libopenmpi-dev openmpi-bin' openmpi-devel has_mpi
-    [[ -n $clang || -d $root/collectives/kernels/shipped ]] || need clang clang has clang clang-{11..22}
+    [[ -n $clang || -d $root/collectives/reduce/gpu/shipped ]] || need clang clang has clang clang-{11..22}
     if [[ ! -f $root/configure ]]; then
         need autoconf autoconf has autoreconf
         need automake automake has automake
@@ -130,9 +130,30 @@ install_venv() {
     need 'python3-venv ca-certificates' python3 python3 -c 'import ensurepip'
     install_missing
     say "Installing ${*:2} in $1"
-    python3 -m venv --clear "$1"
-    quietly "$1/bin/pip" install "${@:2}"
-    echo "${*:2}" >"$1/requirements"
+    python3 -m venv --clear "$1" && quietly "$1/bin/pip" install "${@:2}" && echo "${*:2}" >"$1/requirements"
+}
+
+# install_from_conda FOLDER MPI_PACKAGE
+install_from_conda() {
+    [[ ! -x $1/bin/mpicc ]] || return 0
+    local conda
+    conda=$(type -P micromamba mamba conda | sed 1q) || true
+    [[ -n $conda ]] || die "$2 comes from conda-forge. Install micromamba, mamba or conda."
+    say "Installing $2 in $1"
+    quietly "$conda" create --yes --prefix "$1" --override-channels --channel conda-forge "$2"
+}
+
+# If the tests of the Python package or of the plots will run, put a python3 that has what they import on PATH.
+provide_python_packages() {
+    local venv=$build_dir/venv
+    [[ -z ${TESTS:-} || $TESTS == *python.sh* || $TESTS == *plot.sh* ]] || return 0
+    ! python3 -c 'import matplotlib, mpi4py, numpy, setuptools.command.bdist_wheel' 2>/dev/null || return 0
+    # These are the newest that were tested. An older Python gets older ones.
+    if install_venv "$venv" 'matplotlib<=3.10.8' 'mpi4py<=4.1.2' 'setuptools>=70.1,<=80.9.0'; then
+        export PATH=$venv/bin:$PATH
+    else
+        say "Going on without these packages, so the tests that need them will be skipped"
+    fi
 }
 
 # quietly COMMAND...: its output shows only if it fails.

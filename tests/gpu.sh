@@ -30,6 +30,7 @@ staged-mpi          3        staged(mpi)  3  GPUCOLL_BACKENDS=mpi
 ipc-one-queue       2        ipc          4  CUDA_DEVICE_MAX_CONNECTIONS=1
 ipc-blocking        2        ipc          4  CUDA_LAUNCH_BLOCKING=1
 nccl-one-queue      a,b      nccl         12 --few-setups CUDA_DEVICE_MAX_CONNECTIONS=1
+nccl-nonblocking    a,b      nccl         6  --few-setups NCCL_COMM_BLOCKING=0
 nccl-blocking       a,b      nccl         12 --few-setups CUDA_LAUNCH_BLOCKING=1
 ipc+nccl-one-queue  a,a,b,b  ipc+nccl     12 --few-setups CUDA_DEVICE_MAX_CONNECTIONS=1
 ipc+nccl-blocking   a,a,b,b  ipc+nccl     12 --few-setups CUDA_LAUNCH_BLOCKING=1
@@ -58,6 +59,7 @@ run() {
     "${limit[@]}" "${launch[@]}" "$here/suite" --only device --device-route "$route" --deadline "${DEADLINE:-25}" \
         "${arguments[@]}" "${suite_arguments[@]}" || status=$?
     ((status == 0 && ${#suite_arguments[@]} == 0)) || return $status
+    "${limit[@]}" "${launch[@]}" "$here/suite" setup.device_reset | grep -v ' passed, ' || return
     "${limit[@]}" "${launch[@]}" gpucoll-bench all_reduce -b 16 -e 16M -f 32 -n 2 -w 1
 }
 

@@ -1,9 +1,9 @@
 # shellcheck shell=bash
-# For tests that start jobs: a clean environment, the stand-in GPUs, and checks on what a job printed.
+# For tests that start jobs: a clean environment, the mock GPUs, and checks on what a job printed.
 set -euo pipefail
 : "${top_srcdir:?}" "${top_builddir:?}"
 
-unset "${!GPUCOLL_@}" "${!NCCL_@}" "${!STANDIN_@}" "${!CUDA_@}"
+unset "${!GPUCOLL_@}" "${!NCCL_@}" "${!MOCK_@}" "${!CUDA_@}"
 export LC_ALL=C GPUCOLL_DEVICE=none
 gpurun=$top_builddir/launcher/gpurun
 output=
@@ -19,10 +19,10 @@ needs_kernels() {
     exit 77
 }
 
-# on_standin GPUS: from here on, jobs find that many stand-in GPUs and the stand-in NCCL.
-on_standin() {
+# on_mock GPUS: from here on, jobs find that many mock GPUs and the mock NCCL.
+on_mock() {
     unset GPUCOLL_DEVICE
-    export STANDIN_GPUS=$1 GPUCOLL_NCCL_LIBRARY=$top_builddir/tests/standin/lib
+    export MOCK_GPUS=$1 GPUCOLL_NCCL_LIBRARY=$top_builddir/tests/mock/lib
     export LD_LIBRARY_PATH=$GPUCOLL_NCCL_LIBRARY${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
 
@@ -32,7 +32,7 @@ attempt() {
     status=0
     output=$(timeout -k 10 600 "$@" 2>&1) || status=$?
     printf '$ %s\n%s\n(status %s after %s s)\n\n' "$*" "$output" "$status" $((SECONDS - start))
-    never_says 'stand-in: misuse'
+    never_says 'mock: misuse'
 }
 
 succeeds() {

@@ -7,15 +7,16 @@ AM_TESTS_ENVIRONMENT += \
 	export LSAN_OPTIONS='suppressions=$(abs_top_srcdir)/tests/lsan.supp:print_suppressions=0:fast_unwind_on_malloc=0';
 EXTRA_DIST += tests/lsan.supp
 
-include tests/standin/local.mk
+include tests/mock/local.mk
 include tests/unit/local.mk
-include tests/unit/fold.mk
+include tests/unit/reduce.mk
 include tests/unit/settings.mk
 include tests/loaders/local.mk
 include tests/launcher/local.mk
 include tests/suite/local.mk
 include tests/faults/local.mk
-include tests/survival/local.mk
+include tests/sockets/local.mk
+include tests/robustness/local.mk
 include tests/bench/local.mk
 include tests/interposer/local.mk
 include tests/build/local.mk

@@ -82,11 +82,14 @@ function c_call(name, values,    words, count, i, names, passed, declared) {
 }
 
 function procedure(names, arguments, values, before, after,    name, called, words, count, i, list, head, body) {
-    sub(/\.\.\./, "comm stream request datatype", arguments)
+    if (sub(/\.\.\./, "comm stream request datatype", arguments)) {
+        before = (before == "" ? "" : before "; ") "call make_lasting(c)"
+        after = "call c_comm_tie_copies(c%comm, c%request)"
+    }
     sub(/\.\.\./, "comm stream request", values)
     split(names, name, " ")
     called = name[2] == "" ? name[1] : name[2]
-    count = split(arguments " stat errmsg", words, " ")
+    count = split(arguments (arguments ~ / stat / ? "" : " stat errmsg"), words, " ")
     for (i = 1; i <= count; i++) {
         list = joined(list, name_of(words[i]))
         head = head look_up("[arguments]", words[i]) "; "

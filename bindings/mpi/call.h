@@ -1,14 +1,16 @@
 /*
- * One of the program's MPI calls, on its way through libgpucoll_mpi:
+ * One of the program's MPI calls, on its way through the interposer, libgpucoll_mpi:
  *
- *     entry.c, fortran.c  fill a gm_call
- *     shape.c             checks it, and works out what this rank sends and receives
- *     dispatch.c          chooses who serves it: MPI, gpucoll on the host, or gpucoll on the GPU
- *     mirror.c, plain.c   bring its buffers into the form that the choice needs
+ *     entry.c, fortran.c        fill a gm_call
+ *     shape.c                   checks it, and works out what this rank sends and receives
+ *     dispatch.c                chooses the path that serves it: MPI, gpucoll on the host, or gpucoll on the GPU
+ *     host_staging.c, pack.c    bring its buffers into the form that the path needs
+ *     rank_order.c, extremum.c  give a reduction that MPI serves the bits that gpucoll would
  *
  * A rank that chose differently from the others would wait for ever. So a choice follows only from what MPI requires
  * to be equal on all ranks (the collective, a reduction's type and operation, and in most collectives the bytes), from
- * the communicator's earlier calls, and from votes. Whatever is one rank's own affair, it makes up for with a copy.
+ * the communicator's earlier calls, and from what the ranks have negotiated. A rank whose own buffers do not suit the
+ * choice copies them.
  */
 #ifndef GM_CALL_H
 #define GM_CALL_H
@@ -74,7 +76,7 @@ struct gm_call {
 };
 
 /* The same call in gpucoll's terms. */
-struct gm_plain_call {
+struct gm_native_call {
     const void *send;
     void *recv;
     size_t count; /* in this rank's own block */
@@ -106,16 +108,19 @@ struct gm_collective {
     bool reduces;
     bool size_is_private; /* no rank can tell how much the others move */
     int (*mpi)(const struct gm_call *call);
-    gpucoll_status_t (*gpucoll)(const struct gm_plain_call *call);
+    gpucoll_status_t (*gpucoll)(const struct gm_native_call *call);
 };
 
 extern const struct gm_collective gm_collectives[GM_KINDS];
 
-/* Serve a call that was made from the code at `caller`, and return what MPI would. */
-int gm_dispatch(const struct gm_call *call, const void *caller);
+/* Serve a call, and return what MPI would. */
+int gm_dispatch(const struct gm_call *call);
 
-/* MPI_Finalize. */
-int gm_finalize(void);
+/* The collective that this thread has handed to a profiler, whose PMPI_ call of it is ours to serve; or GM_KINDS. */
+extern _Thread_local enum gm_kind gm_profiled;
+
+/* MPI_Finalize, of which `finalize` does MPI's part. */
+int gm_finalize(int (*finalize)(void));
 
 /* Give `code` to the error handler of `comm`, and return it. */
 static inline int gm_raise(MPI_Comm comm, int code)

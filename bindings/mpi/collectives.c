@@ -24,7 +24,7 @@ static int allgather_by_mpi(const struct gm_call *c)
     return GM_PMPI(Allgather)(SEND(c), RECV(c), c->comm);
 }
 
-static gpucoll_status_t allgather(const struct gm_plain_call *c)
+static gpucoll_status_t allgather(const struct gm_native_call *c)
 {
     return gpucoll_allgather(c->send, c->recv, c->count, c->type, c->comm, c->stream, NULL);
 }
@@ -34,7 +34,7 @@ static int allgatherv_by_mpi(const struct gm_call *c)
     return UNEVEN_PMPI(Allgatherv, c->uneven->recv, SEND(c), UNEVEN_RECV(c), c->comm);
 }
 
-static gpucoll_status_t allgatherv(const struct gm_plain_call *c)
+static gpucoll_status_t allgatherv(const struct gm_native_call *c)
 {
     return gpucoll_allgatherv(c->send, c->recv, TABLE(c->received), c->type, c->comm, c->stream, NULL);
 }
@@ -44,7 +44,7 @@ static int allreduce_by_mpi(const struct gm_call *c)
     return GM_PMPI(Allreduce)(REDUCTION(c), c->comm);
 }
 
-static gpucoll_status_t allreduce(const struct gm_plain_call *c)
+static gpucoll_status_t allreduce(const struct gm_native_call *c)
 {
     return gpucoll_allreduce(c->send, c->recv, c->count, c->type, c->op, c->comm, c->stream, NULL);
 }
@@ -54,7 +54,7 @@ static int alltoall_by_mpi(const struct gm_call *c)
     return GM_PMPI(Alltoall)(SEND(c), RECV(c), c->comm);
 }
 
-static gpucoll_status_t alltoall(const struct gm_plain_call *c)
+static gpucoll_status_t alltoall(const struct gm_native_call *c)
 {
     return gpucoll_alltoall(c->send, c->recv, c->count, c->type, c->comm, c->stream, NULL);
 }
@@ -64,7 +64,7 @@ static int alltoallv_by_mpi(const struct gm_call *c)
     return UNEVEN_PMPI(Alltoallv, c->uneven->recv, UNEVEN_SEND(c), UNEVEN_RECV(c), c->comm);
 }
 
-static gpucoll_status_t alltoallv(const struct gm_plain_call *c)
+static gpucoll_status_t alltoallv(const struct gm_native_call *c)
 {
     return gpucoll_alltoallv(c->send, TABLE(c->sent), c->recv, TABLE(c->received), c->type, c->comm, c->stream, NULL);
 }
@@ -74,7 +74,7 @@ static int barrier_by_mpi(const struct gm_call *c)
     return PMPI_Barrier(c->comm);
 }
 
-static gpucoll_status_t barrier(const struct gm_plain_call *c)
+static gpucoll_status_t barrier(const struct gm_native_call *c)
 {
     return gpucoll_barrier(c->comm, c->stream, NULL);
 }
@@ -84,7 +84,7 @@ static int bcast_by_mpi(const struct gm_call *c)
     return GM_PMPI(Bcast)(RECV(c), c->root, c->comm);
 }
 
-static gpucoll_status_t bcast(const struct gm_plain_call *c)
+static gpucoll_status_t bcast(const struct gm_native_call *c)
 {
     void *buffer = gpucoll_rank(c->comm) == c->root ? (void *)c->send : c->recv;
 
@@ -96,7 +96,7 @@ static int exscan_by_mpi(const struct gm_call *c)
     return GM_PMPI(Exscan)(REDUCTION(c), c->comm);
 }
 
-static gpucoll_status_t exscan(const struct gm_plain_call *c)
+static gpucoll_status_t exscan(const struct gm_native_call *c)
 {
     return gpucoll_exscan(c->send, c->recv, c->count, c->type, c->op, c->comm, c->stream, NULL);
 }
@@ -106,7 +106,7 @@ static int gather_by_mpi(const struct gm_call *c)
     return GM_PMPI(Gather)(SEND(c), RECV(c), c->root, c->comm);
 }
 
-static gpucoll_status_t gather(const struct gm_plain_call *c)
+static gpucoll_status_t gather(const struct gm_native_call *c)
 {
     return gpucoll_gather(c->send, c->recv, c->count, c->type, c->root, c->comm, c->stream, NULL);
 }
@@ -116,7 +116,7 @@ static int gatherv_by_mpi(const struct gm_call *c)
     return UNEVEN_PMPI(Gatherv, c->uneven->recv, SEND(c), UNEVEN_RECV(c), c->root, c->comm);
 }
 
-static gpucoll_status_t gatherv(const struct gm_plain_call *c)
+static gpucoll_status_t gatherv(const struct gm_native_call *c)
 {
     return gpucoll_gatherv(c->send, c->count, c->recv, TABLE(c->received), c->type, c->root, c->comm, c->stream, NULL);
 }
@@ -126,7 +126,7 @@ static int reduce_by_mpi(const struct gm_call *c)
     return GM_PMPI(Reduce)(REDUCTION(c), c->root, c->comm);
 }
 
-static gpucoll_status_t reduce(const struct gm_plain_call *c)
+static gpucoll_status_t reduce(const struct gm_native_call *c)
 {
     return gpucoll_reduce(c->send, c->recv, c->count, c->type, c->op, c->root, c->comm, c->stream, NULL);
 }
@@ -137,7 +137,7 @@ static int reduce_scatter_by_mpi(const struct gm_call *c)
                        c->recv.type, c->op, c->comm);
 }
 
-static gpucoll_status_t reduce_scatter(const struct gm_plain_call *c)
+static gpucoll_status_t reduce_scatter(const struct gm_native_call *c)
 {
     return gpucoll_reduce_scatterv(c->send, c->recv, TABLE(c->sent), c->type, c->op, c->comm, c->stream, NULL);
 }
@@ -147,7 +147,7 @@ static int reduce_scatter_block_by_mpi(const struct gm_call *c)
     return GM_PMPI(Reduce_scatter_block)(REDUCTION(c), c->comm);
 }
 
-static gpucoll_status_t reduce_scatter_block(const struct gm_plain_call *c)
+static gpucoll_status_t reduce_scatter_block(const struct gm_native_call *c)
 {
     return gpucoll_reduce_scatter(c->send, c->recv, c->count, c->type, c->op, c->comm, c->stream, NULL);
 }
@@ -157,7 +157,7 @@ static int scan_by_mpi(const struct gm_call *c)
     return GM_PMPI(Scan)(REDUCTION(c), c->comm);
 }
 
-static gpucoll_status_t scan(const struct gm_plain_call *c)
+static gpucoll_status_t scan(const struct gm_native_call *c)
 {
     return gpucoll_scan(c->send, c->recv, c->count, c->type, c->op, c->comm, c->stream, NULL);
 }
@@ -167,7 +167,7 @@ static int scatter_by_mpi(const struct gm_call *c)
     return GM_PMPI(Scatter)(SEND(c), RECV(c), c->root, c->comm);
 }
 
-static gpucoll_status_t scatter(const struct gm_plain_call *c)
+static gpucoll_status_t scatter(const struct gm_native_call *c)
 {
     return gpucoll_scatter(c->send, c->recv, c->count, c->type, c->root, c->comm, c->stream, NULL);
 }
@@ -177,13 +177,15 @@ static int scatterv_by_mpi(const struct gm_call *c)
     return UNEVEN_PMPI(Scatterv, c->uneven->send, UNEVEN_SEND(c), RECV(c), c->root, c->comm);
 }
 
-static gpucoll_status_t scatterv(const struct gm_plain_call *c)
+static gpucoll_status_t scatterv(const struct gm_native_call *c)
 {
     return gpucoll_scatterv(c->send, TABLE(c->sent), c->recv, c->count, c->type, c->root, c->comm, c->stream, NULL);
 }
 
-/* The least sizes are where speed.c shows gpucoll to draw ahead. plain.c can pad out a ragged all-gather alone, so a
- * gather's or a scatter's must be large enough for a vote. */
+/*
+ * The least sizes are where bench/interposer shows gpucoll to become faster than MPI. When a rank sends itself less
+ * than it receives, pack.c can pad only an all-gather, so a gather or a scatter must be large enough to be negotiated.
+ */
 #define CALLS(name) .mpi = name##_by_mpi, .gpucoll = (name)
 /* clang-format off */
 const struct gm_collective gm_collectives[GM_KINDS] = {

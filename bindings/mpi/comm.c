@@ -9,47 +9,59 @@
 /* A communicator is set up once MPI has spent about as long on its calls as the set-up takes. */
 enum { BYTES_BEFORE_SET_UP = 4 << 20, BYTES_FOR_A_CALL = 8 << 10 };
 
+/* A set-up that must wait for the program is tried again after this, which makes the trying cheap. */
+enum { BYTES_BEFORE_NEXT_TRY = 256 << 10 };
+
 static int key = MPI_KEYVAL_INVALID;
 static atomic_bool closed;
 
 /* MPI reuses a freed handle, so each thread's last answer holds only until this changes. */
 static atomic_uint epoch = 1;
 
-static int forget(MPI_Comm handle, int keyval, void *value, void *unused)
+static int delete_record(MPI_Comm handle, int keyval, void *value, void *unused)
 {
     struct gm_comm *comm = value;
 
     (void)handle, (void)keyval, (void)unused;
     epoch++;
-    if (comm->team && !closed)
-        gm_team_release(comm->team);
+    if (comm->entry && !closed)
+        gm_pool_release(comm->entry);
     free(comm);
     return MPI_SUCCESS;
 }
 
 static void create_key(void)
 {
-    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &key, NULL);
+    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, delete_record, &key, NULL);
 }
 
-/* Processes that were spawned or connected to may not have this library. All members give the same answer. */
 static bool lies_in_world(MPI_Comm handle)
 {
-    MPI_Group group, world, strangers;
-    int count = 0;
+    MPI_Group group, world, outsiders = MPI_GROUP_EMPTY;
+    int count = 0, likeness = MPI_UNEQUAL;
 
     PMPI_Comm_group(handle, &group);
     PMPI_Comm_group(MPI_COMM_WORLD, &world);
-    PMPI_Group_difference(group, world, &strangers);
-    PMPI_Group_size(strangers, &count);
-    if (strangers != MPI_GROUP_EMPTY)
-        PMPI_Group_free(&strangers);
+    /* A difference takes quadratic time in Open MPI. */
+    PMPI_Group_compare(group, world, &likeness);
+    if (likeness == MPI_UNEQUAL)
+        PMPI_Group_difference(group, world, &outsiders);
+    PMPI_Group_size(outsiders, &count);
+    if (outsiders != MPI_GROUP_EMPTY)
+        PMPI_Group_free(&outsiders);
     PMPI_Group_free(&world);
     PMPI_Group_free(&group);
     return count == 0;
 }
 
-static struct gm_comm *meet(MPI_Comm handle)
+bool gm_comm_lies_in_world(struct gm_comm *comm, MPI_Comm handle)
+{
+    if (comm->members == GM_NOT_CHECKED)
+        comm->members = lies_in_world(handle) ? GM_IN_WORLD : GM_BEYOND_WORLD;
+    return comm->members == GM_IN_WORLD;
+}
+
+static struct gm_comm *create_record(MPI_Comm handle)
 {
     struct gm_comm *comm = calloc(1, sizeof *comm);
     int is_inter = 0;
@@ -81,7 +93,7 @@ static struct gm_comm *look_up(MPI_Comm handle)
     pthread_once(&once, create_key);
     if (PMPI_Comm_get_attr(handle, key, &comm, &known) != MPI_SUCCESS)
         return NULL;
-    return known ? comm : meet(handle);
+    return known ? comm : create_record(handle);
 }
 
 struct gm_comm *gm_comm_find(MPI_Comm handle)
@@ -98,21 +110,26 @@ struct gm_comm *gm_comm_find(MPI_Comm handle)
     return last.comm;
 }
 
-struct gm_team *gm_comm_team(struct gm_comm *comm, MPI_Comm handle, size_t bytes)
+struct gm_pool_entry *gm_comm_pool_entry(struct gm_comm *comm, MPI_Comm handle, size_t bytes,
+                                         const struct gm_label *label)
 {
     if (comm->settled)
-        return comm->team;
+        return comm->entry;
     if (comm->due > bytes + BYTES_FOR_A_CALL) {
         comm->due -= bytes + BYTES_FOR_A_CALL;
         return NULL;
     }
-    comm->settled = true;
-    comm->team = lies_in_world(handle) ? gm_team_acquire(handle) : NULL;
-    return comm->team;
+    comm->settled = !gm_comm_lies_in_world(comm, handle) || gm_pool_acquire(handle, label, &comm->entry);
+    comm->due = BYTES_BEFORE_NEXT_TRY;
+    if (comm->entry && comm->entry->host)
+        gm_order_note_one_host(&comm->order);
+    return comm->entry;
 }
 
-void gm_comms_close(void)
+bool gm_comms_close(void)
 {
-    closed = true;
+    const bool was_open = !atomic_exchange(&closed, true);
+
     epoch++;
+    return was_open;
 }

@@ -2,28 +2,36 @@
 #ifndef GM_COMM_H
 #define GM_COMM_H
 
-#include "bindings/mpi/habits.h"
-#include "bindings/mpi/team.h"
-#include "bindings/mpi/vote.h"
+#include "bindings/mpi/comm_pool.h"
+#include "bindings/mpi/decision_cache.h"
+#include "bindings/mpi/negotiate.h"
+#include "bindings/mpi/order.h"
 
 /* MPI allows one collective at a time on a communicator, so this needs no lock. */
 struct gm_comm {
     int rank, ranks;
     bool is_inter;
-    bool settled;         /* `team` is final */
-    struct gm_team *team; /* NULL: MPI serves every call */
-    size_t due;           /* the work to be seen before set-up, in bytes */
-    struct gm_vote_plan votes[GM_KINDS];
-    struct gm_habits habits;
+    bool settled;                /* `entry` is final */
+    struct gm_pool_entry *entry; /* NULL: MPI serves every call */
+    size_t due;                  /* the work to be seen before set-up, in bytes */
+    enum { GM_NOT_CHECKED, GM_IN_WORLD, GM_BEYOND_WORLD } members;
+    struct gm_order order;
+    struct gm_backoff backoffs[GM_KINDS];
+    struct gm_decision_cache cache;
+    const struct gm_decision *labelled; /* whose label the pool entry shows, or NULL */
 };
 
 /* NULL if `handle` is not a communicator, or if MPI has not begun or is ending. */
 struct gm_comm *gm_comm_find(MPI_Comm handle);
 
-/* Count a call that we could take, with `bytes` in a block, and set up when that is due. NULL leaves it to MPI. */
-struct gm_team *gm_comm_team(struct gm_comm *comm, MPI_Comm handle, size_t bytes);
+/* Whether all its ranks have this library. Spawned or connected processes may not. All give the same answer. */
+bool gm_comm_lies_in_world(struct gm_comm *comm, MPI_Comm handle);
 
-/* From now on, gm_comm_find() finds nothing. */
-void gm_comms_close(void);
+/* Count a call that we could take, with `bytes` in a block, and set up when that is due. NULL leaves it to MPI. */
+struct gm_pool_entry *gm_comm_pool_entry(struct gm_comm *comm, MPI_Comm handle, size_t bytes,
+                                         const struct gm_label *label);
+
+/* From now on, gm_comm_find() finds nothing. False if that was so already. */
+bool gm_comms_close(void);
 
 #endif

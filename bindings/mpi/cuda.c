@@ -8,28 +8,26 @@
 #include <unistd.h>
 
 #include "bindings/mpi/report.h"
+#include "runtime/cuda/api.h"
 
-enum { MEMORY_TYPE = 2, IS_MANAGED = 8, DEVICE_ORDINAL = 9 }; /* CUpointer_attribute */
-enum { MEMORY_TYPE_DEVICE = 2, STREAM_NON_BLOCKING = 1 };
-
-/* X(name, the suffix of its symbol, parameters) */
+/* X(name, the suffix of its symbol) */
 /* clang-format off */
 #define FUNCTIONS(X) \
-    X(cuCtxGetCurrent, "", (void **)) \
-    X(cuCtxGetDevice, "", (int *)) \
-    X(cuCtxPopCurrent, "_v2", (void **)) \
-    X(cuCtxPushCurrent, "_v2", (void *)) \
-    X(cuDevicePrimaryCtxRetain, "", (void **, int)) \
-    X(cuGetErrorString, "", (int, const char **)) \
-    X(cuMemcpy, "", (uintptr_t, uintptr_t, size_t)) \
-    X(cuPointerGetAttributes, "", (unsigned, int *, void **, uintptr_t)) \
-    X(cuStreamCreate, "", (gpucoll_stream_t *, unsigned)) \
-    X(cuStreamDestroy, "_v2", (gpucoll_stream_t)) \
-    X(cuStreamSynchronize, "", (gpucoll_stream_t))
+    X(cuCtxGetCurrent, "") \
+    X(cuCtxGetDevice, "") \
+    X(cuCtxPopCurrent, "_v2") \
+    X(cuCtxPushCurrent, "_v2") \
+    X(cuDevicePrimaryCtxRetain, "") \
+    X(cuGetErrorString, "") \
+    X(cuMemcpy, "") \
+    X(cuPointerGetAttributes, "") \
+    X(cuStreamCreate, "") \
+    X(cuStreamDestroy, "_v2") \
+    X(cuStreamSynchronize, "")
 /* clang-format on */
 
 static struct driver {
-#define X(name, suffix, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
+#define X(name, suffix) gc_##name##_fn *name; /* NOLINT(bugprone-macro-parentheses) */
     FUNCTIONS(X)
 #undef X
 } driver;
@@ -64,7 +62,7 @@ static void look_for_driver(void)
     struct driver symbols;
     bool whole = library != NULL;
 
-#define X(name, suffix, parameters) whole = whole && (*(void **)&symbols.name = dlsym(library, #name suffix)) != NULL;
+#define X(name, suffix) whole = whole && (*(void **)&symbols.name = dlsym(library, #name suffix)) != NULL;
     FUNCTIONS(X)
 #undef X
     pthread_mutex_lock(&lock);
@@ -76,7 +74,7 @@ static void look_for_driver(void)
 }
 
 /* The program may load it at any time. Looking is slow, so that waits until some library has been loaded. */
-static bool has_driver(void)
+bool gm_cuda_is_loaded(void)
 {
     static _Atomic unsigned long long searched;
     unsigned long long loads = 0;
@@ -91,7 +89,7 @@ static bool has_driver(void)
     return found;
 }
 
-int64_t gm_cuda_era(void)
+int64_t gm_cuda_stamp(void)
 {
     struct timespec tick;
 
@@ -130,22 +128,23 @@ static bool is_on_stack(uintptr_t address)
 int gm_cuda_locate(const void *address)
 {
     const uintptr_t at = (uintptr_t)address;
-    int attributes[] = {MEMORY_TYPE, IS_MANAGED, DEVICE_ORDINAL};
+    int attributes[] = {GC_CU_POINTER_ATTRIBUTE_MEMORY_TYPE, GC_CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                        GC_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
     int type = 0, managed = 0, device = GM_HOST;
     void *values[] = {&type, &managed, &device};
 
-    if (is_on_stack(at) || (heap_start <= at && at < (uintptr_t)sbrk(0)) || !has_driver())
+    if (is_on_stack(at) || (heap_start <= at && at < (uintptr_t)sbrk(0)) || !gm_cuda_is_loaded())
         return GM_HOST;
     /* It fails until the program has started CUDA. */
     if (driver.cuPointerGetAttributes(3, attributes, values, at) != 0)
         return GM_HOST;
-    return type == MEMORY_TYPE_DEVICE && !managed ? device : GM_HOST;
+    return type == GC_CU_MEMORYTYPE_DEVICE && !managed ? device : GM_HOST;
 }
 
 /* A primary context that holds the program's buffer is in use already, so retaining it again costs nothing. */
 bool gm_cuda_enter(int device)
 {
-    void *context = NULL;
+    gc_CUcontext context = NULL;
     int current = GM_HOST;
 
     if (!CU(cuCtxGetCurrent, &context) || (context && !CU(cuCtxGetDevice, &current)))
@@ -155,7 +154,7 @@ bool gm_cuda_enter(int device)
 
 void gm_cuda_leave(void)
 {
-    void *context;
+    gc_CUcontext context;
 
     driver.cuCtxPopCurrent(&context);
 }
@@ -174,7 +173,7 @@ gpucoll_stream_t gm_cuda_stream_create(void)
 {
     gpucoll_stream_t stream = NULL;
 
-    return CU(cuStreamCreate, &stream, STREAM_NON_BLOCKING) ? stream : NULL;
+    return CU(cuStreamCreate, &stream, GC_CU_STREAM_NON_BLOCKING) ? stream : NULL;
 }
 
 void gm_cuda_stream_destroy(gpucoll_stream_t stream)

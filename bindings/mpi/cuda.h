@@ -12,11 +12,13 @@ enum { GM_HOST = -1 };
 /* The GPU that holds `address`, or GM_HOST for all that the processor can reach, such as managed memory. */
 int gm_cuda_locate(const void *address);
 
+bool gm_cuda_is_loaded(void);
+
 /*
- * A host address stays one while this is the same, and not 0. An era is a tick of the clock with no driver loaded:
+ * A host address stays one while this is the same, and not 0. A stamp is a tick of the clock with no driver loaded:
  * nobody frees a buffer, loads and starts CUDA, and gets the same address from there, within a few milliseconds.
  */
-int64_t gm_cuda_era(void);
+int64_t gm_cuda_stamp(void);
 
 /* Make a context of `device` current, until gm_cuda_leave(). The calls below need that. False on failure. */
 bool gm_cuda_enter(int device);

@@ -1,15 +1,17 @@
 /* Who serves a call. call.h has the rule that every choice here obeys. */
+#include <gpucoll_handles.h>
 #include <stdatomic.h>
 
 #include "bindings/mpi/comm.h"
-#include "bindings/mpi/mirror.h"
-#include "bindings/mpi/objects.h"
-#include "bindings/mpi/plain.h"
+#include "bindings/mpi/extremum.h"
+#include "bindings/mpi/host_staging.h"
+#include "bindings/mpi/pack.h"
+#include "bindings/mpi/rank_order.h"
 #include "bindings/mpi/report.h"
 
 enum {
-    LEAST_VOTED_BYTES = 256 << 10, /* a vote costs little beside this, and a copy would cost much */
-    PRIVATE_BYTES = 56 << 10,      /* what a call of unknown size counts for, toward set-up */
+    LEAST_NEGOTIATED_BYTES = 256 << 10, /* a negotiation costs little beside this, and a copy would cost much */
+    PRIVATE_BYTES = 56 << 10,           /* what a call of unknown size counts for, toward set-up */
 };
 
 /* Two threads whose collectives share a GPU could each wait behind the other's. The second goes through the host. */
@@ -20,38 +22,62 @@ static int device_of(const struct gm_shape *shape)
     return shape->send.device != GM_HOST ? shape->send.device : shape->recv.device;
 }
 
-static int serve(enum gm_way way, const struct gm_call *call, const struct gm_shape *shape, struct gm_plain_call *plain)
+static int call_mpi(const struct gm_call *call, MPI_Op op)
 {
-    return way == GM_BY_MPI ? gm_collectives[call->kind].mpi(call) : gm_plain_run_packed(call, shape, plain);
+    struct gm_call changed;
+
+    if (op == call->op)
+        return gm_collectives[call->kind].mpi(call);
+    changed = *call;
+    changed.op = op;
+    return gm_collectives[call->kind].mpi(&changed);
 }
 
-static int serve_on_host(enum gm_way way, const struct gm_call *call, const struct gm_shape *shape,
-                         struct gm_plain_call *plain)
+static int serve(enum gm_path path, const struct gm_call *call, const struct gm_shape *shape, struct gm_choice *choice)
 {
-    struct gm_mirror mirror;
+    if (path != GM_BY_MPI)
+        return gm_native_run_packed(call, shape, &choice->native);
+    return choice->order == GM_RANK_ORDER ? gm_reduce_in_rank_order(call, shape) : call_mpi(call, choice->mpi_op);
+}
+
+static int serve_on_host(enum gm_path path, const struct gm_call *call, const struct gm_shape *shape,
+                         struct gm_choice *choice)
+{
+    struct gm_staging staging;
     int code;
 
-    gm_report_count(call->kind, way);
+    gm_report_count(call->kind, path);
     if (device_of(shape) == GM_HOST)
-        return serve(way, call, shape, plain);
-    code = gm_mirror_open(&mirror, call, shape);
+        return serve(path, call, shape, choice);
+    code = gm_staging_open(&staging, call, shape);
     if (code == MPI_SUCCESS)
-        code = serve(way, &mirror.call, &mirror.shape, plain);
+        code = serve(path, &staging.call, &staging.shape, choice);
     if (code == MPI_SUCCESS)
-        code = gm_mirror_write_back(&mirror, shape);
-    gm_mirror_close(&mirror);
+        code = gm_staging_write_back(&staging, shape);
+    gm_staging_close(&staging);
     return code;
 }
 
+/* A GPU has one floating-point mode, and an order of its own. Each rank sets its own mode, so that is negotiated. */
+static bool arithmetic_suits_device(const struct gm_call *call, const struct gm_shape *shape,
+                                    const struct gm_choice *choice)
+{
+    const enum gm_family family = shape->send.type.family;
+    const bool is_float = family == GM_REAL || family == GM_COMPLEX || family == GM_INDEXED_REAL;
+
+    return !gm_collectives[call->kind].reduces || !is_float ||
+           (choice->order != GM_MPIS_ORDER && gpucoll_float_mode_is_default());
+}
+
 /* If this rank could serve the call on its GPU, get ready to, until leave_device(). */
-static bool enter_device(const struct gm_team *team, const struct gm_call *call, const struct gm_shape *shape)
+static bool enter_device(const struct gm_pool_entry *entry, const struct gm_call *call, const struct gm_shape *shape)
 {
     const bool is_idle = !shape->send.elements && !shape->recv.elements;
-    const int device = is_idle ? gpucoll_device(team->device) : device_of(shape);
+    const int device = is_idle ? gpucoll_device(entry->device) : device_of(shape);
 
     if (device == GM_HOST || (shape->send.elements && shape->send.device != device) ||
-        (shape->recv.elements && shape->recv.device != device) || !gm_plain_fits(call, shape) ||
-        (team->device_tried && gpucoll_device(team->device) != device) || atomic_flag_test_and_set(&device_in_use))
+        (shape->recv.elements && shape->recv.device != device) || !gm_native_fits(call, shape) ||
+        (entry->device_tried && gpucoll_device(entry->device) != device) || atomic_flag_test_and_set(&device_in_use))
         return false;
     if (gm_cuda_enter(device))
         return true;
@@ -65,73 +91,89 @@ static void leave_device(void)
     atomic_flag_clear(&device_in_use);
 }
 
-static int serve_on_device(const struct gm_team *team, const struct gm_call *call, const struct gm_shape *shape,
-                           struct gm_plain_call *plain)
+static int serve_on_device(const struct gm_pool_entry *entry, const struct gm_call *call, const struct gm_shape *shape,
+                           struct gm_native_call *native)
 {
     gm_report_count(call->kind, GM_ON_DEVICE);
-    gm_plain_aim(call, shape, plain);
-    plain->comm = team->device;
-    plain->stream = team->stream;
-    /* The copies of the other ways come after the default stream's work, so this does too. */
-    return gm_cuda_wait() ? gm_plain_run(call, plain) : gm_raise(call->comm, MPI_ERR_OTHER);
+    gm_native_set_buffers(call, shape, native);
+    native->comm = entry->device;
+    native->stream = entry->stream;
+    /* The copies of the other paths come after the default stream's work, so this does too. */
+    return gm_cuda_wait() ? gm_native_run(call, native) : gm_raise(call->comm, MPI_ERR_OTHER);
 }
 
-static unsigned ballot_of(const struct gm_call *call, const struct gm_shape *shape, bool entered)
+static unsigned flags_of(const struct gm_call *call, const struct gm_shape *shape, bool entered)
 {
     const struct gm_collective *collective = &gm_collectives[call->kind];
     const size_t sent = gm_side_bytes(&shape->send), received = gm_side_bytes(&shape->recv);
     const size_t bytes = sent > received ? sent : received;
-    unsigned ballot = entered ? 0 : GM_CANNOT_USE_DEVICE;
+    unsigned flags = entered ? 0 : GM_CANNOT_USE_DEVICE;
 
-    if (!collective->size_is_private || bytes >= LEAST_VOTED_BYTES)
-        ballot |= GM_IS_LARGE;
+    if (!collective->size_is_private || bytes >= LEAST_NEGOTIATED_BYTES)
+        flags |= GM_IS_LARGE;
     if ((collective->size_is_private ? bytes : shape->block) >= collective->least_bytes)
-        ballot |= GM_SUITS_HOST;
+        flags |= GM_SUITS_HOST;
     if (device_of(shape) != GM_HOST)
-        ballot |= GM_HAS_DEVICE_BUFFER;
-    if (shape->ragged || (!collective->reduces && !(shape->send.type.dense && shape->recv.type.dense)))
-        ballot |= GM_PREFERS_MPI;
-    return ballot;
+        flags |= GM_HAS_DEVICE_BUFFER;
+    if (shape->self_mismatch || (!collective->reduces && !(shape->send.type.dense && shape->recv.type.dense)))
+        flags |= GM_PREFERS_MPI;
+    return flags;
 }
 
-static int count_ballots(const struct gm_team *team, const struct gm_call *call, unsigned *ballots)
+static int combine_flags(const struct gm_pool_entry *entry, const struct gm_call *call, unsigned *flags)
 {
-    if (!team->host)
-        return PMPI_Allreduce(MPI_IN_PLACE, ballots, 1, MPI_UNSIGNED, MPI_BOR, call->comm);
-    return gm_plain_outcome(
-        call, gpucoll_allreduce(ballots, ballots, 1, GPUCOLL_UINT32, GPUCOLL_BOR, team->host, GPUCOLL_HOST, NULL));
+    gpucoll_status_t status;
+
+    if (!entry->host)
+        return PMPI_Allreduce(MPI_IN_PLACE, flags, 1, MPI_UNSIGNED, MPI_BOR, call->comm);
+    /* The layout keeps this from matching the program's own all-reduce, or another collective's negotiation. */
+    gpucoll_comm_set_layout(entry->host, 1 + (uint64_t)call->kind);
+    status = gpucoll_allreduce(flags, flags, 1, GPUCOLL_UINT32, GPUCOLL_BOR, entry->host, GPUCOLL_HOST, NULL);
+    gpucoll_comm_set_layout(entry->host, 0);
+    return gm_mpi_code(call, status);
 }
 
-/* The ranks compare their buffers, and take the best way that is open to all. `plain` has the way without a vote. */
-static int serve_by_vote(struct gm_comm *comm, const struct gm_call *call, const struct gm_shape *shape,
-                         struct gm_plain_call *plain)
+/* Only a receiver finds that uneven counts differ, and its report needs the sender to be still in the same call. */
+static int wait_for_receivers(const struct gm_pool_entry *entry, const struct gm_call *call, int code)
 {
-    struct gm_team *team = comm->team;
-    const bool entered = enter_device(team, call, shape);
-    unsigned ballots = ballot_of(call, shape, entered);
-    int code = count_ballots(team, call, &ballots);
-    const bool on_host = team->host && (ballots & GM_SUITS_HOST) && !(ballots & GM_PREFERS_MPI);
-    bool on_device = code == MPI_SUCCESS && (ballots & GM_IS_LARGE) && !(ballots & GM_CANNOT_USE_DEVICE);
+    if (code != MPI_SUCCESS || !entry->host || !gm_collectives[call->kind].size_is_private)
+        return code;
+    return gm_mpi_code(call, gpucoll_barrier(entry->host, GPUCOLL_HOST, NULL));
+}
 
-    gm_vote_plan_next(&comm->votes[call->kind],
-                      ((ballots & GM_IS_LARGE) && (ballots & GM_HAS_DEVICE_BUFFER)) || (on_host && !plain->comm));
-    if (on_device && !team->device_tried)
-        gm_team_open_device(team, call->comm, device_of(shape));
-    on_device = on_device && team->device;
+/* The ranks compare their buffers, and take the best path that all can. `choice` has the path to take otherwise. */
+static int negotiate_and_serve(struct gm_comm *comm, const struct gm_call *call, const struct gm_shape *shape,
+                               struct gm_choice *choice)
+{
+    struct gm_pool_entry *entry = comm->entry;
+    struct gm_native_call *native = &choice->native;
+    const bool entered = arithmetic_suits_device(call, shape, choice) && enter_device(entry, call, shape);
+    unsigned flags = flags_of(call, shape, entered);
+    int code = combine_flags(entry, call, &flags);
+    const bool on_host = entry->host && (flags & GM_SUITS_HOST) && !(flags & GM_PREFERS_MPI);
+    bool on_device = code == MPI_SUCCESS && (flags & GM_IS_LARGE) && !(flags & GM_CANNOT_USE_DEVICE);
+
+    gm_backoff_update(&comm->backoffs[call->kind],
+                      ((flags & GM_IS_LARGE) && (flags & GM_HAS_DEVICE_BUFFER)) || (on_host && !native->comm));
+    if (on_device && !entry->device_tried)
+        gm_pool_open_device(entry, call->comm, device_of(shape));
+    on_device = on_device && entry->device && (entry->device_reduces || !gm_collectives[call->kind].reduces);
     if (on_device)
-        code = serve_on_device(team, call, shape, plain);
+        code = serve_on_device(entry, call, shape, native);
     if (entered)
         leave_device();
     if (on_device || code != MPI_SUCCESS)
-        return code;
-    plain->comm = team->host;
-    return serve_on_host(on_host ? GM_ON_HOST : GM_BY_MPI, call, shape, plain);
+        return wait_for_receivers(entry, call, code);
+    if (!on_host)
+        return serve_on_host(GM_BY_MPI, call, shape, choice);
+    native->comm = entry->host;
+    return wait_for_receivers(entry, call, serve_on_host(GM_ON_HOST, call, shape, choice));
 }
 
-static int pass_on(const struct gm_call *call)
+static int pass_on(const struct gm_call *call, MPI_Op op)
 {
     gm_report_count(call->kind, GM_BY_MPI);
-    return gm_collectives[call->kind].mpi(call);
+    return call_mpi(call, op);
 }
 
 static bool may_be_large(const struct gm_collective *collective, const struct gm_shape *shape)
@@ -139,97 +181,132 @@ static bool may_be_large(const struct gm_collective *collective, const struct gm
     const bool has_one_block = collective->send.blocks == GM_ONE && collective->recv.blocks == GM_ONE;
 
     return collective->size_is_private ||
-           shape->block * (size_t)(has_one_block ? 1 : shape->ranks) >= LEAST_VOTED_BYTES;
+           shape->block * (size_t)(has_one_block ? 1 : shape->ranks) >= LEAST_NEGOTIATED_BYTES;
 }
 
-/* Whether that is known without a vote. */
+/* Whether that is known without a negotiation. */
 static bool suits_host(const struct gm_call *call, const struct gm_shape *shape)
 {
     return call->kind == GM_BARRIER || (shape->block && shape->block >= gm_collectives[call->kind].least_bytes);
 }
 
-static void remember(struct gm_comm *comm, const struct gm_shape *shape, struct gm_habit *habit)
+static void remember(struct gm_comm *comm, const struct gm_shape *shape, struct gm_decision *decision)
 {
-    const struct gm_call *call = &habit->call;
+    const struct gm_call *call = &decision->call;
+    struct gm_native_call *native = &decision->choice.native;
 
-    if ((call->uneven && habit->plain.comm) || device_of(shape) != GM_HOST || !shape->send.type.predefined ||
-        !shape->recv.type.predefined || !gm_plain_fits(call, shape))
+    if ((native->comm ? call->uneven != NULL : decision->choice.order == GM_RANK_ORDER) ||
+        device_of(shape) != GM_HOST || !shape->send.type.predefined || !shape->recv.type.predefined ||
+        !gm_native_fits(call, shape))
         return;
-    habit->plain.sent = habit->plain.received = NULL;
-    gm_plain_aim(call, shape, &habit->plain);
-    gm_habits_add(&comm->habits, habit);
+    native->sent = native->received = NULL;
+    gm_native_set_buffers(call, shape, native);
+    gm_decision_cache_add(&comm->cache, decision);
+}
+
+/* See that a reduction gives the same bits, and keeps a NaN, whoever serves it. */
+static void choose_arithmetic(struct gm_comm *comm, const struct gm_call *call, const struct gm_shape *shape,
+                              enum gm_eligibility eligibility, struct gm_choice *choice)
+{
+    MPI_Op extremum = gm_extremum_for(shape->send.handle, &shape->send.type, call->op);
+
+    if (extremum != call->op && gm_comm_lies_in_world(comm, call->comm))
+        choice->mpi_op = extremum;
+    else if (gm_order_matters(call, shape) && gm_comm_lies_in_world(comm, call->comm))
+        choice->order = gm_order_is_by_rank(&comm->order, call->comm, eligibility) ? GM_RANK_ORDER : GM_MPIS_ORDER;
+}
+
+static void use_pool_entry(struct gm_comm *comm, bool for_host, struct gm_choice *choice)
+{
+    struct gm_pool_entry *entry = comm->entry;
+
+    choice->native.comm = for_host ? entry->host : NULL;
+    choice->native.sent = &entry->sent;
+    choice->native.received = &entry->received;
+    gm_label_share(&entry->label, &choice->label);
+    comm->labelled = NULL;
 }
 
 static __attribute__((noinline)) int decide(struct gm_comm *comm, const struct gm_call *call, uint64_t digest,
-                                            int64_t era)
+                                            int64_t stamp)
 {
     const struct gm_collective *collective = &gm_collectives[call->kind];
-    struct gm_plain_call plain;
+    struct gm_pool_entry *entry = NULL;
+    struct gm_choice choice;
     struct gm_shape shape;
-    struct gm_team *team;
     bool for_host, is_large, eligible;
 
     if (!gm_shape_of(call, comm->rank, comm->ranks, &shape))
-        return pass_on(call);
+        return pass_on(call, call->op);
     for_host = suits_host(call, &shape);
     is_large = may_be_large(collective, &shape);
-    eligible = gm_plain_translate(call, &shape, &plain) && (for_host || is_large);
-    team = eligible ? gm_comm_team(comm, call->comm, collective->size_is_private ? PRIVATE_BYTES : shape.block) : NULL;
-    if (team) {
-        plain.comm = for_host ? team->host : NULL;
-        plain.sent = &team->sent;
-        plain.received = &team->received;
-    }
-    if (team && is_large) {
-        const bool may_need_packing = plain.comm && !collective->reduces;
+    eligible = gm_native_translate(call, &shape, &choice.native) && (for_host || is_large);
+    choice.label = gm_label_of(call, &shape);
+    choice.mpi_op = call->op;
+    choice.order = GM_ANY_ORDER;
+    if (eligible)
+        entry = gm_comm_pool_entry(comm, call->comm, collective->size_is_private ? PRIVATE_BYTES : shape.block,
+                                   &choice.label);
+    if (entry)
+        use_pool_entry(comm, for_host, &choice);
+    /* A small call that gpucoll takes has no other path. */
+    if (collective->reduces && (is_large || !choice.native.comm))
+        choose_arithmetic(comm, call, &shape,
+                          !eligible  ? GM_MPI_ONLY
+                          : is_large ? GM_DEVICE_ELIGIBLE
+                                     : GM_HOST_ELIGIBLE,
+                          &choice);
+    if (entry && is_large) {
+        const bool may_need_packing = choice.native.comm && !collective->reduces;
 
-        if (may_need_packing || gm_vote_is_due(&comm->votes[call->kind]))
-            return serve_by_vote(comm, call, &shape, &plain);
+        if (may_need_packing || gm_negotiation_is_due(&comm->backoffs[call->kind]))
+            return negotiate_and_serve(comm, call, &shape, &choice);
     }
     if (comm->settled || !eligible)
-        remember(comm, &shape, &(struct gm_habit){*call, digest, team && is_large, plain, era});
-    return serve_on_host(plain.comm ? GM_ON_HOST : GM_BY_MPI, call, &shape, &plain);
+        remember(comm, &shape, &(struct gm_decision){*call, digest, entry && is_large, choice, stamp});
+    return serve_on_host(choice.native.comm ? GM_ON_HOST : GM_BY_MPI, call, &shape, &choice);
 }
 
-int gm_dispatch(const struct gm_call *call, const void *caller)
+int gm_dispatch(const struct gm_call *call)
 {
-    const struct gm_habit *habit;
-    struct gm_comm *comm;
+    struct gm_comm *comm = gm_comm_find(call->comm);
+    const struct gm_decision *decision;
     uint64_t digest;
-    int64_t era;
+    int64_t stamp;
 
-    if (gm_is_gpucoll(caller))
-        return gm_collectives[call->kind].mpi(call);
-    comm = gm_comm_find(call->comm);
     if (!comm || comm->is_inter)
-        return pass_on(call);
-    era = gm_cuda_era();
+        return pass_on(call, call->op);
+    stamp = gm_cuda_stamp();
     digest = call->uneven ? gm_shape_digest(call, comm->rank, comm->ranks) : 0;
-    habit = gm_habits_find(&comm->habits, call, digest, era);
-    if (!habit || (habit->may_vote && gm_vote_is_due(&comm->votes[call->kind])))
-        return decide(comm, call, digest, era);
-    if (!habit->plain.comm)
-        return pass_on(call);
+    decision = gm_decision_cache_find(&comm->cache, call, digest, stamp);
+    if (!decision || (decision->may_negotiate && gm_negotiation_is_due(&comm->backoffs[call->kind])))
+        return decide(comm, call, digest, stamp);
+    if (!decision->choice.native.comm)
+        return pass_on(call, decision->choice.mpi_op);
+    if (comm->labelled != decision) {
+        gm_label_share(&comm->entry->label, &decision->choice.label);
+        comm->labelled = decision;
+    }
     gm_report_count(call->kind, GM_ON_HOST);
-    return gm_plain_run(call, &habit->plain);
+    return gm_native_run(call, &decision->choice.native);
 }
 
 /*
  * The program's MPI_COMM_SELF callbacks may still make collectives, before libgpucoll's callback on one rank and after
  * it on another. So we stop before any of them runs.
  */
-int gm_finalize(void)
+int gm_finalize(int (*finalize)(void))
 {
     int started = 0, ended = 0, rank = 0, code;
 
     PMPI_Initialized(&started);
     PMPI_Finalized(&ended);
-    if (!started || ended)
-        return PMPI_Finalize();
+    if (!started || ended || !gm_comms_close())
+        return finalize();
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    gm_comms_close();
-    gm_teams_destroy();
-    code = PMPI_Finalize();
+    gm_pool_destroy();
+    gm_extrema_free();
+    code = finalize();
     gm_report_counts(rank);
     return code;
 }

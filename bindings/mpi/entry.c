@@ -1,32 +1,65 @@
-/* The C functions of MPI that we stand in for. Each describes its call. */
+/* The C functions of MPI that we stand in for. Each describes its call. next.h says why each has two names. */
 #include "bindings/mpi/call.h"
+#include "bindings/mpi/next.h"
 
-#define DISPATCH(...) gm_dispatch(&(struct gm_call){__VA_ARGS__}, __builtin_return_address(0))
+_Thread_local enum gm_kind gm_profiled = GM_KINDS;
+
+/* The PMPI_ calls that serve it must reach MPI. */
+static int dispatch_profiled(const struct gm_call *call)
+{
+    int code;
+
+    gm_profiled = GM_KINDS;
+    code = gm_dispatch(call);
+    gm_profiled = call->kind;
+    return code;
+}
+
+/* The last arguments are the rest of its gm_call. */
+#define COLLECTIVE(name, kind, parameters, arguments, ...)                                          \
+    static __attribute__((noinline)) int profile_##name parameters                                  \
+    {                                                                                               \
+        const enum gm_kind outer = gm_profiled;                                                     \
+        int code;                                                                                   \
+                                                                                                    \
+        gm_profiled = kind;                                                                         \
+        code = GM_PROFILER(name) arguments;                                                         \
+        gm_profiled = outer;                                                                        \
+        return code;                                                                                \
+    }                                                                                               \
+    GPUCOLL_API int name parameters                                                                 \
+    {                                                                                               \
+        return GM_PROFILER(name) ? profile_##name arguments                                         \
+                                 : gm_dispatch(&(struct gm_call){kind, __VA_ARGS__, .comm = comm}); \
+    }                                                                                               \
+    GPUCOLL_API int P##name parameters                                                              \
+    {                                                                                               \
+        if (gm_profiled != (kind))                                                                  \
+            return GM_NEXT(P##name) arguments;                                                      \
+        return dispatch_profiled(&(struct gm_call){kind, __VA_ARGS__, .comm = comm});               \
+    }
 
 #define BLOCKS(counts, offsets) ((struct gm_blocks){counts, offsets, sizeof *(counts) > sizeof(int)})
 #define UNEVEN(...) .uneven = (&(struct gm_uneven){__VA_ARGS__})
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): each MPI has its own names */
-#define COPY(name, kind, count_t)                                                                                      \
-    GPUCOLL_API int name(const void *send, count_t send_count, MPI_Datatype send_type, void *recv, count_t recv_count, \
-                         MPI_Datatype recv_type, MPI_Comm comm)                                                        \
-    {                                                                                                                  \
-        return DISPATCH(kind, 0, {(void *)send, send_count, send_type}, {recv, recv_count, recv_type}, .comm = comm);  \
-    }
+#define COPY(name, kind, count_t)                                                                             \
+    COLLECTIVE(name, kind,                                                                                    \
+               (const void *send, count_t send_count, MPI_Datatype send_type, void *recv, count_t recv_count, \
+                MPI_Datatype recv_type, MPI_Comm comm),                                                       \
+               (send, send_count, send_type, recv, recv_count, recv_type, comm), 0,                           \
+               {(void *)send, send_count, send_type}, {recv, recv_count, recv_type})
 
-#define ROOTED_COPY(name, kind, count_t)                                                                               \
-    GPUCOLL_API int name(const void *send, count_t send_count, MPI_Datatype send_type, void *recv, count_t recv_count, \
-                         MPI_Datatype recv_type, int root, MPI_Comm comm)                                              \
-    {                                                                                                                  \
-        return DISPATCH(kind, root, {(void *)send, send_count, send_type}, {recv, recv_count, recv_type},              \
-                        .comm = comm);                                                                                 \
-    }
+#define ROOTED_COPY(name, kind, count_t)                                                                      \
+    COLLECTIVE(name, kind,                                                                                    \
+               (const void *send, count_t send_count, MPI_Datatype send_type, void *recv, count_t recv_count, \
+                MPI_Datatype recv_type, int root, MPI_Comm comm),                                             \
+               (send, send_count, send_type, recv, recv_count, recv_type, root, comm), root,                  \
+               {(void *)send, send_count, send_type}, {recv, recv_count, recv_type})
 
-#define REDUCTION(name, kind, count_t)                                                                             \
-    GPUCOLL_API int name(const void *send, void *recv, count_t count, MPI_Datatype type, MPI_Op op, MPI_Comm comm) \
-    {                                                                                                              \
-        return DISPATCH(kind, 0, {(void *)send, count, type}, {recv, count, type}, op, .comm = comm);              \
-    }
+#define REDUCTION(name, kind, count_t)                                                                                 \
+    COLLECTIVE(name, kind, (const void *send, void *recv, count_t count, MPI_Datatype type, MPI_Op op, MPI_Comm comm), \
+               (send, recv, count, type, op, comm), 0, {(void *)send, count, type}, {recv, count, type}, op)
 
 #define COLLECTIVES(suffix, count_t, offset_t)                                                                         \
     COPY(MPI_Allgather##suffix, GM_ALLGATHER, count_t)                                                                 \
@@ -38,68 +71,60 @@
     REDUCTION(MPI_Reduce_scatter_block##suffix, GM_REDUCE_SCATTER_BLOCK, count_t)                                      \
     REDUCTION(MPI_Scan##suffix, GM_SCAN, count_t)                                                                      \
                                                                                                                        \
-    GPUCOLL_API int MPI_Bcast##suffix(void *buffer, count_t count, MPI_Datatype type, int root, MPI_Comm comm)         \
-    {                                                                                                                  \
-        return DISPATCH(GM_BCAST, root, {buffer, count, type}, {buffer, count, type}, .comm = comm);                   \
-    }                                                                                                                  \
+    COLLECTIVE(MPI_Bcast##suffix, GM_BCAST, (void *buffer, count_t count, MPI_Datatype type, int root, MPI_Comm comm), \
+               (buffer, count, type, root, comm), root, {buffer, count, type}, {buffer, count, type})                  \
                                                                                                                        \
-    GPUCOLL_API int MPI_Reduce##suffix(const void *send, void *recv, count_t count, MPI_Datatype type, MPI_Op op,      \
-                                       int root, MPI_Comm comm)                                                        \
-    {                                                                                                                  \
-        return DISPATCH(GM_REDUCE, root, {(void *)send, count, type}, {recv, count, type}, op, .comm = comm);          \
-    }                                                                                                                  \
+    COLLECTIVE(MPI_Reduce##suffix, GM_REDUCE,                                                                          \
+               (const void *send, void *recv, count_t count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm),   \
+               (send, recv, count, type, op, root, comm), root, {(void *)send, count, type}, {recv, count, type}, op)  \
                                                                                                                        \
-    GPUCOLL_API int MPI_Allgatherv##suffix(const void *send, count_t send_count, MPI_Datatype send_type, void *recv,   \
-                                           const count_t *counts, const offset_t *offsets, MPI_Datatype recv_type,     \
-                                           MPI_Comm comm)                                                              \
-    {                                                                                                                  \
-        return DISPATCH(GM_ALLGATHERV, 0, {(void *)send, send_count, send_type}, {recv, 0, recv_type}, .comm = comm,   \
-                        UNEVEN(.recv = BLOCKS(counts, offsets)));                                                      \
-    }                                                                                                                  \
+    COLLECTIVE(MPI_Allgatherv##suffix, GM_ALLGATHERV,                                                                  \
+               (const void *send, count_t send_count, MPI_Datatype send_type, void *recv, const count_t *counts,       \
+                const offset_t *offsets, MPI_Datatype recv_type, MPI_Comm comm),                                       \
+               (send, send_count, send_type, recv, counts, offsets, recv_type, comm), 0,                               \
+               {(void *)send, send_count, send_type}, {recv, 0, recv_type}, UNEVEN(.recv = BLOCKS(counts, offsets)))   \
                                                                                                                        \
-    GPUCOLL_API int MPI_Alltoallv##suffix(const void *send, const count_t *send_counts, const offset_t *send_offsets,  \
-                                          MPI_Datatype send_type, void *recv, const count_t *recv_counts,              \
-                                          const offset_t *recv_offsets, MPI_Datatype recv_type, MPI_Comm comm)         \
-    {                                                                                                                  \
-        return DISPATCH(GM_ALLTOALLV, 0, {(void *)send, 0, send_type}, {recv, 0, recv_type}, .comm = comm,             \
-                        UNEVEN(.send = BLOCKS(send_counts, send_offsets), .recv = BLOCKS(recv_counts, recv_offsets))); \
-    }                                                                                                                  \
+    COLLECTIVE(MPI_Alltoallv##suffix, GM_ALLTOALLV,                                                                    \
+               (const void *send, const count_t *send_counts, const offset_t *send_offsets, MPI_Datatype send_type,    \
+                void *recv, const count_t *recv_counts, const offset_t *recv_offsets, MPI_Datatype recv_type,          \
+                MPI_Comm comm),                                                                                        \
+               (send, send_counts, send_offsets, send_type, recv, recv_counts, recv_offsets, recv_type, comm), 0,      \
+               {(void *)send, 0, send_type}, {recv, 0, recv_type},                                                     \
+               UNEVEN(.send = BLOCKS(send_counts, send_offsets), .recv = BLOCKS(recv_counts, recv_offsets)))           \
                                                                                                                        \
-    GPUCOLL_API int MPI_Gatherv##suffix(const void *send, count_t send_count, MPI_Datatype send_type, void *recv,      \
-                                        const count_t *counts, const offset_t *offsets, MPI_Datatype recv_type,        \
-                                        int root, MPI_Comm comm)                                                       \
-    {                                                                                                                  \
-        return DISPATCH(GM_GATHERV, root, {(void *)send, send_count, send_type}, {recv, 0, recv_type}, .comm = comm,   \
-                        UNEVEN(.recv = BLOCKS(counts, offsets)));                                                      \
-    }                                                                                                                  \
+    COLLECTIVE(MPI_Gatherv##suffix, GM_GATHERV,                                                                        \
+               (const void *send, count_t send_count, MPI_Datatype send_type, void *recv, const count_t *counts,       \
+                const offset_t *offsets, MPI_Datatype recv_type, int root, MPI_Comm comm),                             \
+               (send, send_count, send_type, recv, counts, offsets, recv_type, root, comm), root,                      \
+               {(void *)send, send_count, send_type}, {recv, 0, recv_type}, UNEVEN(.recv = BLOCKS(counts, offsets)))   \
                                                                                                                        \
-    GPUCOLL_API int MPI_Reduce_scatter##suffix(const void *send, void *recv, const count_t *counts, MPI_Datatype type, \
-                                               MPI_Op op, MPI_Comm comm)                                               \
-    {                                                                                                                  \
-        return DISPATCH(GM_REDUCE_SCATTER, 0, {(void *)send, 0, type}, {recv, 0, type}, op, comm,                      \
-                        UNEVEN(.send = BLOCKS(counts, NULL)));                                                         \
-    }                                                                                                                  \
+    COLLECTIVE(MPI_Reduce_scatter##suffix, GM_REDUCE_SCATTER,                                                          \
+               (const void *send, void *recv, const count_t *counts, MPI_Datatype type, MPI_Op op, MPI_Comm comm),     \
+               (send, recv, counts, type, op, comm), 0, {(void *)send, 0, type}, {recv, 0, type}, op,                  \
+               UNEVEN(.send = BLOCKS(counts, NULL)))                                                                   \
                                                                                                                        \
-    GPUCOLL_API int MPI_Scatterv##suffix(const void *send, const count_t *counts, const offset_t *offsets,             \
-                                         MPI_Datatype send_type, void *recv, count_t recv_count,                       \
-                                         MPI_Datatype recv_type, int root, MPI_Comm comm)                              \
-    {                                                                                                                  \
-        return DISPATCH(GM_SCATTERV, root, {(void *)send, 0, send_type}, {recv, recv_count, recv_type}, .comm = comm,  \
-                        UNEVEN(.send = BLOCKS(counts, offsets)));                                                      \
-    }
+    COLLECTIVE(MPI_Scatterv##suffix, GM_SCATTERV,                                                                      \
+               (const void *send, const count_t *counts, const offset_t *offsets, MPI_Datatype send_type, void *recv,  \
+                count_t recv_count, MPI_Datatype recv_type, int root, MPI_Comm comm),                                  \
+               (send, counts, offsets, send_type, recv, recv_count, recv_type, root, comm), root,                      \
+               {(void *)send, 0, send_type}, {recv, recv_count, recv_type}, UNEVEN(.send = BLOCKS(counts, offsets)))
 
 COLLECTIVES(, int, int)
 #if MPI_VERSION >= 4
 COLLECTIVES(_c, MPI_Count, MPI_Aint)
 #endif
+COLLECTIVE(MPI_Barrier, GM_BARRIER, (MPI_Comm comm), (comm), 0)
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
-GPUCOLL_API int MPI_Barrier(MPI_Comm comm)
+/* Fortran and the program's own wrapper call this name alone, and we must not miss the end. */
+GPUCOLL_API int PMPI_Finalize(void)
 {
-    return DISPATCH(GM_BARRIER, .comm = comm);
+    return gm_finalize(GM_NEXT(PMPI_Finalize));
 }
 
 GPUCOLL_API int MPI_Finalize(void)
 {
-    return gm_finalize();
+    int (*profiler)(void) = GM_PROFILER(MPI_Finalize);
+
+    return gm_finalize(profiler ? profiler : GM_NEXT(PMPI_Finalize));
 }

@@ -1,26 +1,67 @@
-# What gpurun --accelerate-mpi preloads. Its interface is MPI's, so it has no version of its own.
-lib_LTLIBRARIES += bindings/mpi/libgpucoll_mpi.la
-bindings_mpi_libgpucoll_mpi_la_SOURCES = \
+# The interposer, which gpurun --accelerate-mpi preloads: one for each MPI.
+interposer_sources = \
 	bindings/mpi/call.h \
 	bindings/mpi/collectives.c \
 	bindings/mpi/comm.c bindings/mpi/comm.h \
+	bindings/mpi/comm_pool.c bindings/mpi/comm_pool.h \
+	bindings/mpi/creation.c bindings/mpi/creation.h \
 	bindings/mpi/cuda.c bindings/mpi/cuda.h \
+	bindings/mpi/decision_cache.h \
 	bindings/mpi/dispatch.c \
 	bindings/mpi/entry.c \
+	bindings/mpi/extremum.c bindings/mpi/extremum.h \
 	bindings/mpi/fortran.c \
-	bindings/mpi/habits.h \
-	bindings/mpi/mirror.c bindings/mpi/mirror.h \
-	bindings/mpi/objects.c bindings/mpi/objects.h \
-	bindings/mpi/plain.c bindings/mpi/plain.h \
+	bindings/mpi/host_staging.c bindings/mpi/host_staging.h \
+	bindings/mpi/label.c bindings/mpi/label.h \
+	bindings/mpi/loaded_libs.c \
+	bindings/mpi/negotiate.h \
+	bindings/mpi/next.c bindings/mpi/next.h \
+	bindings/mpi/order.c bindings/mpi/order.h \
+	bindings/mpi/pack.c bindings/mpi/pack.h \
+	bindings/mpi/rank_order.c bindings/mpi/rank_order.h \
 	bindings/mpi/report.c bindings/mpi/report.h \
 	bindings/mpi/shape.c bindings/mpi/shape.h \
-	bindings/mpi/team.c bindings/mpi/team.h \
-	bindings/mpi/types.c bindings/mpi/types.h \
-	bindings/mpi/vote.h
+	bindings/mpi/types.c bindings/mpi/types.h
 # It is loaded at start-up, so its thread-local variables can be reached without a call.
-bindings_mpi_libgpucoll_mpi_la_CFLAGS = $(AM_CFLAGS) -ftls-model=initial-exec
-bindings_mpi_libgpucoll_mpi_la_LIBADD = libgpucoll.la $(MPI_LIBS)
-bindings_mpi_libgpucoll_mpi_la_LDFLAGS = -avoid-version -Wl,-rpath,'$$ORIGIN'
+interposer_cflags = $(AM_CFLAGS) -ftls-model=initial-exec
+# Its interface is MPI's, so it has no version of its own. $ORIGIN is libdir when it is loaded by the link below.
+# With the new tags, LD_LIBRARY_PATH can choose another MPI of the same family.
+interposer_ldflags = -avoid-version -Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN:$$ORIGIN/..' \
+	-Wl,bindings/mpi/.libs/libgpucoll.so.0
 
-noinst_PROGRAMS += bindings/mpi/speed
-bindings_mpi_speed_LDADD = $(MPI_LIBS) -lm
+# Given libgpucoll.la, Libtool would link the interposer again in each `make install`, under the tests that use it.
+# So the build tree has the library, and its plug-ins, beside the interposer.
+bindings/mpi/.libs/libgpucoll.so.0: libgpucoll.la
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && ln -sf ../../../.libs/$(@F) $@ && ln -sfn ../../../.libs/gpucoll $(@D)/gpucoll
+
+if HAVE_OPENMPI
+pkglib_LTLIBRARIES += bindings/mpi/libgpucoll_mpi-openmpi.la
+bindings_mpi_libgpucoll_mpi_openmpi_la_SOURCES = $(interposer_sources)
+bindings_mpi_libgpucoll_mpi_openmpi_la_CPPFLAGS = $(openmpi_cppflags)
+bindings_mpi_libgpucoll_mpi_openmpi_la_CFLAGS = $(interposer_cflags)
+bindings_mpi_libgpucoll_mpi_openmpi_la_LIBADD = $(OPENMPI_LIBS) -lm
+bindings_mpi_libgpucoll_mpi_openmpi_la_DEPENDENCIES = bindings/mpi/.libs/libgpucoll.so.0
+bindings_mpi_libgpucoll_mpi_openmpi_la_LDFLAGS = $(interposer_ldflags)
+endif
+
+if HAVE_MPICH
+pkglib_LTLIBRARIES += bindings/mpi/libgpucoll_mpi-mpich.la
+bindings_mpi_libgpucoll_mpi_mpich_la_SOURCES = $(interposer_sources)
+bindings_mpi_libgpucoll_mpi_mpich_la_CPPFLAGS = $(mpich_cppflags)
+bindings_mpi_libgpucoll_mpi_mpich_la_CFLAGS = $(interposer_cflags)
+bindings_mpi_libgpucoll_mpi_mpich_la_LIBADD = $(MPICH_LIBS) -lm
+bindings_mpi_libgpucoll_mpi_mpich_la_DEPENDENCIES = bindings/mpi/.libs/libgpucoll.so.0
+bindings_mpi_libgpucoll_mpi_mpich_la_LDFLAGS = $(interposer_ldflags)
+endif
+
+.PHONY: install-default-interposer uninstall-default-interposer
+install-exec-local: install-default-interposer
+install-default-interposer:
+if HAVE_MPI
+	$(MKDIR_P) '$(DESTDIR)$(libdir)'
+	ln -sf $(PACKAGE)/libgpucoll_mpi-$(GC_MPI_FAMILY).so '$(DESTDIR)$(libdir)/libgpucoll_mpi.so'
+endif
+
+uninstall-local: uninstall-default-interposer
+uninstall-default-interposer:
+	rm -f '$(DESTDIR)$(libdir)/libgpucoll_mpi.so'

@@ -9,7 +9,7 @@
 
 enum { MESSAGE_MAX = 2048 };
 
-static _Atomic unsigned long long counts[GM_KINDS][GM_WAYS];
+static _Atomic unsigned long long counts[GM_KINDS][GM_PATHS];
 
 /* It is read at first use, since a script may set it after it starts. libgpucoll is the one to refuse a bad value. */
 static enum gm_log_level log_level(void)
@@ -44,13 +44,13 @@ void gm_log(enum gm_log_level level, const char *format, ...)
         fprintf(stderr, "gpucoll: %s\n", line);
 }
 
-void gm_report_count(enum gm_kind kind, enum gm_way way)
+void gm_report_count(enum gm_kind kind, enum gm_path path)
 {
     if (log_level() >= GM_LOG_INFO)
-        atomic_fetch_add_explicit(&counts[kind][way], 1, memory_order_relaxed);
+        atomic_fetch_add_explicit(&counts[kind][path], 1, memory_order_relaxed);
 }
 
-static void report(int rank, const char *what, const unsigned long long calls[GM_WAYS])
+static void report(int rank, const char *what, const unsigned long long calls[GM_PATHS])
 {
     char on_device[48] = "";
 
@@ -62,14 +62,14 @@ static void report(int rank, const char *what, const unsigned long long calls[GM
 
 void gm_report_counts(int rank)
 {
-    unsigned long long all[GM_WAYS] = {0};
+    unsigned long long all[GM_PATHS] = {0};
 
     for (int kind = 0; kind < GM_KINDS; kind++) {
-        unsigned long long calls[GM_WAYS], any = 0;
+        unsigned long long calls[GM_PATHS], any = 0;
 
-        for (int way = 0; way < GM_WAYS; way++) {
-            any |= calls[way] = counts[kind][way];
-            all[way] += calls[way];
+        for (int path = 0; path < GM_PATHS; path++) {
+            any |= calls[path] = counts[kind][path];
+            all[path] += calls[path];
         }
         if (any)
             report(rank, gm_collectives[kind].name, calls);

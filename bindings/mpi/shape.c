@@ -23,7 +23,7 @@ static bool lay_out_uneven(const struct gm_blocks *blocks, const struct gm_shape
             high = block.start + block.count;
         side->elements += block.count;
     }
-    side->hull = (struct gm_run){low, high - low};
+    side->bounds = (struct gm_run){low, high - low};
     return true;
 }
 
@@ -38,7 +38,7 @@ static bool lay_out(const struct gm_call *call, bool as_send, gm_count count, co
 
         return blocks->counts && (blocks->offsets || collective->reduces) && lay_out_uneven(blocks, shape, side);
     }
-    side->elements = side->hull.count = (MPI_Count)count * (flow.blocks == GM_EVEN ? shape->ranks : 1);
+    side->elements = side->bounds.count = (MPI_Count)count * (flow.blocks == GM_EVEN ? shape->ranks : 1);
     side->own = (struct gm_run){flow.blocks == GM_EVEN ? (MPI_Count)count * shape->rank : 0, count};
     return count >= 0;
 }
@@ -53,11 +53,11 @@ static bool describe(const struct gm_buffer *buffer, const struct gm_side *known
     side->address = buffer->address;
     side->handle = buffer->type;
     if (!side->type.size)
-        side->elements = side->hull.count = 0;
-    if (side->elements && !side->address && side->type.predefined && !side->hull.start)
+        side->elements = side->bounds.count = 0;
+    if (side->elements && !side->address && side->type.predefined && !side->bounds.start)
         return false;
     if (side->elements)
-        side->device = gm_cuda_locate(gm_offset(gm_side_element(side, side->hull.start), side->type.first));
+        side->device = gm_cuda_locate(gm_offset(gm_side_element(side, side->bounds.start), side->type.first));
     return buffer->address != MPI_IN_PLACE;
 }
 
@@ -67,7 +67,7 @@ static struct gm_side own_block_of(const struct gm_side *whole)
 
     part.blocks = NULL;
     part.elements = whole->elements ? whole->own.count : 0;
-    part.hull = (struct gm_run){whole->own.start, part.elements};
+    part.bounds = (struct gm_run){whole->own.start, part.elements};
     part.device = part.elements ? whole->device : GM_HOST;
     return part;
 }
@@ -104,7 +104,7 @@ static bool find_copy(const struct gm_call *call, bool sends, bool receives, str
     } else if (shape->in_place) {
         shape->send = collective->send.blocks == GM_ONE ? own_block_of(&shape->recv) : shape->recv;
     }
-    shape->ragged = sends && receives && gm_side_own_bytes(&shape->send) != gm_side_own_bytes(&shape->recv);
+    shape->self_mismatch = sends && receives && gm_side_own_bytes(&shape->send) != gm_side_own_bytes(&shape->recv);
     return true;
 }
 
@@ -132,12 +132,12 @@ bool gm_shape_of(const struct gm_call *call, int rank, int ranks, struct gm_shap
     shape->rank = rank;
     shape->ranks = ranks;
     shape->writes = receives;
-    shape->ragged = false;
+    shape->self_mismatch = false;
     if (call->root < 0 || call->root >= ranks ||
         !(collective->reduces ? find_reduction(call, receives, shape) : find_copy(call, sends, receives, shape)))
         return false;
     shape->block = block_of(collective, shape, receives);
-    if (!shape->ragged || collective->size_is_private)
+    if (!shape->self_mismatch || collective->size_is_private)
         return true;
     return call->kind != GM_ALLTOALL && gm_side_own_bytes(&shape->send) < gm_side_own_bytes(&shape->recv);
 }
@@ -168,7 +168,7 @@ uint64_t gm_shape_digest(const struct gm_call *call, int rank, int ranks)
 bool gm_side_next_run(const struct gm_side *side, int ranks, int *next, struct gm_run *run)
 {
     if (!side->elements || !side->blocks || !side->blocks->offsets) {
-        *run = side->hull;
+        *run = side->bounds;
         return (*next)++ == 0 && side->elements;
     }
     for (*run = (struct gm_run){0}; *next < ranks; ++*next) {

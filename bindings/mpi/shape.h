@@ -14,7 +14,7 @@ struct gm_run {
 struct gm_side {
     char *address;
     MPI_Count elements;             /* in all its blocks; 0 if this rank does not use it */
-    struct gm_run hull;             /* from the lowest of them to the highest */
+    struct gm_run bounds;           /* from the lowest of them to the highest */
     struct gm_run own;              /* this rank's block, or the only one */
     const struct gm_blocks *blocks; /* if they are uneven */
     MPI_Datatype handle;
@@ -27,8 +27,8 @@ struct gm_shape {
     int rank, ranks;
     size_t block; /* the bytes of data in a block, or their mean: the same on every rank. 0 if the size is private. */
     bool in_place;
-    bool writes; /* the recv side is not just a scatter's input, left in place */
-    bool ragged; /* it sends itself another amount than it receives: wrong, but MPI libraries put up with less */
+    bool writes;        /* the recv side is not just a scatter's input, left in place */
+    bool self_mismatch; /* it sends itself another amount than it receives: wrong, but MPI libraries put up with less */
 };
 
 /* False if an argument is wrong, which is for MPI to report. */

@@ -12,12 +12,12 @@ static struct known {
     MPI_Datatype handle;
     struct gm_type type;
 } known[] = {
-#define KNOWN(handle, its_family)     \
-    {                                 \
-        handle,                       \
-        {                             \
-            .family = GM_##its_family \
-        }                             \
+#define KNOWN(handle, its_family)                      \
+    {                                                  \
+        handle,                                        \
+        {                                              \
+            .name = #handle, .family = GM_##its_family \
+        }                                              \
     }
     KNOWN(MPI_DOUBLE, REAL),
     KNOWN(MPI_INT, SIGNED),
@@ -61,6 +61,16 @@ static struct known {
     KNOWN(MPI_2INT, INDEXED_SIGNED),
     KNOWN(MPI_LONG_INT, INDEXED_SIGNED),
     KNOWN(MPI_2INTEGER, INDEXED_SIGNED),
+    KNOWN(MPI_LONG_DOUBLE, REAL),
+    KNOWN(MPI_C_LONG_DOUBLE_COMPLEX, COMPLEX),
+    KNOWN(MPI_CXX_LONG_DOUBLE_COMPLEX, COMPLEX),
+    KNOWN(MPI_LONG_DOUBLE_INT, INDEXED_REAL),
+    KNOWN(MPI_2REAL, TWO_REALS),
+    KNOWN(MPI_2DOUBLE_PRECISION, TWO_REALS),
+    KNOWN(MPI_SHORT_INT, OTHER),
+    KNOWN(MPI_CHARACTER, OTHER),
+    KNOWN(MPI_WCHAR, OTHER),
+    KNOWN(MPI_PACKED, OTHER),
 #if defined(MPI_INTEGER1) && defined(MPI_INTEGER2) && defined(MPI_INTEGER4) && defined(MPI_INTEGER8)
     KNOWN(MPI_INTEGER1, SIGNED),
     KNOWN(MPI_INTEGER2, SIGNED),
@@ -72,6 +82,10 @@ static struct known {
     KNOWN(MPI_REAL8, REAL),
     KNOWN(MPI_COMPLEX8, COMPLEX),
     KNOWN(MPI_COMPLEX16, COMPLEX),
+#endif
+#if defined(MPI_REAL16) && defined(MPI_COMPLEX32)
+    KNOWN(MPI_REAL16, REAL),
+    KNOWN(MPI_COMPLEX32, COMPLEX),
 #endif
 #undef KNOWN
 };
@@ -120,7 +134,29 @@ bool gm_type_describe(MPI_Datatype handle, struct gm_type *type)
         }
     }
     type->family = GM_OTHER;
-    return measure(handle, type);
+    if (!measure(handle, type))
+        return false;
+    type->name = type->predefined ? "of a predefined type" : "of a derived type";
+    return true;
+}
+
+const char *gm_op_name(MPI_Op op)
+{
+#define NAMED(handle)   \
+    {                   \
+        handle, #handle \
+    }
+    static const struct {
+        MPI_Op handle;
+        const char *name;
+    } ops[] = {NAMED(MPI_SUM),  NAMED(MPI_MAX),  NAMED(MPI_MIN), NAMED(MPI_PROD), NAMED(MPI_LAND),   NAMED(MPI_LOR),
+               NAMED(MPI_LXOR), NAMED(MPI_BAND), NAMED(MPI_BOR), NAMED(MPI_BXOR), NAMED(MPI_MINLOC), NAMED(MPI_MAXLOC)};
+#undef NAMED
+
+    for (size_t i = 0; i < LENGTH(ops); i++)
+        if (ops[i].handle == op)
+            return ops[i].name;
+    return NULL;
 }
 
 static bool find_op(MPI_Op handle, enum gm_family family, gpucoll_op_t *op)
@@ -163,7 +199,7 @@ static bool find_op(MPI_Op handle, enum gm_family family, gpucoll_op_t *op)
     return false;
 }
 
-bool gm_type_reduction(const struct gm_type *type, MPI_Op op, struct gm_plain_call *plain)
+bool gm_type_reduction(const struct gm_type *type, MPI_Op op, struct gm_native_call *native)
 {
     static const struct {
         enum gm_family family;
@@ -192,9 +228,9 @@ bool gm_type_reduction(const struct gm_type *type, MPI_Op op, struct gm_plain_ca
     };
 
     for (size_t i = 0; i < LENGTH(elements); i++) {
-        plain->type = elements[i].type;
+        native->type = elements[i].type;
         if (elements[i].family == type->family && elements[i].size == type->size)
-            return find_op(op, type->family, &plain->op);
+            return find_op(op, type->family, &native->op);
     }
     return false;
 }

@@ -14,12 +14,14 @@ enum gm_family {
     GM_LOGICAL,
     GM_COMPLEX,
     GM_INDEXED_SIGNED,
-    GM_INDEXED_REAL
+    GM_INDEXED_REAL,
+    GM_TWO_REALS
 };
 
 struct gm_type {
     MPI_Count size, extent; /* an element's bytes of data, and the step to the next */
     MPI_Count first, span;  /* where its data start, and how far they reach from there */
+    const char *name;
     enum gm_family family;
     bool predefined;
     bool dense; /* an array of it is its packed form: no gaps, and in order */
@@ -28,7 +30,10 @@ struct gm_type {
 /* False if `handle` is not a datatype. */
 bool gm_type_describe(MPI_Datatype handle, struct gm_type *type);
 
-/* Set the type and op of `plain`. False if MPI or gpucoll has no such reduction. */
-bool gm_type_reduction(const struct gm_type *type, MPI_Op op, struct gm_plain_call *plain);
+/* The name of a predefined operation, or NULL. */
+const char *gm_op_name(MPI_Op op);
+
+/* Set the type and op of `native`. False if MPI or gpucoll has no such reduction. */
+bool gm_type_reduction(const struct gm_type *type, MPI_Op op, struct gm_native_call *native);
 
 #endif

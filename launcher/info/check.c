@@ -1,18 +1,19 @@
-/* The second half of --check: a communicator for each list of back ends, and a trial of each route that they give. */
+/* The second half of --check: a communicator for each list of back ends, and a self-test of each route that they give.
+ */
 #include <stdio.h>
 #include <string.h>
 
-#include "gpucoll_mpi.h"
-#include "launcher/info/json.h"
 #include "launcher/info/sections.h"
-#include "launcher/info/trial.h"
-#include "runtime/cuda_loader.h"
-#include "runtime/nccl_loader.h"
+#include "launcher/info/self_test.h"
+#include "launcher/info/world.h"
+#include "runtime/cuda/loader.h"
+#include "runtime/nccl/loader.h"
 
 enum { ROUTES_MAX = 32, ROUTE_MAX = 48, ROUTE_COLUMN = 17, BUFFERS_COLUMN = 9 };
 
 struct check {
-    bool json, prints, passed;
+    struct gc_json *json;
+    bool prints, passed;
     int count;
     struct {
         gpucoll_stream_t stream;
@@ -25,7 +26,7 @@ struct row {
     const char *label; /* what failed instead */
     gpucoll_stream_t stream;
     bool is_default; /* programs with these settings take it */
-    struct gc_trial trial;
+    struct gc_self_test test;
 };
 
 static const char *buffers_of(const struct row *row)
@@ -33,39 +34,41 @@ static const char *buffers_of(const struct row *row)
     return !row->route ? "" : row->stream == GPUCOLL_HOST ? "host" : "device";
 }
 
-static void write_row(const struct row *row)
+static void write_row(struct gc_json *json, const struct row *row)
 {
-    gc_json_open(NULL, '{');
-    gc_json_text("route", row->route ? row->route : row->label);
-    gc_json_text("buffers", buffers_of(row));
-    gc_json_flag("default", row->is_default);
-    gc_json_flag("passed", !*row->trial.trouble);
-    if (*row->trial.trouble) {
-        gc_json_trouble(row->trial.trouble);
+    gc_json_object(json, NULL);
+    gc_info_write_text(json, "route", row->route ? row->route : row->label);
+    gc_info_write_text(json, "buffers", buffers_of(row));
+    gc_json_bool(json, "default", row->is_default);
+    gc_json_bool(json, "passed", !*row->test.error);
+    if (*row->test.error) {
+        gc_info_write_error(json, row->test.error);
     } else {
-        gc_json_number("latency_us", row->trial.latency * 1e6);
-        gc_json_number("bandwidth_gb_s", row->trial.bandwidth / 1e9);
+        gc_json_number(json, "latency_us", row->test.latency * 1e6);
+        gc_json_number(json, "bandwidth_gb_s", row->test.bandwidth / 1e9);
     }
-    gc_json_close('}');
+    gc_json_end(json);
 }
 
 static void print_row(const struct row *row)
 {
     printf("%-*s%-*s", ROUTE_COLUMN, row->route ? row->route : row->label, BUFFERS_COLUMN, buffers_of(row));
-    if (*row->trial.trouble) {
+    if (*row->test.error) {
         printf("FAILED\n    ");
-        gc_info_paragraph(4, row->trial.trouble);
+        gc_info_paragraph(4, row->test.error);
     } else {
-        printf("%10.2f %16.2f  ok%s\n", row->trial.latency * 1e6, row->trial.bandwidth / 1e9,
+        printf("%10.2f %16.2f  ok%s\n", row->test.latency * 1e6, row->test.bandwidth / 1e9,
                row->is_default ? ", the default" : "");
     }
 }
 
 static void report(struct check *check, const struct row *row)
 {
-    check->passed &= !*row->trial.trouble;
-    if (check->prints)
-        (check->json ? write_row : print_row)(row);
+    check->passed &= !*row->test.error;
+    if (check->prints && check->json)
+        write_row(check->json, row);
+    else if (check->prints)
+        print_row(row);
 }
 
 static const char *route_of(gpucoll_comm_t comm, gpucoll_stream_t stream)
@@ -95,14 +98,6 @@ static void remember(struct check *check, const struct row *row)
     snprintf(check->seen[check->count++].route, ROUTE_MAX, "%s", row->route);
 }
 
-static bool on_all_ranks(bool condition)
-{
-    int all = condition;
-
-    MPI_Allreduce(MPI_IN_PLACE, &all, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
-    return all;
-}
-
 /* A route that cannot be set up gives way to the next, whose results must not pass for its own. */
 static gpucoll_status_t set_up(gpucoll_comm_t comm, struct row *row)
 {
@@ -122,10 +117,10 @@ static void try_stream(struct check *check, gpucoll_comm_t comm, gpucoll_stream_
 {
     struct row row = {.route = route_of(comm, stream), .stream = stream, .is_default = is_default};
 
-    if (!on_all_ranks(row.route) || !row.route || !is_new(check, &row))
+    if (!gc_world_all(row.route) || !row.route || !is_new(check, &row))
         return;
-    if (gc_trial_agree(set_up(comm, &row), row.trial.trouble))
-        gc_trial_run(&row.trial, comm, stream);
+    if (gc_world_agree(set_up(comm, &row), row.test.error))
+        gc_self_test_run(&row.test, comm, stream);
     remember(check, &row);
     report(check, &row);
 }
@@ -141,21 +136,21 @@ static void try_driver(struct check *check)
 {
     struct row row = {.label = "driver"};
 
-    if (!gc_trial_agree(gc_cuda.broken ? gc_cuda_load() : GPUCOLL_OK, row.trial.trouble))
+    if (!gc_world_agree(gc_cuda.broken ? gc_cuda_load() : GPUCOLL_OK, row.test.error))
         report(check, &row);
 }
 
-/* What some ranks have and others lack is used by none. `trouble` says why this rank lacks it, or is empty. */
-static bool try_even(struct check *check, const char *label, const char *trouble)
+/* What some ranks have and others lack is used by none. `error` says why this rank lacks it, or is empty. */
+static bool try_on_all_ranks(struct check *check, const char *label, const char *error)
 {
     struct row row = {.label = label};
     gpucoll_status_t status = GPUCOLL_OK;
 
-    if (on_all_ranks(*trouble))
+    if (gc_world_all(*error))
         return false;
-    if (*trouble)
-        status = gc_fail(GPUCOLL_ERR_UNAVAILABLE, "only other ranks have it, so none uses it: %s", trouble);
-    if (gc_trial_agree(status, row.trial.trouble))
+    if (*error)
+        status = gc_fail(GPUCOLL_ERR_UNAVAILABLE, "only other ranks have it, so none uses it: %s", error);
+    if (gc_world_agree(status, row.test.error))
         return true;
     report(check, &row);
     return false;
@@ -168,25 +163,25 @@ static void try_nccl_versions(struct check *check)
     char first[sizeof gc_nccl.version_text];
 
     memcpy(first, gc_nccl.version_text, sizeof first);
-    MPI_Bcast(first, sizeof first, MPI_CHAR, 0, MPI_COMM_WORLD);
+    gc_world_broadcast(first, sizeof first, 0);
     if (strcmp(first, gc_nccl.version_text) != 0)
         status = gc_fail(GPUCOLL_ERR_UNAVAILABLE,
                          "it has NCCL %s and rank 0 has %s, so none uses it.\n"
                          "Set GPUCOLL_NCCL_LIBRARY to one version on every host.",
                          gc_nccl.version_text, first);
-    if (!gc_trial_agree(status, row.trial.trouble))
+    if (!gc_world_agree(status, row.test.error))
         report(check, &row);
 }
 
 /* Where ranks differ, the routes that they lose are never tried, and must not pass for that. */
-static void try_likeness(struct check *check, const struct gc_machine *machine)
+static void try_uniformity(struct check *check, const struct gc_machine *machine)
 {
-    const bool all_have_gpus = try_even(check, "GPU", machine->cuda_trouble);
+    const bool all_have_gpus = try_on_all_ranks(check, "GPU", machine->cuda_error);
 
     for (int i = 0; all_have_gpus && i < GC_INFO_BACKENDS; i++) {
         const struct gc_info_backend *backend = &machine->backends[i];
 
-        if (on_all_ranks(backend->listed) && try_even(check, backend->name, backend->trouble) &&
+        if (gc_world_all(backend->listed) && try_on_all_ranks(check, backend->name, backend->error) &&
             strcmp(backend->name, "nccl") == 0)
             try_nccl_versions(check);
     }
@@ -202,16 +197,16 @@ static gpucoll_status_t require_a_route(gpucoll_comm_t comm)
 static bool try_default(struct check *check)
 {
     struct row row = {.label = "set-up", .is_default = true};
-    gpucoll_comm_t world = NULL;
-    const bool ready = gc_trial_agree(gpucoll_init(&world), row.trial.trouble) &&
-                       gc_trial_agree(require_a_route(world), row.trial.trouble);
+    gpucoll_comm_t comm = NULL;
+    const bool ready = gc_world_agree(gc_world_create_comm(NULL, &comm), row.test.error) &&
+                       gc_world_agree(require_a_route(comm), row.test.error);
 
     if (ready)
-        try_routes(check, world, true);
+        try_routes(check, comm, true);
     else
         report(check, &row);
-    if (world)
-        gpucoll_finalize();
+    if (comm)
+        gpucoll_comm_destroy(comm);
     return ready;
 }
 
@@ -224,7 +219,7 @@ static void try_list(struct check *check, const char *backends)
 
     config.backends = backends;
     config.name = backends;
-    if (!gc_trial_agree(gpucoll_comm_from_mpi(MPI_COMM_WORLD, &config, &comm), row.trial.trouble)) {
+    if (!gc_world_agree(gc_world_create_comm(&config, &comm), row.test.error)) {
         report(check, &row);
         return;
     }
@@ -237,36 +232,33 @@ static bool is_usable(const struct gc_machine *machine, const char *backends)
     for (int i = 0; i < GC_INFO_BACKENDS; i++) {
         const struct gc_info_backend *backend = &machine->backends[i];
 
-        if (strstr(backends, backend->name) && (!backend->listed || *backend->trouble))
+        if (strstr(backends, backend->name) && (!backend->listed || *backend->error))
             return false;
     }
     return true;
 }
 
-bool gc_info_check(const struct gc_machine *machine, bool json)
+bool gc_info_check(const struct gc_machine *machine, struct gc_json *json)
 {
     static const char *const lists[] = {"shm", "shm,mpi", "mpi", "ipc", "ipc,nccl", "nccl"};
-    struct check check = {.json = json, .passed = true};
-    int rank = 0;
+    struct check check = {.json = json, .prints = gc_world_rank() == 0, .passed = true};
 
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    check.prints = rank == 0;
     if (check.prints && json)
-        gc_json_open("routes", '[');
+        gc_json_array(json, "routes");
     else if (check.prints)
         printf("\n%-*s%-*s%10s %16s\n", ROUTE_COLUMN, "route", BUFFERS_COLUMN, "buffers", "us at 8 B",
                "GB/s at 16 MiB");
     try_driver(&check);
     if (try_default(&check)) {
-        try_likeness(&check, machine);
+        try_uniformity(&check, machine);
         for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
-            if (on_all_ranks(is_usable(machine, lists[i])))
+            if (gc_world_all(is_usable(machine, lists[i])))
                 try_list(&check, lists[i]);
         try_list(&check, NULL);
     }
     if (check.prints && json) {
-        gc_json_close(']');
-        gc_json_flag("passed", check.passed);
+        gc_json_end(json);
+        gc_json_bool(json, "passed", check.passed);
     } else if (check.prints) {
         puts(check.passed ? "\nEvery route passed." : "\nThe check FAILED.");
     }

@@ -2,16 +2,16 @@
 bin_PROGRAMS += launcher/gpucoll-info
 launcher_gpucoll_info_SOURCES = \
 	launcher/info/check.c \
-	launcher/info/differences.c \
-	launcher/info/json.c launcher/info/json.h \
 	launcher/info/machine.c launcher/info/machine.h \
 	launcher/info/main.c \
+	launcher/info/node_diff.c \
+	launcher/info/print.c launcher/info/print.h \
 	launcher/info/sections.h \
+	launcher/info/self_test.c launcher/info/self_test.h \
+	launcher/info/settings.c \
 	launcher/info/summary.c \
-	launcher/info/tree.c \
-	launcher/info/trial.c launcher/info/trial.h \
-	launcher/info/values.c
-# Libtool does not pass on a run path from a convenience library, so MPI is named again.
-launcher_gpucoll_info_LDADD = collectives/libcore.la runtime/libtopology.la $(MPI_LIBS)
+	launcher/info/topology.c \
+	launcher/info/world.c launcher/info/world.h
+launcher_gpucoll_info_LDADD = launcher/libgpurun.la collectives/libcore.la
 
 EXTRA_DIST += docs/info.md

@@ -1,8 +1,6 @@
 #include "launcher/info/machine.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <mpi.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +9,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "runtime/cuda_loader.h"
+#include "config.h"
+#include "launcher/job/mpirun_search.h"
+#include "runtime/cuda/loader.h"
+#include "runtime/mpi/loader.h"
 
 #define KEEP(field, text) snprintf(field, sizeof(field), "%s", text)
 
@@ -99,26 +100,52 @@ static void examine_cuda(struct gc_machine *machine, const struct gc_settings *s
     read_line("/sys/module/nvidia/version", "", machine->kernel_module);
     gc_cuda_driver_version();
     if (settings->device == GPUCOLL_DEVICE_NONE)
-        KEEP(machine->cuda_trouble, "GPUCOLL_DEVICE is none.\nUnset it to use GPUs.");
+        KEEP(machine->cuda_error, "GPUCOLL_DEVICE is none.\nUnset it to use GPUs.");
     else if (gc_cuda_load() != GPUCOLL_OK)
-        KEEP(machine->cuda_trouble, gpucoll_last_error());
+        KEEP(machine->cuda_error, gpucoll_last_error());
     for (; machine->gpu_count < gc_cuda.device_count && machine->gpu_count < GC_INFO_GPUS; machine->gpu_count++)
         examine_gpu(&machine->gpus[machine->gpu_count], machine->gpu_count);
 }
 
-static void examine_mpi(struct gc_machine *machine)
+/* Where the loader looks for them: beside this program in the build tree, or else in the installation. */
+static void examine_plugins(struct gc_info_mpi *mpi)
 {
-    static char version[MPI_MAX_LIBRARY_VERSION_STRING];
-    Dl_info library;
-    int length = 0;
+    static const char *const places[] = {".", GC_BINDIR_TO_LIBDIR};
+    char folder[PATH_MAX], path[2 * PATH_MAX];
 
-    /* One of the few calls that MPI allows before it has started. */
-    MPI_Get_library_version(version, &length);
-    snprintf(machine->mpi, sizeof machine->mpi, "%.*s", (int)strcspn(version, ",\n"), version);
-    for (char *tab = machine->mpi; (tab = strchr(tab, '\t'));)
+    if (!realpath("/proc/self/exe", folder))
+        return;
+    *strrchr(folder, '/') = '\0';
+    for (enum gc_mpi_family family = GC_FAMILY_OPENMPI; family <= GC_FAMILY_MPICH; family++) {
+        bool found = false;
+
+        for (size_t i = 0; !found && i < sizeof places / sizeof *places; i++) {
+            snprintf(path, sizeof path, "%s/%s/gpucoll/mpi-%s.so", folder, places[i], gc_mpi_builds[family].name);
+            found = access(path, R_OK) == 0;
+        }
+        if (found)
+            mpi->plugins[mpi->plugin_count++] = gc_mpi_builds[family].name;
+    }
+}
+
+static void examine_mpi(struct gc_info_mpi *mpi)
+{
+    struct gc_launcher mpirun = {0};
+    enum gc_mpi_family family;
+
+    examine_plugins(mpi);
+    if (gc_mpi_require() != GPUCOLL_OK) {
+        KEEP(mpi->error, gpucoll_last_error());
+        return;
+    }
+    mpi->path = gc_mpi_library.path;
+    snprintf(mpi->version, sizeof mpi->version, "%.200s", gc_mpi_library.version);
+    for (char *tab = mpi->version; (tab = strchr(tab, '\t'));)
         *tab = ' ';
-    if (dladdr(dlsym(RTLD_NEXT, "PMPI_Init"), &library))
-        machine->mpi_path = library.dli_fname;
+    family = gc_mpi_family_of(mpi->path);
+    if (gc_mpirun_for_library(&mpirun, mpi->path, family ? family : GC_FAMILY_OTHER))
+        KEEP(mpi->launcher, mpirun.path);
+    free(mpirun.path);
 }
 
 static void examine_shm(struct gc_machine *machine)
@@ -126,15 +153,15 @@ static void examine_shm(struct gc_machine *machine)
     struct statvfs status;
 
     if (statvfs("/dev/shm", &status) != 0 || access("/dev/shm", W_OK) != 0) {
-        snprintf(machine->shm_trouble, sizeof machine->shm_trouble, "it cannot be written: %s.\nMount a tmpfs there.",
+        snprintf(machine->shm_error, sizeof machine->shm_error, "it cannot be written: %s.\nMount a tmpfs there.",
                  strerror(errno));
         return;
     }
     machine->shm_bytes = (uint64_t)status.f_blocks * status.f_frsize;
     machine->shm_free = (uint64_t)status.f_bavail * status.f_frsize;
     if (machine->shm_bytes && machine->shm_free < SMALL_SHM)
-        KEEP(machine->shm_trouble, "so little may not hold the shared buffers of many ranks, or NCCL's.\n"
-                                   "Remove old files from it, or give a container --shm-size=1g.");
+        KEEP(machine->shm_error, "so little may not hold the shared buffers of many ranks, or NCCL's.\n"
+                                 "Remove old files from it, or give a container --shm-size=1g.");
 }
 
 static void examine_backends(struct gc_machine *machine, const struct gc_settings *settings)
@@ -149,10 +176,10 @@ static void examine_backends(struct gc_machine *machine, const struct gc_setting
 
         backend->name = known[i].name;
         backend->listed = strstr(settings->backends, backend->name);
-        if (known[i].needs_gpu && *machine->cuda_trouble)
-            memcpy(backend->trouble, machine->cuda_trouble, sizeof backend->trouble);
+        if (known[i].needs_gpu && *machine->cuda_error)
+            memcpy(backend->error, machine->cuda_error, sizeof backend->error);
         else if (gpucoll_backend_available(backend->name) != GPUCOLL_OK)
-            KEEP(backend->trouble, gpucoll_last_error());
+            KEEP(backend->error, gpucoll_last_error());
     }
 }
 
@@ -161,7 +188,7 @@ void gc_machine_examine(struct gc_machine *machine, const struct gc_settings *se
     memset(machine, 0, sizeof *machine);
     examine_host(machine);
     examine_cuda(machine, settings);
-    examine_mpi(machine);
+    examine_mpi(&machine->mpi);
     examine_shm(machine);
     examine_backends(machine, settings);
 }

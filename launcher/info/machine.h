@@ -1,10 +1,11 @@
-/* What this process finds on its machine. Finding out starts CUDA, unless the settings forbid it, but never MPI. */
+/* What this process finds on its machine. Finding out starts CUDA, unless the settings forbid it, and only loads MPI.
+ */
 #ifndef GC_INFO_MACHINE_H
 #define GC_INFO_MACHINE_H
 
 #include <stdint.h>
 
-#include "runtime/settings.h"
+#include "runtime/base/settings.h"
 
 enum { GC_INFO_TEXT = 256, GC_INFO_GPUS = 64, GC_INFO_BACKENDS = 4 };
 
@@ -17,10 +18,19 @@ struct gc_info_gpu {
     bool mps;
 };
 
+struct gc_info_mpi {
+    const char *path; /* NULL if there is none, and `error` says why */
+    char version[GC_INFO_TEXT];
+    char launcher[PATH_MAX];
+    char error[GC_MESSAGE_MAX];
+    const char *plugins[2];
+    int plugin_count;
+};
+
 struct gc_info_backend {
     const char *name;
-    bool listed;                  /* in GPUCOLL_BACKENDS */
-    char trouble[GC_MESSAGE_MAX]; /* empty if it is available */
+    bool listed;                /* in GPUCOLL_BACKENDS */
+    char error[GC_MESSAGE_MAX]; /* empty if it is available */
 };
 
 /* The driver's and NCCL's files and versions are in gc_cuda and gc_nccl. A text that is unknown is empty. */
@@ -30,13 +40,12 @@ struct gc_machine {
     char cpu_model[GC_INFO_TEXT];
     int cpus; /* that this process may use */
     char kernel_module[GC_INFO_TEXT];
-    char cuda_trouble[GC_MESSAGE_MAX];
+    char cuda_error[GC_MESSAGE_MAX];
     struct gc_info_gpu gpus[GC_INFO_GPUS];
     int gpu_count;
-    char mpi[GC_INFO_TEXT];
-    const char *mpi_path;
+    struct gc_info_mpi mpi;
     uint64_t shm_bytes, shm_free;
-    char shm_trouble[GC_MESSAGE_MAX];
+    char shm_error[GC_MESSAGE_MAX];
     struct gc_info_backend backends[GC_INFO_BACKENDS];
 };
 

@@ -1,14 +1,13 @@
 /* gpucoll-info: what gpucoll finds on this machine, and whether it works. */
 #include <errno.h>
 #include <getopt.h>
-#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "launcher/info/json.h"
 #include "launcher/info/sections.h"
-#include "runtime/gpu.h"
+#include "launcher/info/world.h"
+#include "runtime/cuda/gpu.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -27,14 +26,16 @@ static const char usage[] =
     "The exit status is 1 if a setting is bad or a check fails, and 2 if the command line is wrong.\n";
 
 struct options {
-    int json, settings, topology, check;
+    int settings, topology, check;
+    struct gc_json *json; /* NULL for text */
 };
 
 /* Returns the exit status if there is no more to do, and else -1. */
 static int parse(int argc, char **argv, struct options *options)
 {
+    static struct gc_json document;
     const struct option known[] = {
-        {"json", no_argument, &options->json, 1},
+        {"json", no_argument, NULL, 'j'},
         {"settings", no_argument, &options->settings, 1},
         {"topology", no_argument, &options->topology, 1},
         {"check", no_argument, &options->check, 1},
@@ -44,8 +45,10 @@ static int parse(int argc, char **argv, struct options *options)
     };
     int option = 0;
 
-    while ((option = getopt_long(argc, argv, "h", known, NULL)) == 0) {
-    }
+    document.file = stdout;
+    while ((option = getopt_long(argc, argv, "h", known, NULL)) == 0 || option == 'j')
+        if (option == 'j')
+            options->json = &document;
     if (option == 'h')
         fputs(usage, stdout);
     if (option == 'V')
@@ -66,7 +69,6 @@ void *gc_info_allocate(size_t bytes)
 
     if (!memory) {
         gc_log(GC_LOG_ERROR, "cannot allocate %zu bytes.", bytes);
-        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
         exit(EXIT_FAILURE);
     }
     return memory;
@@ -109,27 +111,22 @@ static bool check(const struct options *options, const struct gc_machine *machin
     if (prints)
         next_part(options);
     if (prints && options->json)
-        gc_json_open("check", '{');
-    gc_info_differences(machine, options->json);
+        gc_json_object(options->json, "check");
+    gc_info_node_diff(machine, options->json);
     passed = gc_info_check(machine, options->json);
     if (prints && options->json)
-        gc_json_close('}');
+        gc_json_end(options->json);
     return passed;
 }
 
-static int start_mpi(const struct gc_settings *settings)
+static gpucoll_status_t join_job(const struct gc_settings *settings)
 {
-    int level = 0;
-    int rank = 0;
-
     /* A fault ends the job at once, so each line goes out. Never half of one: Open MPI 5 may move that to stderr. */
     setvbuf(stdout, NULL, _IOLBF, 0);
     /* A route that hangs must fail the check. */
     if (settings->origin[GC_SETTING_TIMEOUT] == GC_FROM_DEFAULT)
         setenv(gc_setting_table[GC_SETTING_TIMEOUT].name, "120", 1);
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    return rank;
+    return gc_world_open();
 }
 
 /* A device that is not there stops every program, as a value that does not parse does. */
@@ -148,28 +145,29 @@ static bool run(const struct options *options)
     const bool summary = options->json || !(options->settings || options->topology || options->check);
     struct gc_settings settings;
     bool passed = load_settings(&settings) == GPUCOLL_OK;
-    bool prints = true;
+    bool prints;
 
     if (!passed && !options->check) /* the check reports it once for all ranks */
         gc_log(GC_LOG_ERROR, "%s", gpucoll_last_error());
-    if (options->check)
-        prints = start_mpi(&settings) == 0;
-    else
+    if (!options->check)
         gc_settings_warn_unknown();
+    if (options->check && join_job(&settings) != GPUCOLL_OK) {
+        gc_log(GC_LOG_ERROR, "%s", gpucoll_last_error());
+        return false;
+    }
+    prints = !options->check || gc_world_rank() == 0;
     if (summary || options->check)
         gc_machine_examine(&machine, &settings);
     if (prints && options->json)
-        gc_json_open(NULL, '{');
+        gc_json_object(options->json, NULL);
     if (prints)
         passed &= describe(options, &settings, summary ? &machine : NULL);
     if (options->check)
         passed &= check(options, &machine, prints);
     if (prints && options->json)
-        gc_json_close('}');
-    if (options->check) {
-        MPI_Barrier(MPI_COMM_WORLD); /* the launcher ends every rank once one has failed */
-        MPI_Finalize();
-    }
+        gc_json_end(options->json);
+    if (options->check)
+        gc_world_close();
     return passed;
 }
 

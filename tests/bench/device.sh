@@ -1,11 +1,11 @@
 #!/bin/bash
-# The benchmark's GPU paths, on the stand-in driver and NCCL: buffers, peers, modes, graphs and overlap.
+# The benchmark's GPU paths, on the mock driver and NCCL: buffers, peers, modes, graphs and overlap.
 # shellcheck source=tests/bench/common.sh
 . "${top_srcdir:?}/tests/bench/common.sh"
 
-on_standin 2
+on_mock 2
 bench 2 all_reduce -b 8 -e 8M -f 1024 -n 1 -w 0 -J "$json"
-says '^#  Rank +1 .* device +1 \[[0-9a-fA-F:.]+\] Stand-in GPU$'
+says '^#  Rank +1 .* device +1 \[[0-9a-fA-F:.]+\] Mock GPU$'
 says '^#  nccl +2\.[0-9.]+ at /'
 says '^#  nccl$'
 json_agrees
@@ -26,7 +26,7 @@ done
 bench 2 all_gather --host -e 1K
 says 'host buffers'
 
-on_standin 1
+on_mock 1
 leak_checked bench 2 all_reduce --compare -b 40K -e 40K --budget 0.01 -G 2 -J "$json"
 says '^# Leaving out nccl: NCCL refuses ranks that share'
 says '^# Leaving out fallback: a graph'

@@ -1,5 +1,5 @@
 #!/bin/bash
-# The portable example gets the right sums on the host, with each back end, and on the stand-in's GPUs.
+# The portable example gets the right sums on the host, with each back end, and on the mock's GPUs.
 # shellcheck source=tests/bench/common.sh
 . "${top_srcdir:?}/tests/bench/common.sh"
 
@@ -12,5 +12,5 @@ sums_on() {
 GPUCOLL_BACKENDS=shm sums_on shm
 GPUCOLL_BACKENDS=mpi sums_on mpi
 
-on_standin 8
+on_mock 8
 sums_on nccl

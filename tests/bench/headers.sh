@@ -1,5 +1,5 @@
 #!/bin/bash
-# The benchmark's declarations of the CUDA driver and NCCL are the vendor's, and its kernel assembles.
+# The benchmark's declarations of NCCL are the vendor's, and its kernel assembles.
 # shellcheck source=tests/loaders/headers.sh
 . "${top_srcdir:?}/tests/loaders/headers.sh"
 
@@ -11,6 +11,6 @@ compile ../bench/headers.cc "-I$cuda" "-I$nccl"
 [[ -x $cuda/../bin/ptxas ]] || skip "the declarations agree, but the toolkit has no ptxas"
 cubin=$(mktemp)
 trap 'rm -f "$cubin"' EXIT
-ptx=$(sed -n '/ delay_ptx\[\] =/,/";$/s/[^"]*"\(.*\)\\n";\?$/\1/p' "$top_srcdir/bench/gpu.c")
+ptx=$(sed -n '/ delay_ptx\[\] =/,/";$/s/[^"]*"\(.*\)\\n";\?$/\1/p' "$top_srcdir/bench/common/gpu.c")
 "$cuda/../bin/ptxas" --verbose --gpu-name sm_80 --input-as-string "$ptx" --output-file "$cubin" 2>&1 |
     grep "entry function 'bench_delay'"

@@ -1,6 +1,7 @@
 check_PROGRAMS += tests/bench/pattern
-tests_bench_pattern_SOURCES = tests/bench/pattern.c
-tests_bench_pattern_LDADD = bench/libpattern.la $(CMOCKA_LIBS)
+tests_bench_pattern_SOURCES = tests/bench/pattern.c bench/common/types.c bench/measure/pattern.c
+tests_bench_pattern_CPPFLAGS = $(mpi_cppflags)
+tests_bench_pattern_LDADD = $(MPI_LIBS) $(CMOCKA_LIBS) -lm
 
 bench_tests = \
 	tests/bench/compare.sh \

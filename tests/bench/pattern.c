@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "bench/pattern.h"
+#include "bench/measure/pattern.h"
 
 enum { COUNT = 96, NOBODY = -1 };
 
@@ -130,7 +130,7 @@ static void a_missing_rank_is_wrong(void **state)
     }
 }
 
-static void a_spoilt_output_is_wrong_in_every_element(void **state)
+static void a_poisoned_output_is_wrong_in_every_element(void **state)
 {
     (void)state;
     for (int pair = 0; pair < BENCH_TYPES * BENCH_OPS; pair++) {
@@ -176,7 +176,7 @@ int main(void)
         cmocka_unit_test(floats_have_their_standard_bits),
         cmocka_unit_test(any_order_and_rounding_at_each_hop_is_right),
         cmocka_unit_test(a_missing_rank_is_wrong),
-        cmocka_unit_test(a_spoilt_output_is_wrong_in_every_element),
+        cmocka_unit_test(a_poisoned_output_is_wrong_in_every_element),
         cmocka_unit_test(one_wrong_element_in_a_late_period_is_found),
         cmocka_unit_test(the_period_never_divides_a_block),
     };

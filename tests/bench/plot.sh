@@ -1,9 +1,9 @@
 #!/bin/bash
-# The plot has a labelled curve for each contender, and a file of another kind is refused.
+# The plot has a labelled curve for each implementation, and a file of another kind is refused.
 # shellcheck source=tests/bench/common.sh
 . "${top_srcdir:?}/tests/bench/common.sh"
 
-python3 -c 'import matplotlib' 2>/dev/null || skip 'matplotlib is not installed'
+python3 -c 'import matplotlib' 2>/dev/null || skip 'Python lacks matplotlib, which scripts/test installs'
 
 bench 2 all_reduce --compare -e 1K -n 1 -J "$json"
 python3 "$top_srcdir/scripts/plot-performance.py" "$json" -o "$scratch/plot.svg"

@@ -1,4 +1,4 @@
-/* Preloaded into the benchmark. It counts all-gathers of host buffers, and on rank 1 spoils them as $SHIM says. */
+/* Preloaded into the benchmark. It counts all-gathers of host buffers, and on rank 1 corrupts them as $SHIM says. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -28,6 +28,7 @@ program calls
         call test_ops_need_numbers
         call test_a_refusal_drops_its_group
         call test_dup
+        call test_from_id
     end if
     call test_memory
     call test_register
@@ -248,6 +249,25 @@ contains
         call gpucoll_comm_set_name(twin, 'twin  ')
         call check('dup', gpucoll_rank(twin) == me .and. gpucoll_comm_name(twin) // '.' == 'twin.')
         call gpucoll_comm_destroy(twin)
+    end subroutine
+
+    subroutine test_from_id
+        type(gpucoll_id) :: id
+        type(gpucoll_comm) :: reversed
+        integer :: total
+        if (me == 0) call gpucoll_get_id(id)
+        call gpucoll_broadcast(id%bytes, id%bytes, 0, comm)
+        call gpucoll_comm_from_id(id, n, n, reversed, stat=stat, errmsg=message)
+        call refused('has no rank')
+        call gpucoll_comm_from_id(id, root - me, n, reversed, name='reversed', on_fault=GPUCOLL_ON_FAULT_RETURN)
+        call gpucoll_allreduce(me, total, GPUCOLL_SUM, reversed)
+        call check('from_id', gpucoll_rank(reversed) == root - me .and. total == sum(ranks))
+        call gpucoll_comm_status(reversed)
+        call gpucoll_barrier(comm)
+        call gpucoll_comm_abort(reversed)
+        call gpucoll_comm_status(reversed, stat=stat)
+        call check('abort', stat /= GPUCOLL_OK)
+        call gpucoll_comm_destroy(reversed, stat=stat)
     end subroutine
 
     ! On the GPU if there is one.

@@ -5,11 +5,11 @@ Each call gives NumPy's result, on each framework of frameworks.py that is named
 
 import importlib.util
 import sys
-import traceback
-from unittest import SkipTest
+import weakref
 
 import frameworks
 import numpy as np
+from runner import needs, run_tests
 
 import gpucoll
 
@@ -38,11 +38,6 @@ def holds(array, expected):
     np.testing.assert_array_equal(f.get(array), expected)
 
 
-def needs(condition, what):
-    if not condition:
-        raise SkipTest(what)
-
-
 def test_types():
     names = "int8 uint8 int16 int32 int64 float16 float32 float64 uint16 uint32 uint64"
     for dtype in names.split():
@@ -66,8 +61,6 @@ def test_torch_tensors_that_no_protocol_takes():
     array = f.put(np.full(3, rank + 1.0)).to(f.torch.bfloat16).requires_grad_()
     comm.allreduce(array)
     holds(array.detach().float(), [size * (size + 1) / 2] * 3)
-    for view in blank(2, 3).t(), f.put(np.ones(2, "complex64")).conj():
-        np.testing.assert_raises(gpucoll.ArgumentError, comm.allreduce, view)
     sparse = f.torch.ones(2).to_sparse()
     np.testing.assert_raises_regex(TypeError, "to_dense", comm.allreduce, sparse)
 
@@ -134,6 +127,76 @@ def test_graph():
         replay()
         replay()
         holds(array, everyones().sum(0) * size)
+
+
+def test_another_stream_waits_for_the_producer():
+    needs(f.on_gpu, "a GPU")
+    with f.new_stream() as other:
+        pass
+    for async_op in False, False, True:
+        with f.new_stream():
+            array = f.put_late(values(rank))
+            comm.allreduce(array, stream=other, async_op=async_op).stream_wait()
+            comm.sync(other)
+            holds(array, everyones().sum(0))
+
+
+def test_a_dropped_array_lives_until_it_is_read():
+    needs(f.on_gpu, "a GPU")
+    with f.new_stream() as other:
+        pass
+    for form in frameworks.FORMS:
+        with f.new_stream():
+            recv, send = blank(6), f.put_late(values(rank))
+            alive = weakref.ref(getattr(send, "array", send))
+            form(comm, comm.allreduce, send, recv, stream=other)
+            del send
+            assert alive() is not None, form
+            comm.sync(other)
+            assert alive() is None, form
+            holds(recv, everyones().sum(0))
+
+
+def test_dense_layouts():
+    cubes = everyones(24).reshape(size, 2, 3, 4)
+    for axes in (2, 1, 0), (0, 2, 1), (1, 2, 0):
+        own, all_ = cubes[rank], cubes.transpose(0, *np.add(axes, 1))
+        for call, expected in (
+            (comm.allreduce, all_.sum(0)),
+            (comm.scan, all_[: rank + 1].sum(0)),
+            (comm.exscan, all_[:rank].sum(0) if rank else all_[0]),
+            (comm.broadcast, all_[0]),
+            (comm.reduce, all_[rank] if rank else all_.sum(0)),
+        ):
+            call(array := f.transpose(f.put(own), axes))
+            holds(array, expected)
+        for form in frameworks.FORMS:
+            send, recv = (f.transpose(a, axes) for a in (f.put(own), blank(2, 3, 4)))
+            form(comm, comm.allreduce, send, recv)
+            holds(recv, all_.sum(0))
+
+
+def test_layouts_that_a_call_cannot_use():
+    def refused(words, *call):
+        np.testing.assert_raises_regex(gpucoll.ArgumentError, words, *call)
+
+    turned = f.transpose(blank(size, size), (1, 0))
+    refused("differ in layout", comm.allreduce, turned, blank(size, size))
+    refused("not in C order", comm.allgather, mine(size), turned)
+    refused("not in C order", comm.alltoall, turned)
+    refused("not in C order", comm.send, turned, None)
+
+
+def test_close_with_a_live_graph():
+    needs(hasattr(f, "capture"), "graphs")
+    with f.new_stream():
+        with comm.dup() as twin:
+            twin.prepare()
+            array = mine()
+            replay = f.capture(lambda: twin.allreduce(array))
+            replay()
+            holds(array, everyones().sum(0))
+        del replay
 
 
 def test_requests():
@@ -224,26 +287,8 @@ def test_register():
     holds(array, everyones().sum(0))
 
 
-def say(line):
-    sys.stdout.write(line + "\n")
-    sys.stdout.flush()
-
-
-tests = [test for title, test in globals().items() if title.startswith("test_")]
 failures = 0
 for name in sys.argv[1:]:
     f = frameworks.BY_NAME[name]()
-    passed, lacks = 0, []
-    for test in tests:
-        try:
-            test()
-            passed += 1
-        except SkipTest as lack:
-            lacks.append(str(lack))
-        except Exception:
-            failures += 1
-            say(f"{name}: FAIL on rank {rank}\n{traceback.format_exc()}")
-    route = comm.route(0 if f.on_gpu else gpucoll.HOST)
-    skipped = f"{len(lacks)} skipped that need {', '.join(sorted(set(lacks)))}"
-    say(f"{name}: {passed} passed on {route}; {skipped}")
+    failures += run_tests(globals(), name, comm, 0 if f.on_gpu else gpucoll.HOST)
 sys.exit(1 if failures else 0)

@@ -1,5 +1,6 @@
 #!/bin/bash
-# Fortran programs build from the installed module, and work on the host and on the stand-in.
+# Fortran programs build from the installed module, and work on the host and on the mock.
+# TEST_FORTRAN_COMPILERS names more compilers to try, such as 'flang-22 gfortran-11'.
 # shellcheck source=tests/build/common.sh
 . "${top_srcdir:?}/tests/build/common.sh"
 
@@ -20,12 +21,30 @@ run "${fc[@]}" -O2 "$top_srcdir/tests/bindings/calls.f90" "${flags[@]}" -o calls
 run GPUCOLL_DEVICE=none "$gpurun" -np 3 ./calls
 says_times 3 "passed with device -1 on $(make_variable VERSION)"
 
+run "${fc[@]}" -O2 "$top_srcdir/tests/bindings/copies.f90" "${flags[@]}" -o copies
+run GPUCOLL_DEVICE=none "$gpurun" -np 3 ./copies
+says_times 3 'copies passed'
+
 # With no stat, an error ends the job.
 refuse GPUCOLL_DEVICE=none "$gpurun" -np 3 ./calls and-a-mistake
 says 'gpucoll_allgather: recv has 1 elements, and needs 3'
 
-standin=$top_builddir/tests/standin/lib
-run LD_LIBRARY_PATH="$standin:$LD_LIBRARY_PATH" GPUCOLL_NCCL_LIBRARY="$standin" STANDIN_GPUS=2 "$gpurun" -np 2 ./calls
+# Other compilers build the installed source.
+read -ra others <<<"${TEST_FORTRAN_COMPILERS:-}"
+for other in "${others[@]}"; do
+    mkdir other && cd other
+    run "$other" -O1 -c "$stage$(make_variable pkgincludedir)/gpucoll.f90" -o gpucoll.o
+    for program in calls copies; do
+        run "$other" -O2 "$top_srcdir/tests/bindings/$program.f90" gpucoll.o "-L$libdir" -lgpucoll \
+            -Wl,--allow-shlib-undefined -o "$program"
+        run GPUCOLL_DEVICE=none "$gpurun" -np 3 "./$program"
+        says_times 3 passed
+    done
+    cd .. && rm -r other
+done
+
+mock=$top_builddir/tests/mock/lib
+run LD_LIBRARY_PATH="$mock:$LD_LIBRARY_PATH" GPUCOLL_NCCL_LIBRARY="$mock" MOCK_GPUS=2 "$gpurun" -np 2 ./calls
 says 'passed with device '{0,1}
 never_says misuse
 

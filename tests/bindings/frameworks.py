@@ -12,10 +12,36 @@ import weakref
 import numpy as np
 
 
+def plain(comm, call, *arrays, **options):
+    call(*arrays, **options)
+
+
+def with_request(comm, call, *arrays, **options):
+    call(*arrays, async_op=True, **options).stream_wait()
+
+
+def in_group(comm, call, *arrays, **options):
+    with comm.group():
+        call(*arrays, **options)
+
+
+def in_group_with_request(comm, call, *arrays, **options):
+    with comm.group(async_op=True) as request:
+        call(*arrays, **options)
+    request.stream_wait()
+
+
+FORMS = plain, with_request, in_group, in_group_with_request
+"""The ways to make a call, after each of which later work sees its result."""
+
+
 class NumPy:
     on_gpu = False
     put = staticmethod(np.array)
     get = staticmethod(np.array)
+
+    def transpose(self, array, axes):
+        return array.transpose(axes)
 
 
 class OnlyDLPack:
@@ -23,6 +49,9 @@ class OnlyDLPack:
         self.array = array
         self.__dlpack__ = array.__dlpack__
         self.__dlpack_device__ = array.__dlpack_device__
+
+    def __setitem__(self, index, value):
+        self.array[index] = value
 
 
 class DLPack(NumPy):
@@ -38,6 +67,9 @@ class DLPack(NumPy):
         if self.on_gpu:
             self.wait_for_stream_0()
         return self.inner.get(array.array)
+
+    def transpose(self, array, axes):
+        return OnlyDLPack(self.inner.transpose(array.array, axes))
 
     def wait_for_stream_0(self):
         assert ctypes.CDLL("libcuda.so.1").cuStreamSynchronize(None) == 0
@@ -95,6 +127,9 @@ class Torch(NumPy):
     def get(self, array):
         return array.cpu().numpy()
 
+    def transpose(self, array, axes):
+        return array.permute(axes)
+
 
 class TorchOnGpu(Torch):
     device, on_gpu = "cuda", True
@@ -119,7 +154,8 @@ class DriverArray:
     def __init__(self, framework, values):
         self.framework, self.shape, self.dtype = framework, values.shape, values.dtype
         self.nbytes = ctypes.c_size_t(math.prod(values.shape) * values.itemsize)
-        self.address = ctypes.c_void_p()
+        self.address, self.axes = ctypes.c_void_p(), range(values.ndim)
+        self.strides = values.strides
         if self.nbytes:
             framework.call("cuMemAlloc_v2", ctypes.byref(self.address), self.nbytes)
 
@@ -127,7 +163,8 @@ class DriverArray:
     def __cuda_array_interface__(self):
         return {
             "version": 3,
-            "shape": self.shape,
+            "shape": tuple(self.shape[axis] for axis in self.axes),
+            "strides": tuple(self.strides[axis] for axis in self.axes),
             "typestr": self.dtype.str,
             "data": (self.address.value or 0, False),
             "stream": self.framework.stream.value or 1,
@@ -135,7 +172,7 @@ class DriverArray:
 
 
 class Driver(NumPy):
-    """A framework on the bare CUDA driver, which may be the stand-in."""
+    """A framework on the bare CUDA driver, which may be the mock."""
 
     on_gpu = True
 
@@ -159,7 +196,11 @@ class Driver(NumPy):
     def get(self, array):
         values = np.empty(array.shape, array.dtype)
         self.copy("cuMemcpyDtoHAsync_v2", values.ctypes, array.address, array.nbytes)
-        return values
+        return values.transpose(array.axes)
+
+    def transpose(self, array, axes):
+        array.axes = axes
+        return array
 
     @contextlib.contextmanager
     def new_stream(self):
@@ -183,7 +224,7 @@ class Driver(NumPy):
         return replay
 
     def put_late(self, values):
-        """The stand-in has the benchmark's kernel, which sleeps for so many ns."""
+        """The mock has the benchmark's kernel, which sleeps for so many ns."""
         source, array = self.put(values), self.put(np.zeros_like(values))
         module, kernel = ctypes.c_void_p(), ctypes.c_void_p()
         ptx = b".version 7.0 .entry bench_delay("
@@ -199,7 +240,7 @@ class Driver(NumPy):
 BY_NAME = {
     "numpy": NumPy,
     "numpy-dlpack": lambda: DLPack(NumPy()),
-    "standin": Driver,
+    "mock": Driver,
     "cupy": CuPy,
     "cupy-dlpack": lambda: DLPack(CuPy()),
     "torch": TorchOnGpu,

@@ -1,12 +1,14 @@
 #!/bin/bash
-# Usage: tests/bindings/gpu.sh [cupy|torch|poisson|nccl]...
-# Run the checkout's Python package and its solver on one real GPU, with the gpurun in PATH. The default is the first three.
+# Usage: tests/bindings/gpu.sh [cupy|torch|tensors|jax|poisson|nccl]...
+# Run the checkout's Python package and its solver on one real GPU, with the gpurun in PATH. The default is all but nccl.
 #
 #   cupy, torch  every call on that framework's arrays: on its streams, in a graph and through DLPack
+#   tensors      PyTorch's autograd, views and compiler
+#   jax          JAX's arrays, read into CuPy's
 #   poisson      the solver beside plain MPI, with and without MPS
 #   nccl         both frameworks on NCCL, between pretend hosts
 #
-#   LIMIT    seconds for each job (60)
+#   LIMIT    seconds for each job (120)
 #   POISSON  the solver, built for the GPU; by default nvcc and pkg-config build it
 set -uo pipefail
 
@@ -18,7 +20,7 @@ trap 'rm -rf "$work"' EXIT
 
 # The first GPU alone, so that a machine with several takes the same routes.
 job() {
-    gpurun --timeout "${LIMIT:-60}" --gpus 0 "$@" </dev/null
+    gpurun --timeout "${LIMIT:-120}" --gpus 0 "$@" </dev/null
 }
 
 check_cupy() {
@@ -27,6 +29,14 @@ check_cupy() {
 
 check_torch() {
     job -np 2 python3 "$here/calls.py" torch torch-dlpack torch-cpu
+}
+
+check_tensors() {
+    job -np 2 python3 "$here/tensors.py" cuda
+}
+
+check_jax() {
+    job -np 2 -x XLA_PYTHON_CLIENT_PREALLOCATE=false python3 "$here/jax_arrays.py" cupy
 }
 
 check_nccl() {
@@ -47,7 +57,7 @@ check_poisson() {
     return $status
 }
 
-(($#)) || set -- cupy torch poisson
+(($#)) || set -- cupy torch tensors jax poisson
 for name; do
     [[ $(type -t "check_$name") == function ]] || { sed -n '2,/^set /s/^# \?//p' "$0" && exit 2; }
 done

@@ -46,6 +46,7 @@ def test_tables_agree_with_the_headers():
             (r"char \*\w*$", "t"),
             (r"\*|comm_t|stream_t", "p"),
             ("size_t", "n"),
+            ("uint64_t", "u"),
             ("status_t", "S"),
             ("^void ?$", ""),
         ):
@@ -73,6 +74,36 @@ def test_communicators():
     with gpucoll.init() as nested:
         nested.barrier()
     assert not MPI.Is_finalized()
+
+
+def test_an_id_joins_ranks_and_abort_frees_a_blocked_one():
+    shared = world.bcast(None if rank else gpucoll.get_id())
+    refused("id has 5 bytes", gpucoll.from_id, shared[:5], rank, 2)
+    refused("on_fault is", gpucoll.from_id, shared, rank, 2, on_fault="ignore")
+    assert_raises_regex(TypeError, "id is a str", gpucoll.from_id, "id", rank, 2)
+    assert_raises_regex(TypeError, "colour", gpucoll.from_id, shared, 0, 2, colour=1)
+    joined = gpucoll.from_id(shared, 1 - rank, 2, on_fault="return")
+    joined.allreduce(total := np.array([rank + 1]))
+    assert (joined.rank, total[0], joined.status()) == (1 - rank, 3, None)
+    world.barrier()
+    if rank == 0:
+        (timer := threading.Timer(0.1, joined.abort)).start()
+        assert_raises_regex(gpucoll.Fault, "abort", joined.barrier)
+        timer.join()
+    world.barrier()
+    if rank == 1:
+        assert_raises_regex(gpucoll.PeerError, "rank 0", joined.dup)
+    assert isinstance(joined.status(), gpucoll.Fault)
+    joined.close()
+
+
+def test_close_raises_only_a_fault_that_is_news():
+    joined = gpucoll.from_mpi(world)
+    if rank == 0:
+        joined.abort()
+        joined.close()
+    else:
+        assert_raises_regex(gpucoll.PeerError, "rank 0", joined.close)
 
 
 def test_dup_and_name():
@@ -107,7 +138,7 @@ def test_minloc():
 def test_bad_arguments_are_named_and_change_nothing():
     x, frozen = np.ones((4, 4)), np.ones(16)
     frozen.flags.writeable = False
-    for strided in x[:, 0], x.T, x[::-1], OnlyDLPack(x[:, :2]):
+    for strided in x[:, 0], x[:, :2].T, x[::-1], OnlyDLPack(x[:, :2]):
         refused("strided", comm.allreduce, strided)
     refused("read-only", comm.allreduce, x, frozen)
     refused("float64 and recv is float32", comm.allreduce, x, x.astype("f"))
@@ -133,6 +164,46 @@ def test_bad_arguments_are_named_and_change_nothing():
 
     comm.allreduce(x)
     assert_array_equal(x, 2)
+
+
+def test_an_immutable_array_is_never_written():
+    class Unflagged:
+        """An array with no item assignment, from before DLPack could say read-only."""
+
+        def __dlpack__(self, stream=None):
+            return x.__dlpack__()
+
+        def __dlpack_device__(self):
+            return x.__dlpack_device__()
+
+    x, frozen = np.ones(2), np.ones(2)
+    frozen.flags.writeable = False
+    scalar = only_interface(np.float64(1))
+    for immutable in Unflagged(), only_interface(frozen), scalar, b"ab":
+        refused("read-only", comm.allreduce, immutable)
+        refused("read-only", comm.recv, immutable, None)
+    comm.allreduce(Unflagged(), result := np.zeros(2))
+    assert_array_equal([x, result], [[1, 1], [2, 2]])
+
+
+def test_an_old_cuda_interface_yields_to_dlpack():
+    x = OnlyDLPack(np.ones(2))
+    x.__cuda_array_interface__ = {"data": (8, False), "shape": (2,), "typestr": "<f8"}
+    comm.allreduce(x)
+    assert_array_equal(x.array, 2)
+
+
+def test_layouts_with_one_order_are_equal():
+    table = np.arange(24.0).reshape(4, 6)
+    for arrays in (
+        (table.copy(), table.copy().reshape(24, 1).T),
+        (table.copy().T, table.copy().reshape(4, 1, 6).T),
+        (table.copy().T, table.copy().T.reshape(2, 3, 4)),
+        (table.copy().T, OnlyDLPack(table.copy().T)),
+    ):
+        comm.allreduce(mine := arrays[rank])
+        assert_array_equal(getattr(mine, "array", mine).ravel("K"), 2 * table.ravel())
+    comm.allreduce(np.ones(3))
 
 
 def test_no_integer_wraps():

@@ -1,5 +1,5 @@
 #!/bin/bash
-# The Python package installs with pip, finds the library beside gpurun, and works on the host and on the stand-in.
+# The Python package installs with pip, finds the library beside gpurun, and works on the host and on the mock.
 # shellcheck source=tests/lib.sh
 . "${top_srcdir:?}/tests/lib.sh"
 
@@ -10,7 +10,7 @@ skip() {
 
 [[ -z $SANITIZER_FLAGS ]] || skip "Python is not built with the sanitizers"
 python3 -c 'import numpy, mpi4py, setuptools.command.bdist_wheel' ||
-    skip "Python lacks numpy, mpi4py or setuptools 70.1"
+    skip "Python lacks numpy, mpi4py or setuptools 70.1, which scripts/test installs"
 [[ $(python3 -c 'from mpi4py import MPI; print(MPI.get_vendor()[0].lower().replace(" ", ""))') == "$GC_MPI_FAMILY" ]] ||
     skip "mpi4py uses another MPI"
 
@@ -32,6 +32,18 @@ says '^numpy(-dlpack)?: [0-9]+ passed on shm;' 6
 
 GPUCOLL_ON_FAULT='return' succeeds "$gpurun" -np 2 python3 "$here/manners.py"
 says '^[0-9]+ passed$' 2
+
+# Ranks whose elements lie in different orders are told so, however they make the call.
+for call in 'comm.allreduce(x)' 'comm.broadcast(x, async_op=True).wait()' \
+    'with comm.group(): comm.allreduce(x); comm.allreduce(x.copy())'; do
+    fails "$gpurun" -np 2 python3 -c "
+import gpucoll, numpy
+comm = gpucoll.init()
+x = numpy.ones((3, 4), order='CF'[comm.rank])
+$call"
+    says 'ranks disagree'
+    [[ $call == with* ]] || says 'differ in the layout of the array'
+done
 
 # An exception on one rank ends the job, though the other waits for it.
 fails "$gpurun" -np 2 python3 -c '
@@ -64,6 +76,6 @@ if comm.rank:
 else:
     comm.broadcast(bytearray(b"x" * (1 << 22)), async_op=True)'
 
-on_standin 2
-succeeds "$gpurun" -np 2 python3 "$here/calls.py" standin
-says '^standin: [0-9]+ passed on nccl;' 2
+on_mock 2
+succeeds "$gpurun" -np 2 python3 "$here/calls.py" mock
+says '^mock: [0-9]+ passed on nccl;' 2

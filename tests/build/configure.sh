@@ -17,13 +17,13 @@ ln -s "$top_srcdir" source
 # `false` is a compiler that is there but cannot compile the kernels.
 run source/configure CLANG=false NVCC=false CC="${cc[*]}" MPI_CFLAGS="$(make_variable MPI_CFLAGS)" \
     MPI_LIBS="$(make_variable MPI_LIBS)" HWLOC_CFLAGS=-I/apps/hwloc/include HWLOC_LIBS='-L/apps/hwloc/lib -lhwloc'
-if [[ -d source/collectives/kernels/shipped ]]; then
+if [[ -d source/collectives/reduce/gpu/shipped ]]; then
     says 'from the release tarball'
     never_says OFF
 else
     says 'install clang or nvcc' 'the ipc back end is OFF'
-    run make collectives/kernels/image.c
-    run cat collectives/kernels/image.c
+    run make collectives/reduce/gpu/image.c
+    run cat collectives/reduce/gpu/image.c
     says 'gc_kernel_images[] = {0};'
     refuse make dist-hook
     says 'A release carries the GPU kernels'
@@ -34,3 +34,7 @@ says_only 'HWLOC_LIBS = -L/apps/hwloc/lib -lhwloc -R/apps/hwloc/lib'
 
 refuse source/configure MPICC=no-such-mpicc
 says 'no-such-mpicc was not found' 'set MPICC'
+
+command -v mpicc >/dev/null || skip "all else passed, but there is no mpicc to name twice"
+refuse source/configure MPICC='mpicc mpicc'
+says 'MPICC names two MPIs'

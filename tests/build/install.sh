@@ -5,11 +5,12 @@
 
 install_staged
 version=$(make_variable VERSION)
-run find "$stage" ! -type d ! -name '*_perf' ! -name '*fortran*' ! -name '*.mod' ! -name '*.1' -printf '%f\n'
+run find "$stage" ! -type d ! -path "$libdir/gpucoll/*" ! -name '*_perf' ! -name '*fortran*' ! -name '*.mod' \
+    ! -name '*.1' -printf '%f\n'
 output=$(sort <<<"$output")
-says_only gpucoll-bench gpucoll-config{-version,}.cmake gpucoll-info gpucoll.f90 gpucoll.h gpucoll.pc \
+says_only gpucoll-bench gpucoll-config{-version,}.cmake gpucoll-core.pc gpucoll-info gpucoll.f90 gpucoll.h gpucoll.pc \
     gpucoll_handles.h gpucoll_mpi.h gpurun libgpucoll.la libgpucoll.so libgpucoll.so.0 libgpucoll.so.0.0.0 \
-    libgpucoll_mpi.{la,so}
+    libgpucoll_mpi.so
 
 export PKG_CONFIG_PATH=$libdir/pkgconfig
 run pkg-config --modversion gpucoll
@@ -27,6 +28,11 @@ run "${cc[@]}" -std=c99 "${strict[@]}" "$top_srcdir/tests/build/app.c" "${flags[
 [[ ${flags[*]} == *-rpath,"$libdir"* ]] || export LD_LIBRARY_PATH=$libdir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 run "$bindir/gpurun" -np 2 ./app
 says "gpucoll $version, header $version, rank "{0,1}" has 21"
+
+mv "$libdir/gpucoll/mpi-$GC_MPI_FAMILY.so" plugin.so
+refuse "$bindir/gpurun" -np 2 ./app
+says 'has no plug-in for' "Build gpucoll with that MPI's mpicc"
+mv plugin.so "$libdir/gpucoll/mpi-$GC_MPI_FAMILY.so"
 
 if command -v c++ >/dev/null; then
     run c++ -std=c++11 "${strict[@]}" -x c++ "$top_srcdir/tests/build/app.c" -x none "${flags[@]}" -o app++

@@ -1,5 +1,5 @@
 #!/bin/bash
-# The installed library has a versioned name, exports the API and nothing else, needs no CUDA, and is small.
+# The installed library has a versioned name, exports the API and nothing else, needs no CUDA or MPI, and is small.
 # shellcheck source=tests/build/common.sh
 . "${top_srcdir:?}/tests/build/common.sh"
 
@@ -9,6 +9,7 @@ library=$libdir/libgpucoll.so
 run readelf --dynamic "$library"
 says 'Library soname: [libgpucoll.so.0]'
 never_says TEXTREL
+never_says libmpi
 [[ $library -ef $libdir/libgpucoll.so.0 ]] || fail "libgpucoll.so.0 is not installed"
 
 for file in "$library" "$bindir"/*; do

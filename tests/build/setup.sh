@@ -60,6 +60,38 @@ fake apt-get 'echo "E: no room" >&2; exit 100'
 refuse "${prepare[@]}"
 says 'E: no room' 'could not install'
 
+# Python's packages go into a virtual environment, once, and only if they are missing and a test needs them.
+fake pip "echo \"pip \$*\" >>'$work/calls'"
+ln -s "$(command -v mkdir)" "$(command -v cp)" bin
+# shellcheck disable=SC2016 # the fake's own arguments
+fake python3 'case $2 in *numpy*) exit 1 ;; venv) mkdir -p "$4/bin" && cp bin/pip bin/python3 "$4/bin" ;; esac'
+cat >provide <<END
+. "$top_srcdir/scripts/setup.sh"
+provide_python_packages
+command -v python3
+END
+provide=(-i PATH="$work/bin" BUILD_DIR="$work/built")
+rm calls
+run "${provide[@]}" TESTS=tests/unit/reduce bash provide
+says_only "$work/bin/python3"
+for _ in 1 2; do
+    run "${provide[@]}" bash provide
+    says /built/venv/bin/python3
+done
+output=$(<calls)
+says_times 1 'pip install matplotlib'
+says mpi4py setuptools
+
+rm -r built
+fake pip 'echo "no index" >&2; exit 1'
+run "${provide[@]}" bash provide
+says 'no index' 'will be skipped' "$work/bin/python3"
+[[ ! -e built/venv/requirements ]] || fail "a failed installation counts as done"
+
+fake python3 ''
+run "${provide[@]}" bash provide
+says_only "$work/bin/python3"
+
 for script in demo test; do
     run -i PATH="$work/bin" "$top_srcdir/scripts/$script" --help
     says "Usage: scripts/$script"

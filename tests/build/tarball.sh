@@ -12,5 +12,5 @@ run make -C "$top_builddir" distdir distdir="$work/release"
 output=$(while read -r file; do [[ -e release/$file ]] || echo "$file"; done <tracked)
 [[ -z $output ]] || fail "these files are in no _SOURCES list and not in EXTRA_DIST"
 for image in $images; do
-    run cmp "$top_builddir/$image" "release/collectives/kernels/shipped/${image##*/}"
+    run cmp "$top_builddir/$image" "release/collectives/reduce/gpu/shipped/${image##*/}"
 done

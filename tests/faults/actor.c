@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <gpucoll_mpi.h>
@@ -92,6 +93,11 @@ static gpucoll_status_t checked_sum(void)
     return status;
 }
 
+static void *cuda(const char *name)
+{
+    return dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+}
+
 /* Make the communicator, and GOOD_CALLS calls on it. */
 static void begin(void)
 {
@@ -104,18 +110,28 @@ static void begin(void)
     MUST(gpucoll_alloc(comm, sizeof *send * 2 * ELEMENTS, GPUCOLL_MEMORY_AUTO, (void **)&send));
     recv = send + ELEMENTS;
     if (gpucoll_device(comm) >= 0)
-        synchronize = (int (*)(gpucoll_stream_t))dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuStreamSynchronize");
+        synchronize = (int (*)(gpucoll_stream_t))cuda("cuStreamSynchronize");
     for (int i = 0; i < GOOD_CALLS; i++)
         MUST(checked_sum());
     meet();
 }
 
-static gpucoll_status_t destroy(gpucoll_comm_t *doomed)
+static gpucoll_status_t destroy(gpucoll_comm_t *is_fatal)
 {
-    const gpucoll_status_t status = *doomed ? gpucoll_comm_destroy(*doomed) : GPUCOLL_OK;
+    const gpucoll_status_t status = *is_fatal ? gpucoll_comm_destroy(*is_fatal) : GPUCOLL_OK;
 
-    *doomed = NULL;
+    *is_fatal = NULL;
     return status;
+}
+
+/* The first rank stays inside the mock NCCL. */
+static gpucoll_status_t stall_in_nccl(void)
+{
+    if (rank == 0)
+        setenv("MOCK_NCCL_STALLS", "ncclGroupEnd", 1);
+    if (is_culprit)
+        await_cue();
+    return sum(comm, COUNT);
 }
 
 static gpucoll_status_t differ_in_count(void)
@@ -123,7 +139,7 @@ static gpucoll_status_t differ_in_count(void)
     return sum(comm, is_culprit ? 1000 : COUNT);
 }
 
-/* This and the next can complete on MPI and NCCL, which see only that the sizes agree. */
+/* This and the next can complete on NCCL, which sees only that the sizes agree. */
 static gpucoll_status_t differ_in_type(void)
 {
     return complete(comm, gpucoll_allreduce(send, recv, COUNT, is_culprit ? GPUCOLL_INT32 : GPUCOLL_FLOAT32,
@@ -246,6 +262,23 @@ static gpucoll_status_t stop(void)
     return checked_sum();
 }
 
+static void sleep_for_good(int signal)
+{
+    (void)signal;
+    for (;;)
+        pause();
+}
+
+/* The culprit gets past the comparison, and never comes back from touching its buffer. */
+static gpucoll_status_t freeze_in_call(void)
+{
+    if (is_culprit) {
+        signal(SIGSEGV, sleep_for_good);
+        send = mmap(NULL, sizeof *send * ELEMENTS, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
+    return sum(comm, ELEMENTS);
+}
+
 /* Where faults return, the culprit learns of this one too. */
 static gpucoll_status_t never_come(void)
 {
@@ -254,6 +287,26 @@ static gpucoll_status_t never_come(void)
     while (!status && !(status = gpucoll_sync(comm, NULL)))
         usleep(NAP_US);
     return status;
+}
+
+/* The culprit launches its graph only at the cue. All wait in CUDA, and make no call that the host sees. */
+static gpucoll_status_t launch_alone(void)
+{
+    gpucoll_stream_t stream;
+    void *graph, *executable;
+
+    require(((int (*)(gpucoll_stream_t *, unsigned))cuda("cuStreamCreate"))(&stream, 1) == 0, "no stream");
+    require(((int (*)(gpucoll_stream_t, int))cuda("cuStreamBeginCapture_v2"))(stream, 0) == 0, "no capture");
+    MUST(gpucoll_allreduce(send, recv, COUNT, GPUCOLL_FLOAT32, GPUCOLL_SUM, comm, stream, NULL));
+    require(((int (*)(gpucoll_stream_t, void **))cuda("cuStreamEndCapture"))(stream, &graph) == 0, "no graph");
+    require(
+        ((int (*)(void **, void *, unsigned long long))cuda("cuGraphInstantiateWithFlags"))(&executable, graph, 0) == 0,
+        "no executable graph");
+    if (is_culprit)
+        await_cue();
+    require(((int (*)(void *, gpucoll_stream_t))cuda("cuGraphLaunch"))(executable, stream) == 0, "no launch");
+    require(synchronize(stream) == 0, "the stream failed");
+    return gpucoll_sync(comm, stream);
 }
 
 static gpucoll_status_t cross(void)
@@ -278,7 +331,6 @@ static gpucoll_status_t create_late(void)
     return create(&other, "other");
 }
 
-/* The device's messages are timed only in gpucoll_sync. */
 static gpucoll_status_t pass_message(void)
 {
     const int sender = culprit < 0 ? ranks - 1 : culprit, receiver = (sender + 1) % ranks;
@@ -288,7 +340,7 @@ static gpucoll_status_t pass_message(void)
         status = gpucoll_send(send, COUNT, GPUCOLL_FLOAT32, receiver, comm, NULL, NULL);
     if (rank == receiver)
         status = gpucoll_recv(recv, COUNT, GPUCOLL_FLOAT32, sender, comm, NULL, NULL);
-    return status ? status : gpucoll_sync(comm, NULL);
+    return complete(comm, status);
 }
 
 static gpucoll_status_t send_late(void)
@@ -372,6 +424,9 @@ static const struct scene {
     {"death", die, true},
     {"late", come_late, false},
     {"stopped", stop, false},
+    {"frozen", freeze_in_call, false},
+    {"stalled", stall_in_nccl, false},
+    {"graph", launch_alone, false},
     {"never", never_come, false},
     {"crossed", cross, false},
     {"split", set_up_late, false},

@@ -5,14 +5,14 @@ actor=${top_builddir:?}/tests/faults/actor
 # shellcheck source=tests/faults/rows.sh
 . "${top_srcdir:?}/tests/faults/rows.sh"
 
-unset "${!NCCL_@}" "${!STANDIN_@}"
+unset "${!NCCL_@}" "${!MOCK_@}"
 # These jobs are many, and most end by _exit.
 export GPUCOLL_DEVICE=none LSAN_OPTIONS=detect_leaks=0
 
-use_standin() {
+use_mock() {
     unset GPUCOLL_DEVICE
-    export STANDIN_GPUS=$1 STANDIN_NCCL_HANGS=1 GPUCOLL_NCCL_LIBRARY=${standin:?}
-    export LD_LIBRARY_PATH=$standin${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    export MOCK_GPUS=$1 GPUCOLL_NCCL_LIBRARY=${mock:?}
+    export LD_LIBRARY_PATH=$mock${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
 
 take_route() {
@@ -20,10 +20,10 @@ take_route() {
     case ${route:=shm} in
     mpi) export GPUCOLL_BACKENDS=mpi ;;
     shm+mpi) launch+=("$top_srcdir/tests/suite/pretend-hosts" 'a,b,b') ;;
-    ipc) use_standin 1 ;;
-    ipc+nccl) use_standin 2 ;;
-    nccl) use_standin 3 ;;
-    staged*) use_standin 3 && export GPUCOLL_BACKENDS=${route:7:3} ;;
+    ipc) use_mock 1 ;;
+    ipc+nccl) use_mock 2 ;;
+    nccl) use_mock 3 ;;
+    staged*) use_mock 3 && export GPUCOLL_BACKENDS=${route:7:3} ;;
     esac
 }
 

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "launcher/hosts.h"
+#include "launcher/job/hosts.h"
 #include "tests/faults/fuzz.h"
 
 const int fuzz_runs = 1500;

@@ -24,7 +24,7 @@ take_route() {
 
 for each in ipc nccl 'staged(shm)'; do
     on "$each" a_mismatch_ends_the_job a_death_ends_the_job a_timeout_ends_the_job a_mismatch_and_a_death_return \
-        a_timeout_returns
+        a_timeout_returns a_graph_that_one_rank_does_not_launch_is_timed
 done
 status=0
 run_tests "${AT_ONCE:-3}" || status=$?

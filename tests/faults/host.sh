@@ -5,13 +5,6 @@
 # shellcheck source=tests/faults/common.sh
 . "$top_srcdir/tests/faults/common.sh"
 
-a_mismatch_that_completes_returns() {
-    GPUCOLL_ON_FAULT='return' play type operation
-    ends 0
-    returns_mismatch type
-    returns_mismatch operation
-}
-
 a_refused_call_is_explained_at_once() {
     GPUCOLL_WARN_AFTER=1000 play refused
     warns refused "$culprit"
@@ -127,6 +120,7 @@ on shm "${ending[@]}" "${warning[@]}" "${returning[@]}" a_refused_call_is_explai
     latecomers_to_a_set_up_are_named a_set_up_times_out different_set_ups_are_a_mismatch a_late_sender_is_named \
     a_send_with_no_receive_ends_the_job a_group_that_is_left_open_gets_a_warning \
     a_set_up_against_a_request_ends_the_job_only_if_that_is_waited_for
-on mpi "${ending[@]}" "${warning[@]}" a_mismatch_that_completes_returns a_call_that_cannot_return_ends_the_job \
+on mpi "${ending[@]}" "${warning[@]}" "${returning[@]}" a_call_that_cannot_return_ends_the_job \
     a_sender_that_has_left_is_a_fault a_set_up_against_a_call_ends_the_job a_wrong_message_is_shown_by_its_size
+on shm+mpi every_mismatch_returns
 run_tests 6

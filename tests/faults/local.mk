@@ -1,4 +1,5 @@
 check_PROGRAMS += tests/faults/actor
+tests_faults_actor_CPPFLAGS = $(mpi_cppflags)
 tests_faults_actor_LDADD = libgpucoll.la $(MPI_LIBS)
 
 faults_units = tests/faults/fuzz_hosts tests/faults/fuzz_wire tests/faults/parts tests/faults/scale
@@ -9,10 +10,10 @@ faults_simulator = tests/faults/simulator.c tests/faults/simulator.h
 tests_faults_fuzz_hosts_SOURCES = tests/faults/fuzz_hosts.c $(faults_mutator)
 tests_faults_fuzz_hosts_LDADD = launcher/libgpurun.la
 tests_faults_fuzz_wire_SOURCES = tests/faults/fuzz_wire.c $(faults_mutator) $(faults_simulator)
-tests_faults_fuzz_wire_LDADD = collectives/libcore.la $(MPI_LIBS)
-tests_faults_parts_LDADD = collectives/libcore.la $(MPI_LIBS) $(CMOCKA_LIBS)
+tests_faults_fuzz_wire_LDADD = collectives/libcore.la
+tests_faults_parts_LDADD = collectives/libcore.la $(CMOCKA_LIBS)
 tests_faults_scale_SOURCES = tests/faults/scale.c $(faults_simulator)
-tests_faults_scale_LDADD = collectives/libcore.la $(MPI_LIBS) $(CMOCKA_LIBS)
+tests_faults_scale_LDADD = collectives/libcore.la $(CMOCKA_LIBS)
 
 faults_scripts = \
 	tests/faults/device.sh \

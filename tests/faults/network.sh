@@ -8,6 +8,13 @@
 add_host dog 5
 add_host elk 6
 add_host fox 7
+add_host gnu 8
+add_host hen 9
+
+# Open MPI warns whenever its ssh starts before it has set that child's process group.
+drop_ssh_warning() {
+    sed -i '/plm:rsh: Warning: setpgid(.*) failed in parent/d' err
+}
 
 # The culprit is alone on host $1.
 across() {
@@ -54,8 +61,53 @@ test_a_firewall_costs_one_warning() {
     touch cue.hold
     ends 0
     returns idle OK 6
+    drop_ssh_warning
     counts err 1 .
     said '^gpucoll: going on with no watchdog.*cannot connect to rank 2 on dog\. Allow TCP'
+}
+
+# Ten rails come before the address that works. From hen, half lead to a host that refuses, and half to nobody.
+add_broken_rails() {
+    local rail
+    for rail in {1..10}; do
+        echo "address add 203.0.113.$((8 * rail + 1))/29 dev eth0 scope link" >>gnu.rails
+        echo "address add 203.0.113.$((8 * rail + 2))/29 dev eth0 scope link"
+        if ((rail % 2)); then
+            echo "route add local 203.0.113.$((8 * rail + 1)) dev lo"
+        else
+            echo "neighbour add 203.0.113.$((8 * rail + 1)) lladdr 02:00:00:00:00:99 dev eth0"
+        fi
+    done >hen.rails
+    inside gnu ip -batch gnu.rails
+    inside hen ip -batch hen.rails
+}
+
+test_each_address_is_tried_and_only_a_death_is_taken_for_one() {
+    across gnu
+    launch[1]=hen:2,gnu:1
+    touch cue.idle
+    hide_deaths
+    play hold idle death
+    all_are held
+    add_broken_rails
+    touch cue.hold
+    ends 1
+    returns idle OK 3
+    reports "$culprit died or exited while others still call on communicator \"death\":"
+}
+
+test_nccl_socket_ifname_is_honoured() {
+    across bee
+    launch+=(-x NCCL_SOCKET_IFNAME)
+    touch cue.idle
+    NCCL_SOCKET_IFNAME='ib,eth' play idle
+    ends 0
+    drop_ssh_warning
+    counts err 0 .
+    NCCL_SOCKET_IFNAME='=eth' play idle
+    ends 0
+    said '^gpucoll: bee has no network interface that is up and that NCCL_SOCKET_IFNAME allows'
+    said '^gpucoll: going on with no watchdog'
 }
 
 test_strays_change_nothing() {
@@ -64,8 +116,8 @@ test_strays_change_nothing() {
     set_ports_apart elk
     touch cue.hold
     all_are idle
-    nsenter --target "$(<"$work/elk.pid")" --net python3 "$top_srcdir/tests/faults/stray.py" "$(watchdog_ports elk)" \
-        >stray &
+    nsenter --target "$(<"$work/elk.pid")" --net python3 "$top_srcdir/tests/faults/stray.py" 192.0.2.6 \
+        "$(watchdog_ports elk)" >stray &
     local stray=$!
     soon grep -q holding stray
     touch cue.idle
@@ -100,7 +152,7 @@ test_jobs_on_one_host_open_no_port_and_status_finds_each() {
 }
 
 on hosts a_mismatch_ends_the_job a_death_ends_the_job a_timeout_ends_the_job
-run_tests 7
+run_tests 9
 for host in ant bee; do
     soon is_empty "/proc/$(<"$work/$host.pid")/root/dev/shm"
 done

@@ -1,4 +1,4 @@
-/* The watchdog's pure parts: journals, ledgers, the choice of an address, and the stopwatch. */
+/* The watchdog's pure parts: journals, message counters, the choice of an address, and the stopwatch. */
 #include <arpa/inet.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -7,8 +7,9 @@
 
 #include <cmocka.h>
 
-#include "runtime/watch/address.h"
-#include "runtime/watch/stopwatch.h"
+#include "runtime/base/stopwatch.h"
+#include "runtime/net/interfaces.h"
+#include "runtime/trace/journal.h"
 
 enum { CALLS_MAX = 4 * GC_RUNS };
 
@@ -73,66 +74,80 @@ static void a_difference_outlasts_the_ring(void **state)
     assert_in_range(divergence.call, 5, CALLS_MAX);
 }
 
-static void a_statement_shows_who_is_behind_as_far_as_it_reaches(void **state)
+static void a_summary_shows_who_is_behind_as_far_as_it_reaches(void **state)
 {
     enum { RANKS = 100, HUB = 50 };
-    static struct gc_tally tallies[2][RANKS];
-    struct gc_ledger hub = {.tallies = tallies[0]}, spoke = {.tallies = tallies[1]};
-    struct gc_statement of_hub, of_spoke;
+    static struct gc_p2p_counter by_peer[2][RANKS];
+    struct gc_p2p_counters hub = {.by_peer = by_peer[0]}, spoke = {.by_peer = by_peer[1]};
+    struct gc_p2p_summary of_hub, of_spoke;
 
     (void)state;
     for (int peer = 0; peer < RANKS; peer++)
-        gc_ledger_count(&hub, peer, true);
-    gc_ledger_state(&hub, HUB, RANKS, &of_hub);
+        gc_p2p_counters_count(&hub, peer, true);
+    gc_p2p_counters_summarize(&hub, HUB, RANKS, &of_hub);
     for (int rank = HUB + 1; rank < RANKS; rank++) {
-        const bool is_near = rank - HUB <= GC_ACCOUNTS / 2;
+        const bool is_near = rank - HUB <= GC_P2P_SUMMARY_ROWS / 2;
 
         /* The first wraps round to just under the hub's count. */
         for (uint32_t receives = UINT32_MAX; receives != 3; receives++) {
             const bool is_behind = receives == UINT32_MAX || receives == 0;
 
-            atomic_store(&spoke.tallies[HUB].receives, receives);
-            gc_ledger_state(&spoke, rank, RANKS, &of_spoke);
-            assert_int_equal(gc_statement_compare(&of_spoke, rank, &of_hub, HUB), !is_near    ? GC_STANDING_UNKNOWN
-                                                                                  : is_behind ? GC_BEHIND
-                                                                                              : GC_ABREAST);
-            assert_int_equal(gc_statement_compare(&of_hub, HUB, &of_spoke, rank), !is_near        ? GC_STANDING_UNKNOWN
-                                                                                  : receives == 2 ? GC_BEHIND
-                                                                                                  : GC_ABREAST);
+            atomic_store(&spoke.by_peer[HUB].receives, receives);
+            gc_p2p_counters_summarize(&spoke, rank, RANKS, &of_spoke);
+            assert_int_equal(gc_p2p_summary_compare(&of_spoke, rank, &of_hub, HUB), !is_near    ? GC_STANDING_UNKNOWN
+                                                                                    : is_behind ? GC_BEHIND
+                                                                                                : GC_ABREAST);
+            assert_int_equal(gc_p2p_summary_compare(&of_hub, HUB, &of_spoke, rank), !is_near ? GC_STANDING_UNKNOWN
+                                                                                    : receives == 2 ? GC_BEHIND
+                                                                                                    : GC_ABREAST);
         }
     }
     atomic_store(&spoke.incomplete, true);
-    gc_ledger_state(&spoke, HUB + 1, RANKS, &of_spoke);
-    assert_int_equal(gc_statement_compare(&of_hub, HUB, &of_spoke, HUB + 1), GC_STANDING_UNKNOWN);
+    gc_p2p_counters_summarize(&spoke, HUB + 1, RANKS, &of_spoke);
+    assert_int_equal(gc_p2p_summary_compare(&of_hub, HUB, &of_spoke, HUB + 1), GC_STANDING_UNKNOWN);
 }
 
 /* Interfaces with a prefix of 24 bits, up to a NULL. */
-static struct gc_address host(const char *const *interfaces)
+static struct gc_interfaces host(const char *const *ips)
 {
-    struct gc_address address = {0};
+    struct gc_interfaces interfaces = {0};
 
-    for (; *interfaces; interfaces++) {
+    for (; *ips; ips++) {
         char text[INET6_ADDRSTRLEN];
 
-        snprintf(text, sizeof text, "::ffff:%s", *interfaces);
-        assert_int_equal(inet_pton(AF_INET6, text, &address.interfaces[address.interface_count]), 1);
-        address.prefixes[address.interface_count++] = 96 + 24;
+        snprintf(text, sizeof text, "::ffff:%s", *ips);
+        assert_int_equal(inet_pton(AF_INET6, text, &interfaces.ips[interfaces.count]), 1);
+        interfaces.prefixes[interfaces.count++] = 96 + 24;
     }
-    return address;
+    return interfaces;
 }
 
 #define HOST(...) host((const char *const[]){__VA_ARGS__, NULL})
 
-static void a_shared_subnet_is_preferred_and_an_address_of_our_own_never_used(void **state)
+static void a_shared_subnet_is_tried_first_and_an_address_of_our_own_last(void **state)
 {
-    const struct gc_address own = HOST("203.0.113.1", "192.0.2.1");
-    const struct gc_address others[] = {HOST("198.51.100.2", "192.0.2.2"), HOST("203.0.113.1", "198.51.100.2"),
-                                        HOST("203.0.113.1")};
+    const struct gc_interfaces own = HOST("203.0.113.1", "192.0.2.1");
+    const struct gc_interfaces theirs = HOST("203.0.113.1", "198.51.100.2", "203.0.113.2", "192.0.2.2");
+    uint8_t order[GC_INTERFACES_MAX];
 
     (void)state;
-    assert_int_equal(gc_address_choose(&own, &others[0]), 1);
-    assert_int_equal(gc_address_choose(&own, &others[1]), 1);
-    assert_int_equal(gc_address_choose(&own, &others[2]), -1);
+    gc_interfaces_order(&own, &theirs, 0, order);
+    assert_memory_equal(order, ((uint8_t[]){2, 3, 1, 0}), 4);
+    gc_interfaces_order(&own, &theirs, 3, order);
+    assert_memory_equal(order, ((uint8_t[]){3, 2, 1, 0}), 4);
+}
+
+static void interfaces_are_chosen_as_nccl_chooses_them(void **state)
+{
+    (void)state;
+    assert_true(gc_interface_matches("eth", "eth10"));
+    assert_true(gc_interface_matches("ib,,eth1", "eth10"));
+    assert_false(gc_interface_matches("ib,", "eth10"));
+    assert_false(gc_interface_matches("=eth1", "eth10"));
+    assert_true(gc_interface_matches("=eth1,eth10", "eth10"));
+    assert_false(gc_interface_matches("^docker,eth", "eth10"));
+    assert_true(gc_interface_matches("^=eth1", "eth10"));
+    assert_false(gc_interface_matches("^=eth1", "eth1"));
 }
 
 static void time_in_suspension_hardly_counts(void **state)
@@ -152,8 +167,9 @@ int main(void)
         cmocka_unit_test(a_rank_that_is_only_ahead_does_not_differ),
         cmocka_unit_test(the_first_call_that_differs_is_found),
         cmocka_unit_test(a_difference_outlasts_the_ring),
-        cmocka_unit_test(a_statement_shows_who_is_behind_as_far_as_it_reaches),
-        cmocka_unit_test(a_shared_subnet_is_preferred_and_an_address_of_our_own_never_used),
+        cmocka_unit_test(a_summary_shows_who_is_behind_as_far_as_it_reaches),
+        cmocka_unit_test(a_shared_subnet_is_tried_first_and_an_address_of_our_own_last),
+        cmocka_unit_test(interfaces_are_chosen_as_nccl_chooses_them),
         cmocka_unit_test(time_in_suspension_hardly_counts),
     };
 

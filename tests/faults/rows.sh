@@ -22,7 +22,7 @@ leaves_no_rank() {
     has_lines 3 pids || fail "the ranks did not start"
     soon are_gone pids
     counts out 0 BROKEN
-    counts err 0 'stand-in: misuse'
+    counts err 0 'mock: misuse'
 }
 
 pid_of() {
@@ -91,13 +91,10 @@ is_stopped() {
 }
 
 a_mismatch_ends_the_job() {
-    local field=count odd=${sum/1024/1000}
-    # MPICH aborts by itself when a message is too long.
-    [[ $route != *mpi || ${GC_MPI_FAMILY-} != mpich ]] || field=operation odd=${sum/sum/prod}
-    play $field
+    play count
     ends 1
-    reports "ranks disagree in call 6 on communicator \"$field\":" "  ranks 0-1  $sum" "  $culprit  $odd" \
-        "They differ in the $field\\. Make the same .*"
+    reports 'ranks disagree in call 6 on communicator "count":' "  ranks 0-1  $sum" "  $culprit  ${sum/1024/1000}" \
+        'They differ in the count\. Make the same .*'
     counts out 0 ' ended on '
 }
 
@@ -190,10 +187,18 @@ a_ring_that_one_leaves_early_returns() {
 }
 
 a_call_that_cannot_return_ends_the_job() {
-    GPUCOLL_ON_FAULT='return' play destroy
+    GPUCOLL_ON_FAULT='return' GPUCOLL_TIMEOUT=2 play frozen
     ends 1
-    reports "$culprit stopped short of the calls that others make on communicator \"destroy\":" \
-        'GPUCOLL_ON_FAULT=return cannot be kept: rank [01] .* is in a call that MPI cannot cancel\.'
+    reports 'communicator "frozen" has waited [0-9.]+ s for a call that no rank is behind with:' \
+        'GPUCOLL_ON_FAULT=return cannot be kept: rank [0-2] .* is in a call that MPI cannot cancel\.'
+}
+
+a_graph_that_one_rank_does_not_launch_is_timed() {
+    GPUCOLL_WARN_AFTER=0.5 play graph
+    warns graph "$culprit"
+    touch cue.graph
+    ends 0
+    returns graph OK 3
 }
 
 # on ROUTE ROW...: make a test of each row. It begins with the caller's function take_route.

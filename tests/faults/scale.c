@@ -7,19 +7,20 @@
 
 #include <cmocka.h>
 
-#include "collectives/call.h"
+#include "collectives/call/call.h"
 #include "tests/faults/simulator.h"
 
 enum { LINKS_MAX = 64, START_MS = 300, PROMISE_MS = 5000, GOOD_CALLS = 41 };
 
 static int ranks = 10000;
 static struct gc_settings settings;
-static struct gc_journal most, odd;
+static struct gc_journal most, odd, *own;
+static struct gc_device_log most_log, odd_log;
 
 static void call(struct gc_journal *journal, size_t count)
 {
     gc_journal_start(journal, GC_HOST_CALLS,
-                     gc_call_sign(&(struct gc_call){.kind = GC_ALLREDUCE, .count = count, .type = GPUCOLL_FLOAT32}));
+                     gc_call_sign(&(struct gc_call){.kind = GC_ALLREDUCE, .type = GPUCOLL_FLOAT32}, count));
 }
 
 static void complete_calls(struct gc_journal *journal, int calls)
@@ -46,6 +47,8 @@ static int end(void **state)
 {
     (void)state;
     sim_end();
+    free(own);
+    own = NULL;
     return 0;
 }
 
@@ -182,6 +185,114 @@ static void a_tenth_of_the_ranks_are_cut_off(void **state)
     assert_says(tally, "  ranks %d-%d  no answer", first, first + count - 1);
 }
 
+static void log_call(struct gc_device_log *log, size_t count)
+{
+    const uint64_t signature = gc_call_sign(&(struct gc_call){.kind = GC_ALLREDUCE, .type = GPUCOLL_FLOAT32}, count);
+
+    log->calls[log->begun.calls + 1] =
+        (struct gc_logged_call){signature, GC_LOG_HASH(log->calls[log->begun.calls].hash, signature)};
+    log->begun.calls++;
+}
+
+/* All ranks have made one device call. The one in the middle has a log of its own. */
+static void begin_device_calls(void)
+{
+    own = calloc((size_t)ranks, sizeof *own);
+    assert_non_null(own);
+    most_log = odd_log = (struct gc_device_log){0};
+    log_call(&most_log, 1);
+    log_call(&odd_log, 1);
+    for (int rank = 0; rank < ranks; rank++) {
+        own[rank] = most;
+        own[rank].agreement.log = rank == ranks / 2 ? &odd_log : &most_log;
+        sim_watch(rank)->journal = &own[rank];
+        sim_join_tree(rank);
+    }
+    sim_run(GC_MONITOR_IDLE_TICK_MS + START_MS);
+}
+
+/* Returns how many calls the last rank knows to be compared, a while after it has asked for that many. */
+static uint64_t ask(uint64_t calls, int milliseconds)
+{
+    own[ranks - 1].agreement.wanted = calls;
+    sim_wake(ranks - 1);
+    run(milliseconds);
+    return own[ranks - 1].agreement.compared;
+}
+
+static void device_calls_count_as_compared_once_every_rank_has_made_them(void **state)
+{
+    (void)state;
+    begin_device_calls();
+    assert_int_equal(ask(1, 10), 1);
+    log_call(&most_log, 1024);
+    assert_int_equal(ask(2, 100), 1);
+    log_call(&odd_log, 1024);
+    assert_int_equal(ask(2, 100), 2);
+}
+
+static void a_device_call_that_differs_never_counts_as_compared(void **state)
+{
+    (void)state;
+    begin_device_calls();
+    log_call(&most_log, 1024);
+    log_call(&odd_log, 1000);
+    assert_in_range(ask(2, PROMISE_MS), 0, 1);
+    assert_ends(sim_run(0), GPUCOLL_ERR_MISMATCH, ranks);
+    assert_says(sim_run(0), "  rank %d  allreduce count=1000 float32 sum\n", ranks / 2);
+}
+
+/* Rank 0 receives MESSAGES from each of SENDERS ranks, whose counts rise. One sends another count at `odd_one`. */
+static uint64_t receive_from_many(int odd_one)
+{
+    enum { SENDERS = 200, MESSAGES = 100 };
+    const int senders = ranks - 1 < SENDERS ? ranks - 1 : SENDERS;
+    struct gc_logged_message *messages = calloc((size_t)2 * SENDERS * MESSAGES, sizeof *messages);
+    struct gc_logged_message *sends = messages + (size_t)SENDERS * MESSAGES;
+    struct gc_device_log *logs = calloc(1 + SENDERS, sizeof *logs);
+    uint64_t missing;
+
+    own = calloc(1 + SENDERS, sizeof *own);
+    assert_true(messages && logs && own);
+    for (int rank = 0; rank <= senders; rank++) {
+        for (int i = 0; rank > 0 && i < MESSAGES; i++) {
+            const struct gc_call call = {.kind = GC_P2P_BATCH};
+
+            messages[logs[0].begun.messages++] = (struct gc_logged_message){gc_call_sign(&call, i), rank, false};
+            sends[logs[rank].begun.messages++] =
+                (struct gc_logged_message){gc_call_sign(&call, rank == senders && i == odd_one ? 7777 : i), 0, true};
+        }
+        own[rank] = most;
+        own[rank].agreement.channels = gc_channels_new(&logs[rank], rank ? sends : messages, rank, ranks);
+        sim_watch(rank)->journal = &own[rank];
+        sends += rank ? MESSAGES : 0;
+    }
+    own[0].agreement.wanted_messages = logs[0].begun.messages;
+    own[0].agreement.urgings++;
+    sim_wake(0);
+    run(odd_one < 0 ? 50 : PROMISE_MS);
+    missing = logs[0].begun.messages - gc_channels_compared(own[0].agreement.channels);
+    for (int rank = 0; rank <= senders; rank++)
+        gc_channels_free(own[rank].agreement.channels);
+    free(logs);
+    free(messages);
+    return missing;
+}
+
+static void receives_are_compared_with_their_sends(void **state)
+{
+    (void)state;
+    assert_int_equal(receive_from_many(-1), 0);
+}
+
+static void the_first_message_that_differs_is_found_among_many(void **state)
+{
+    (void)state;
+    assert_int_equal(receive_from_many(37), 100 - 37);
+    assert_ends(sim_run(0), GPUCOLL_ERR_MISMATCH, ranks);
+    assert_says(sim_run(0), " sends  sendrecv count=7777 int8\n  rank 0 expects  sendrecv count=37 int8\n");
+}
+
 int main(int argc, char **argv)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, begin, end)
@@ -193,6 +304,10 @@ int main(int argc, char **argv)
         TEST(the_first_host_dies),
         TEST(one_rank_is_late),
         TEST(a_tenth_of_the_ranks_are_cut_off),
+        TEST(device_calls_count_as_compared_once_every_rank_has_made_them),
+        TEST(a_device_call_that_differs_never_counts_as_compared),
+        TEST(receives_are_compared_with_their_sends),
+        TEST(the_first_message_that_differs_is_found_among_many),
     };
 
     if (argc > 1)

@@ -4,25 +4,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectives/call.h"
+#include "collectives/call/call.h"
 
 enum { LEAST_DELAY_US = 50, DELAY_SPREAD_US = 200, SEND_US = 20, LAST_WORDS_US = 300000 };
 
 enum life { RUNNING, STOPPED, DEAD };
 
 struct process {
-    struct gc_watch watch;
-    struct gc_health health;
-    struct gc_neighbour neighbours[2];
+    struct gc_monitor monitor;
+    struct gc_fault fault;
+    struct gc_neighbour neighbours[2 + GC_TREE_EDGES]; /* in the ring, and then in the tree */
     enum life life;
-    struct gc_link *links; /* the open ones */
+    struct gc_connection *connections; /* the open ones */
     int link_count;
     int64_t busy_until, tends_at;
 };
 
-struct gc_link {
+struct gc_connection {
     struct process *owner;
-    struct gc_link *far, *next;
+    struct gc_connection *far, *next;
     gc_hear_fn *hear;
     void *context;
     int delay;
@@ -30,7 +30,7 @@ struct gc_link {
 };
 
 struct connection {
-    struct gc_link ends[2];
+    struct gc_connection ends[2];
     struct connection *older;
 };
 
@@ -38,7 +38,7 @@ struct event {
     int64_t at, serial;
     enum { TEND, EXIT, CONNECT, DELIVER, BREAK } kind;
     struct process *process;
-    struct gc_link *link;
+    struct gc_connection *connection;
     struct gc_message *message; /* no longer than its kind needs */
 };
 
@@ -99,57 +99,62 @@ static void tend_at(struct process *process, int64_t at)
     schedule((struct event){at, .kind = TEND, .process = process});
 }
 
-static void transmit(const struct gc_link *link, struct event event)
+static void transmit(const struct gc_connection *connection, struct event event)
 {
-    struct process *sender = link->owner;
+    struct process *sender = connection->owner;
 
     sender->busy_until = (sender->busy_until > sim.now ? sender->busy_until : sim.now) + SEND_US;
-    event.at = sender->busy_until + link->delay;
-    event.link = link->far;
-    event.process = link->far->owner;
+    event.at = sender->busy_until + connection->delay;
+    event.connection = connection->far;
+    event.process = connection->far->owner;
     schedule(event);
 }
 
-static void open_end(struct gc_link *link)
+static void open_end(struct gc_connection *connection)
 {
-    struct process *owner = link->owner;
+    struct process *owner = connection->owner;
 
-    link->is_open = true;
-    link->next = owner->links;
-    owner->links = link;
+    connection->is_open = true;
+    connection->next = owner->connections;
+    owner->connections = connection;
     if (++owner->link_count > sim.tally.most_links)
         sim.tally.most_links = owner->link_count;
 }
 
-static void serve(void *context, struct gc_link *link, const struct gc_message *message)
+static void serve(void *context, struct gc_connection *connection, const void *heard)
 {
+    const struct gc_message *message = heard;
     struct process *process = context;
 
     if (message && message->kind != GC_WELCOME)
-        gc_watch_hear(&process->watch, link, message);
-    if (message && message->kind == GC_HISTORY)
+        gc_monitor_hear(&process->monitor, connection, message);
+    if (message && (message->kind == GC_HISTORY || message->kind == GC_SUBTREE_STATE || message->kind == GC_EXCERPT))
         tend_at(process, sim.now);
 }
 
-static void hear_neighbour(void *context, struct gc_link *link, const struct gc_message *message)
+static void hear_neighbour(void *context, struct gc_connection *connection, const void *heard)
 {
-    serve(context, link, message);
+    const struct gc_message *message = heard;
+
+    serve(context, connection, message);
     if (!message)
         tend_at(context, sim.now);
 }
 
-int64_t gc_link_clock(void)
+int64_t gc_net_clock(void)
 {
     return sim.now / 1000 + 1;
 }
 
-struct gc_link *gc_link_open(const struct gc_address *to, gc_hear_fn *hear, void *context)
+struct gc_connection *gc_connection_open(const struct gc_address *to, const struct gc_protocol *protocol,
+                                         gc_hear_fn *hear, void *context)
 {
     struct connection *connection = must(malloc(sizeof *connection));
-    struct gc_link *ends = connection->ends;
+    struct gc_connection *ends = connection->ends;
     struct process *far = &sim.processes[to->name];
     const int delay = LEAST_DELAY_US + rand_r(&sim.seed) % DELAY_SPREAD_US;
 
+    (void)protocol;
     *connection = (struct connection){
         {{sim.current, &ends[1], NULL, hear, context, delay, false}, {far, &ends[0], NULL, serve, far, delay, false}},
         sim.connections};
@@ -159,92 +164,90 @@ struct gc_link *gc_link_open(const struct gc_address *to, gc_hear_fn *hear, void
     return ends;
 }
 
-void gc_link_send(struct gc_link *link, const struct gc_message *message)
+void gc_connection_send(struct gc_connection *connection, const void *message, size_t size)
 {
-    const size_t size = gc_message_size(message->kind);
-
     sim.tally.messages++;
-    transmit(link, (struct event){.kind = DELIVER, .message = memcpy(must(malloc(size)), message, size)});
+    transmit(connection, (struct event){.kind = DELIVER, .message = memcpy(must(malloc(size)), message, size)});
 }
 
-void gc_link_close(struct gc_link *link)
+void gc_connection_close(struct gc_connection *connection)
 {
-    struct gc_link **place = &link->owner->links;
+    struct gc_connection **place = &connection->owner->connections;
 
-    if (!link->is_open)
+    if (!connection->is_open)
         return;
-    while (*place != link)
+    while (*place != connection)
         place = &(*place)->next;
-    *place = link->next;
-    link->is_open = false;
-    link->owner->link_count--;
-    transmit(link, (struct event){.kind = BREAK});
+    *place = connection->next;
+    connection->is_open = false;
+    connection->owner->link_count--;
+    transmit(connection, (struct event){.kind = BREAK});
 }
 
-static void warn(struct gc_watch *watch, const char *text)
+static void warn(struct gc_monitor *monitor, const char *text)
 {
-    (void)watch;
+    (void)monitor;
     sim.tally.warnings++;
-    sim.tally.reported_at = gc_link_clock();
+    sim.tally.reported_at = gc_net_clock();
     snprintf(sim.tally.text, sizeof sim.tally.text, "%s", text);
 }
 
-static bool announce(struct gc_watch *watch, const struct gc_verdict *verdict)
+static bool announce(struct gc_monitor *monitor, const struct gc_report *report)
 {
-    (void)watch;
+    (void)monitor;
     sim.tally.reports++;
-    sim.tally.reported_at = gc_link_clock();
-    memcpy(sim.tally.text, verdict->text, sizeof sim.tally.text);
+    sim.tally.reported_at = gc_net_clock();
+    memcpy(sim.tally.text, report->text, sizeof sim.tally.text);
     return true;
 }
 
-static void enforce(struct gc_watch *watch, const struct gc_verdict *verdict)
+static void enforce(struct gc_monitor *monitor, const struct gc_report *report)
 {
-    sim.tally.ended[verdict->status]++;
-    sim.tally.last_ended_at = gc_link_clock();
-    if (watch->health->settings->on_fault == GC_ON_FAULT_ABORT)
+    sim.tally.ended[report->status]++;
+    sim.tally.last_ended_at = gc_net_clock();
+    if (monitor->fault->settings->on_fault == GC_ON_FAULT_ABORT)
         schedule((struct event){sim.now + LAST_WORDS_US, .kind = EXIT, .process = sim.current});
 }
 
-static void look_elsewhere(const struct gc_watch *watch, char note[static GC_NOTE_SIZE])
+static void describe_other_wait(const struct gc_monitor *monitor, char note[static GC_NOTE_SIZE])
 {
-    (void)watch;
+    (void)monitor;
     note[0] = '\0';
 }
 
 static void tend(struct process *process)
 {
-    gc_neighbour_tend(&process->neighbours[0]);
-    gc_neighbour_tend(&process->neighbours[1]);
-    tend_at(process, sim.now + INT64_C(1000) * gc_watch_tend(&process->watch));
+    for (int i = 0; i < 2 + process->monitor.tree.edge_count; i++)
+        gc_neighbour_tend(&process->neighbours[i]);
+    tend_at(process, sim.now + INT64_C(1000) * gc_monitor_tend(&process->monitor));
 }
 
 static void happen(const struct event *event)
 {
-    struct gc_link *link = event->link;
+    struct gc_connection *connection = event->connection;
     struct gc_message message;
 
     sim.current = event->process;
     if (event->kind == CONNECT && sim.current->life == DEAD)
-        transmit(link, (struct event){.kind = BREAK});
+        transmit(connection, (struct event){.kind = BREAK});
     if (sim.current->life != RUNNING)
         return;
     if (event->kind == TEND && event->at == sim.current->tends_at) {
         tend(sim.current);
     } else if (event->kind == EXIT) {
-        sim_kill(sim.current->watch.rank);
+        sim_kill(sim.current->monitor.rank);
     } else if (event->kind == CONNECT) {
-        open_end(link);
+        open_end(connection);
         gc_message_begin(&message, GC_WELCOME, 0, 0);
-        gc_link_send(link, &message);
-    } else if (event->kind == DELIVER && link->is_open) {
+        gc_message_send(connection, connection->far->owner->monitor.rank, &message);
+    } else if (event->kind == DELIVER && connection->is_open) {
         if (gc_message_parse(&message, event->message, gc_message_size(event->message->kind)) <= 0)
             abort();
-        link->hear(link->context, link, &message);
-    } else if (event->kind == BREAK && link->is_open) {
-        gc_link_close(link);
+        connection->hear(connection->context, connection, &message);
+    } else if (event->kind == BREAK && connection->is_open) {
+        gc_connection_close(connection);
         errno = ECONNRESET;
-        link->hear(link->context, link, NULL);
+        connection->hear(connection->context, connection, NULL);
     }
 }
 
@@ -265,24 +268,24 @@ const struct tally *sim_run(int milliseconds)
 
 static void start(int rank, const struct gc_settings *settings, struct gc_journal *journal)
 {
-    static const struct gc_vocabulary vocabulary = {gc_call_describe, gc_call_difference};
-    static const struct gc_watch_actions actions = {warn, announce, enforce, look_elsewhere};
+    static const struct gc_call_formatter formatter = {gc_call_describe, gc_call_difference, gc_call_refuse};
+    static const struct gc_monitor_actions actions = {warn, announce, enforce, describe_other_wait};
     struct process *process = &sim.processes[rank];
 
-    process->health.settings = settings;
-    process->watch = (struct gc_watch){.rank = rank,
-                                       .ranks = sim.ranks,
-                                       .addresses = sim.addresses,
-                                       .journal = journal,
-                                       .health = &process->health,
-                                       .vocabulary = &vocabulary,
-                                       .actions = &actions};
+    process->fault.settings = settings;
+    process->monitor = (struct gc_monitor){.rank = rank,
+                                           .ranks = sim.ranks,
+                                           .addresses = sim.addresses,
+                                           .journal = journal,
+                                           .fault = &process->fault,
+                                           .formatter = &formatter,
+                                           .actions = &actions};
     for (int side = 0; side < 2; side++) {
         process->neighbours[side] = (struct gc_neighbour){sim.addresses[(rank + sim.ranks + 2 * side - 1) % sim.ranks],
                                                           hear_neighbour, .context = process};
-        process->watch.sides[side].neighbour = &process->neighbours[side];
+        process->monitor.sides[side].neighbour = &process->neighbours[side];
     }
-    tend_at(process, rand_r(&sim.seed) % (GC_WATCH_TICK_MS * 1000));
+    tend_at(process, rand_r(&sim.seed) % (GC_MONITOR_TICK_MS * 1000));
 }
 
 void sim_begin(int ranks, const struct gc_settings *settings, struct gc_journal *journal)
@@ -300,10 +303,28 @@ void sim_begin(int ranks, const struct gc_settings *settings, struct gc_journal 
         start(rank, settings, journal);
 }
 
+void sim_join_tree(int rank)
+{
+    struct process *process = &sim.processes[rank];
+    struct gc_tree *tree = &process->monitor.tree;
+    int ranks[GC_TREE_EDGES];
+
+    tree->edge_count = gc_tree_neighbours(rank, sim.ranks, ranks);
+    for (int i = 0; i < tree->edge_count; i++) {
+        process->neighbours[2 + i] = (struct gc_neighbour){sim.addresses[ranks[i]], hear_neighbour, .context = process};
+        tree->edges[i] = (struct gc_edge){.rank = ranks[i], .neighbour = &process->neighbours[2 + i]};
+    }
+}
+
+void sim_wake(int rank)
+{
+    tend_at(&sim.processes[rank], sim.now);
+}
+
 void sim_end(void)
 {
     for (int rank = 0; rank < sim.ranks; rank++)
-        gc_watch_end(sim_watch(rank));
+        gc_monitor_end(sim_watch(rank));
     for (size_t i = 0; i < sim.event_count; i++)
         free(sim.events[i].message);
     for (struct connection *connection; (connection = sim.connections) != NULL; free(connection))
@@ -313,9 +334,9 @@ void sim_end(void)
     free(sim.processes);
 }
 
-struct gc_watch *sim_watch(int rank)
+struct gc_monitor *sim_watch(int rank)
 {
-    return &sim.processes[rank].watch;
+    return &sim.processes[rank].monitor;
 }
 
 void sim_kill(int rank)
@@ -323,8 +344,8 @@ void sim_kill(int rank)
     struct process *process = &sim.processes[rank];
 
     process->life = DEAD;
-    while (process->links)
-        gc_link_close(process->links);
+    while (process->connections)
+        gc_connection_close(process->connections);
 }
 
 void sim_stop(int rank)
@@ -335,5 +356,6 @@ void sim_stop(int rank)
 void sim_send(int to, const struct gc_message *message)
 {
     sim.current = &sim.processes[(to + 1) % sim.ranks];
-    gc_link_send(gc_link_open(&sim.addresses[to], serve, sim.current), message);
+    gc_connection_send(gc_connection_open(&sim.addresses[to], &gc_watchdog_protocol, serve, sim.current), message,
+                       gc_message_size(message->kind));
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Usage: stray.py PORT. Pesters the watchdogs in this network namespace, and then holds silent connections open."""
+"""Usage: stray.py IP PORT... Pesters the listeners in this network namespace, and then holds silent connections open."""
 
 import random
 import re
@@ -9,18 +9,18 @@ import struct
 import sys
 from pathlib import Path
 
-HELLO, VERDICT, MISMATCH = 0, 7, 4
-HEADER = struct.Struct("=IiQ")
-verdict = (
-    HEADER.pack(VERDICT, 0, 0)
+REPORT, MISMATCH = 10, 4
+HEADER = struct.Struct("=IiQq")
+report = (
+    HEADER.pack(REPORT, 0, 0, 0)
     + struct.pack("=III", MISMATCH, 0, 1)
     + b"forged".ljust(4096, b"\0")
 )
 noises = [
     b"GET / HTTP/1.1\r\nHost: ant\r\n\r\n",
     random.Random(1).randbytes(1 << 20),
-    HEADER.pack(HELLO, 0, 0) + bytes(16) + verdict,
-    verdict,
+    bytes(16) + report,
+    report,
 ]
 
 
@@ -41,15 +41,17 @@ def is_shut_out(connection, noise):
         return True
 
 
-names = set(re.findall(r"@(gpucoll watch \d+)", Path("/proc/net/unix").read_text()))
+names = set(re.findall(r"@(gpucoll net \d+)", Path("/proc/net/unix").read_text()))
+ports = [(sys.argv[1], int(port)) for port in sys.argv[2:]]
 assert names
+assert ports
 silent = []
-for door in [("127.0.0.1", int(sys.argv[1])), *("\0" + name for name in names)]:
+for door in [*ports, *("\0" + name for name in names)]:
     for noise in noises:
         with connect(door) as connection:
             assert is_shut_out(connection, noise), (door, noise[:32])
     crowd = [connect(door) for _ in range(150)]
-    crowd[-1].sendall(HEADER.pack(HELLO, 0, 0))
+    crowd[-1].sendall(bytes(8))
     assert is_shut_out(crowd[0], b""), "silent connections are not bounded"
     silent += crowd
 print("holding", flush=True)

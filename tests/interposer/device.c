@@ -1,12 +1,13 @@
-/* Device buffers, on the real driver or the stand-in, whose memory the host cannot touch. */
+/* Device buffers, on the real driver or the mock, whose memory the host cannot touch. */
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/interposer/program.h"
 
 #define WORLD MPI_COMM_WORLD
 
-static void *driver;
+static void *driver, *context;
 
 /* Device addresses are written as pointers. */
 #define CU(name, parameters, ...) CHECK(((int(*) parameters)dlsym(driver, #name))(__VA_ARGS__) == 0)
@@ -29,6 +30,13 @@ struct buffer create(int count, int first, bool on_device)
         copy(buffer.at, buffer.host, buffer.bytes);
     }
     return buffer;
+}
+
+void fill(const struct buffer *buffer, const void *data)
+{
+    memcpy(buffer->host, data, buffer->bytes);
+    if (buffer->at != buffer->host)
+        copy(buffer->at, buffer->host, buffer->bytes);
 }
 
 const int *look_at(const struct buffer *buffer)
@@ -69,12 +77,28 @@ static void try_vector(void)
     destroy(&send);
 }
 
+bool has_cuda(void)
+{
+    return context != NULL;
+}
+
+void case_cuda(void)
+{
+    int devices = 0;
+
+    driver = dlopen("libcuda.so.1", RTLD_LAZY);
+    CHECK(driver);
+    CU(cuInit, (unsigned), 0);
+    CU(cuDeviceGetCount, (int *), &devices);
+    CU(cuDevicePrimaryCtxRetain, (void **, int), &context, rank % devices);
+    CU(cuCtxSetCurrent, (void *), context);
+}
+
 void case_device(void)
 {
     const bool mpi_has_loaded_it = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     MPI_Op sum = create_sum();
-    void *context = NULL, *current = NULL;
-    int devices = 0;
+    void *current = NULL;
 
     /* The program's first collective comes before it loads CUDA, and must not load that. */
     reduce_on_host();
@@ -82,10 +106,7 @@ void case_device(void)
     driver = dlopen("libcuda.so.1", RTLD_LAZY);
     CHECK(driver);
     reduce_on_host();
-    CU(cuInit, (unsigned), 0);
-    CU(cuDeviceGetCount, (int *), &devices);
-    CU(cuDevicePrimaryCtxRetain, (void **, int), &context, rank % devices);
-    CU(cuCtxSetCurrent, (void *), context);
+    case_cuda();
 
     for (int count = MANY; count >= FEW; count -= MANY - FEW) {
         try_all(&(struct trial){count, MPI_SUM, .send_on_device = true, .recv_on_device = true});

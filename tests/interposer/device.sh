@@ -4,7 +4,7 @@
 . "${top_srcdir:?}/tests/interposer/common.sh"
 
 export LSAN_OPTIONS=detect_leaks=0
-on_standin 3
+on_mock 3
 
 # Two of each collective's calls are large and all on the device, but a reduce-scatter in place goes through the host.
 stayed_on_gpus() {
@@ -23,7 +23,7 @@ GPUCOLL_BACKENDS=ipc accelerated 2 "$program" device
 counted all 0 123
 
 needs_kernels
-on_standin 1
+on_mock 1
 accelerated 2 "$program" device
 says 'device buffers go by ipc'
 stayed_on_gpus

@@ -1,11 +1,21 @@
 check_PROGRAMS += tests/interposer/program tests/interposer/direct
 tests_interposer_program_SOURCES = \
+	tests/interposer/arithmetic.c \
+	tests/interposer/creation.c \
 	tests/interposer/device.c \
+	tests/interposer/faults.c \
 	tests/interposer/program.c tests/interposer/program.h \
 	tests/interposer/results.c \
 	tests/interposer/rules.c \
 	tests/interposer/twins.c
+tests_interposer_program_CPPFLAGS = $(mpi_cppflags)
 tests_interposer_program_LDADD = $(MPI_LIBS) -lm
+check_LTLIBRARIES += tests/interposer/libprofiler.la
+tests_interposer_libprofiler_la_SOURCES = tests/interposer/profiler.c
+tests_interposer_libprofiler_la_CPPFLAGS = $(mpi_cppflags)
+tests_interposer_libprofiler_la_LIBADD = $(MPI_LIBS)
+tests_interposer_libprofiler_la_LDFLAGS = -avoid-version -rpath /nowhere
+tests_interposer_direct_CPPFLAGS = $(mpi_cppflags)
 tests_interposer_direct_LDADD = libgpucoll.la $(MPI_LIBS)
 tests_interposer_direct_LDFLAGS = -no-install
 
@@ -18,10 +28,14 @@ install-interposer-test: tests/interposer/program$(EXEEXT)
 		'$(DESTDIR)$(pkglibexecdir)/plain-mpi$(EXEEXT)'
 
 interposer_tests = \
+	tests/interposer/arithmetic.sh \
 	tests/interposer/c.sh \
+	tests/interposer/creation.sh \
 	tests/interposer/device.sh \
 	tests/interposer/fortran.sh \
 	tests/interposer/installed.sh \
-	tests/interposer/python.sh
+	tests/interposer/profiler.sh \
+	tests/interposer/python.sh \
+	tests/interposer/reports.sh
 TESTS += $(interposer_tests)
 EXTRA_DIST += $(interposer_tests) tests/interposer/common.sh tests/interposer/program.F90 tests/interposer/program.py

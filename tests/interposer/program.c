@@ -47,6 +47,14 @@ MPI_Datatype create_spaced(int count)
     return spaced;
 }
 
+MPI_Comm copy_of_world(void)
+{
+    MPI_Comm comm;
+
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    return comm;
+}
+
 int main(int argc, char **argv)
 {
 #define CASE(name)         \
@@ -56,12 +64,16 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(reductions),    CASE(collectives), CASE(spellings), CASE(layouts),  CASE(large_gather),
-                 CASE(short_counts),  CASE(left_to_mpi), CASE(errors),    CASE(mismatch), CASE(progress),
-                 CASE(communicators), CASE(threads),     CASE(finalize),  CASE(device)};
+    } cases[] = {
+        CASE(reductions),    CASE(collectives),     CASE(spellings), CASE(layouts),      CASE(large_gather),
+        CASE(short_counts),  CASE(left_to_mpi),     CASE(errors),    CASE(mismatch),     CASE(progress),
+        CASE(communicators), CASE(threads),         CASE(finalize),  CASE(device),       CASE(cuda),
+        CASE(nans),          CASE(rank_order),      CASE(same_bits), CASE(modes),        CASE(trap),
+        CASE(pending_idup),  CASE(creating_thread), CASE(other_op),  CASE(other_layout), CASE(negotiation_or_call),
+        CASE(other_gather),  CASE(early_end),       CASE(late)};
     int level = MPI_THREAD_SINGLE;
 
-    if (argc > 1 && strcmp(argv[1], "threads") == 0)
+    if (argc > 1 && strstr(argv[1], "thread"))
         level = MPI_THREAD_MULTIPLE;
     MPI_Init_thread(&argc, &argv, level, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

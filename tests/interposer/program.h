@@ -9,7 +9,7 @@
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 #define CHECK(condition) ((condition) ? (void)0 : give_up(#condition, __FILE__, __LINE__))
 
-/* Ints in a block: small, below a vote with up to 3 ranks, and above one. */
+/* Ints in a block: small, too small to be negotiated with up to 3 ranks, and large enough. */
 enum { FEW = 5, SOME = 17000, MANY = 70001 };
 
 enum { RANKS_MAX = 4 };
@@ -38,6 +38,11 @@ MPI_Op create_sum(void);
 /* A type of `count` ints with a gap of one int after each. */
 MPI_Datatype create_spaced(int count);
 
+MPI_Comm copy_of_world(void);
+
+/* Whether the case "cuda" has run, after which other cases put their buffers on the device. */
+bool has_cuda(void);
+
 struct buffer {
     int *at, *host; /* the same, unless it is on the device */
     size_t bytes;
@@ -45,6 +50,7 @@ struct buffer {
 
 /* It holds this rank's input, from element `first` on. */
 struct buffer create(int count, int first, bool on_device);
+void fill(const struct buffer *buffer, const void *data);
 const int *look_at(const struct buffer *buffer);
 void destroy(const struct buffer *buffer);
 
@@ -76,5 +82,22 @@ void case_threads(void);
 void case_finalize(void);
 
 void case_device(void);
+void case_cuda(void);
+
+void case_nans(void);
+void case_rank_order(void);
+void case_same_bits(void);
+void case_modes(void);
+void case_trap(void);
+
+void case_pending_idup(void);
+void case_creating_thread(void);
+
+void case_other_op(void);
+void case_other_layout(void);
+void case_negotiation_or_call(void);
+void case_other_gather(void);
+void case_early_end(void);
+void case_late(void);
 
 #endif

@@ -32,14 +32,6 @@ static MPI_Comm set_up(MPI_Comm comm)
     return comm;
 }
 
-static MPI_Comm copy_of_world(void)
-{
-    MPI_Comm comm;
-
-    MPI_Comm_dup(WORLD, &comm);
-    return comm;
-}
-
 void case_left_to_mpi(void)
 {
     MPI_Op sum = create_sum();
@@ -228,7 +220,7 @@ static int at_finalize(MPI_Comm self, int key, void *value, void *context)
 {
     (void)self, (void)key, (void)value, (void)context;
     count_ranks(WORLD, ranks);
-    puts("the callback has run");
+    fputs("the callback has run\n", stdout); /* in one write, where the stream has no buffer */
     return MPI_SUCCESS;
 }
 

@@ -58,5 +58,5 @@ export OMPI_MCA_mpi_yield_when_idle=1 MPIR_CVAR_ENABLE_HEAVY_YIELD=1
 
 # give_gpus HOST COUNT
 give_gpus() {
-    echo "export LD_LIBRARY_PATH='$standin' STANDIN_GPUS=$2" >"$work/$1.profile"
+    echo "export LD_LIBRARY_PATH='$mock' MOCK_GPUS=$2" >"$work/$1.profile"
 }

@@ -1,7 +1,7 @@
-/* gpurun's command line, the launcher's, and the notes that come back. */
-#include "launcher/notes.h"
-#include "launcher/options.h"
-#include "launcher/starter.h"
+/* gpurun's command line, the launcher's, and the events that come back. */
+#include "launcher/cli/options.h"
+#include "launcher/common/rank_events.h"
+#include "launcher/job/mpirun.h"
 #include "tests/launcher/unit.h"
 
 #define WORDS(...) ((char *[]){__VA_ARGS__, NULL})
@@ -24,7 +24,7 @@ static void options_end_at_the_program(void **state)
     assert_int_equal(gc_options_parse(&options, words), GPUCOLL_OK);
     assert_int_equal(options.ranks, 3);
     assert_true(options.isolate && options.timeout == 0.5);
-    assert_words(&options.variables, "A=b=c");
+    assert_strings(&options.variables, "A=b=c");
     assert_ptr_equal(options.program, words + 6);
     gc_options_free(&options);
 }
@@ -45,7 +45,7 @@ static void a_bad_option_is_named(void **state)
     assert_bad(WORDS("--json", "app"), "needs --dry-run");
 }
 
-static void assert_hostfile(enum gc_starter_kind kind, const char *list, const char *expected)
+static void assert_hostfile(enum gc_launcher_kind kind, const char *list, const char *expected)
 {
     struct gc_hosts hosts = {.own_name = "me"};
     char text[64] = "";
@@ -53,7 +53,7 @@ static void assert_hostfile(enum gc_starter_kind kind, const char *list, const c
 
     assert_int_equal(gc_hosts_add_list(&hosts, list, "-H"), GPUCOLL_OK);
     assert_int_equal(gc_hosts_fill(&hosts, 0), GPUCOLL_OK);
-    gc_starter_write_hosts(&(struct gc_starter){.kind = kind}, &hosts, file);
+    gc_launcher_write_hosts(&(struct gc_launcher){.kind = kind}, &hosts, file);
     fclose(file);
     assert_string_equal(text, expected);
     gc_hosts_free(&hosts);
@@ -68,35 +68,35 @@ static void each_launcher_gets_its_own_kind_of_hostfile(void **state)
     assert_hostfile(GC_SRUN, "a:2,b:1", "a\na\nb\n");
 }
 
-static void armour_holds_every_byte_and_nothing_special(void **state)
+static void escaping_keeps_every_byte_and_leaves_nothing_special(void **state)
 {
     (void)state;
     for (int byte = 0; byte < 256; byte++) {
         const char text[] = {(char)byte, '4', '1', '\0'};
-        char *word = gc_armour(text);
+        char *word = gc_escape(text);
 
         assert_true(*word && *word != '-' && !strpbrk(word, " \t\n:,;'\"$\\*#"));
-        assert_string_equal(gc_unarmour(word), text);
+        assert_string_equal(gc_unescape(word), text);
         free(word);
     }
 }
 
-static void a_note_is_found_wherever_a_read_ends(void **state)
+static void an_event_is_found_wherever_a_read_ends(void **state)
 {
     static const char text[] = "a\\n\n\0\x1e z";
-    char line[GC_NOTE_MAX + 1];
-    struct gc_note note = {GC_NOTE_OUTPUT, 12, text, sizeof text};
+    char line[GC_EVENT_MAX + 1];
+    struct gc_rank_event event = {GC_EVENT_OUTPUT, 12, text, sizeof text};
     size_t size;
 
     (void)state;
-    assert_int_equal(gc_note_encode(line, JOB, &note), sizeof text);
+    assert_int_equal(gc_rank_event_encode(line, JOB, &event), sizeof text);
     size = strlen(line);
     for (size_t cut = 0; cut < size; cut++)
-        assert_int_equal(gc_note_decode(&note, JOB, line, cut), 0);
-    assert_true(gc_note_decode(&note, "another job's id", line, size) > 0 && note.kind == GC_NOTE_NONE);
-    assert_int_equal(gc_note_decode(&note, JOB, line, size), size);
-    assert_true(note.kind == GC_NOTE_OUTPUT && note.rank == 12 && note.size == sizeof text);
-    assert_memory_equal(note.text, text, sizeof text);
+        assert_int_equal(gc_rank_event_decode(&event, JOB, line, cut), 0);
+    assert_true(gc_rank_event_decode(&event, "another job's id", line, size) > 0 && event.kind == GC_EVENT_NONE);
+    assert_int_equal(gc_rank_event_decode(&event, JOB, line, size), size);
+    assert_true(event.kind == GC_EVENT_OUTPUT && event.rank == 12 && event.size == sizeof text);
+    assert_memory_equal(event.text, text, sizeof text);
 }
 
 int main(void)
@@ -105,8 +105,8 @@ int main(void)
         cmocka_unit_test(options_end_at_the_program),
         cmocka_unit_test(a_bad_option_is_named),
         cmocka_unit_test(each_launcher_gets_its_own_kind_of_hostfile),
-        cmocka_unit_test(armour_holds_every_byte_and_nothing_special),
-        cmocka_unit_test(a_note_is_found_wherever_a_read_ends),
+        cmocka_unit_test(escaping_keeps_every_byte_and_leaves_nothing_special),
+        cmocka_unit_test(an_event_is_found_wherever_a_read_ends),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

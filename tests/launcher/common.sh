@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# What the tests of gpurun share. TEST_LAUNCHER runs them through another mpirun than the build's.
+# What the tests of gpurun share. TEST_LAUNCHER runs them through another mpirun than the build's, or "none".
 set -eu -o pipefail
 
 : "${top_srcdir:?}" "${top_builddir:?}"
 gpurun=("$top_builddir/launcher/gpurun" ${TEST_LAUNCHER:+--launcher "$TEST_LAUNCHER"})
 export peer=${TEST_PEER:-$top_builddir/tests/launcher/peer}
-export standin=$top_builddir/tests/standin/lib
+export mock=$top_builddir/tests/mock/lib
 unset CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER OMP_NUM_THREADS "${!SLURM_@}" "${!GPUCOLL_@}"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -19,6 +19,10 @@ fail() {
 skip() {
     echo "SKIP: $*"
     exit 77
+}
+
+needs_mpi() {
+    [[ ${TEST_LAUNCHER-} != none && ${GC_MPI_FAMILY-} != none ]] || skip "it needs an MPI"
 }
 
 # run CODE ARGS...: gpurun must exit with CODE. What it wrote is left in the files out and err.
@@ -83,7 +87,7 @@ finish() {
 # Run each function whose name starts with test_, in a folder of its own, which it must leave without temporary
 # files. They mostly sleep, so $1 of them run at once.
 run_tests() {
-    local name failed=0 names=() pids=()
+    local name code failed=0 names=() pids=()
     mapfile -t names < <(compgen -A function "test_${TEST_ONLY-}")
     for name in "${names[@]}"; do
         mkdir -p "$work/$name" "$work/${#pids[@]}"
@@ -99,8 +103,12 @@ run_tests() {
         done
     done
     for name in "${!names[@]}"; do
-        if wait "${pids[name]}"; then
+        code=0
+        wait "${pids[name]}" || code=$?
+        if ((code == 0)); then
             echo "ok ${names[name]}"
+        elif ((code == 77)); then
+            echo "ok ${names[name]} # $(tail -n 1 "$work/${names[name]}.log")"
         else
             echo "not ok ${names[name]}"
             cat "$work/${names[name]}.log"

@@ -20,16 +20,19 @@ test_a_failed_rank_leaves_no_daemon() {
 }
 
 test_a_killed_rank_gives_128_and_its_signal() {
+    needs_mpi
     run 137 -np 2 "$peer" crash
     said_last "^gpurun: rank 1 on .* killed by signal 9"
 }
 
 test_mpi_abort_gives_its_code() {
+    needs_mpi
     run 7 -np 2 "$peer" abort
     said_last "^gpurun: .* code 7"
 }
 
 test_a_rank_that_skips_mpi_finalize_is_named() {
+    needs_mpi
     "${gpurun[@]}" --timeout 120 -np 2 "$peer" leave >out 2>err && fail "the job passed"
     said_last "^gpurun: rank 1 on $(hostname) exited with code 0, .* MPI_Finalize"
 }
@@ -39,6 +42,13 @@ test_a_rank_that_signals_its_own_group_is_named() {
     said_last "^gpurun: rank 1 on .* killed by signal 15"
     run 4 -np 2 sh -c '[ $RANK = 0 ] || { trap "" TERM; kill 0; exit 4; }; exec sleep 300'
     said_last "^gpurun: rank 1 on .* exited with code 4"
+}
+
+test_a_rank_whose_whole_group_is_killed_is_named() {
+    [[ ${TEST_LAUNCHER-} == none ]] || skip "launchers differ in what they tell of it"
+    run 137 -np 2 sh -c '[ $RANK = 0 ] || { setsid sleep 300 & echo $! >pids; kill -KILL 0; }; exec sleep 300'
+    said_last "^gpurun: rank 1 on .* killed by signal 9"
+    soon are_gone pids
 }
 
 test_a_binary_for_another_processor_gives_126() {
@@ -103,6 +113,7 @@ test_sigterm_lets_ranks_save_their_work() {
 }
 
 test_sigkill_of_the_group_leaves_nothing_of_mpi() {
+    needs_mpi
     local file
     gpurun=(setsid "${gpurun[@]}")
     start -np 2 "$peer" hang

@@ -1,9 +1,9 @@
-#include "launcher/hosts.h"
+#include "launcher/job/hosts.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "launcher/slurm.h"
+#include "launcher/job/schedulers.h"
 #include "tests/launcher/unit.h"
 
 static gpucoll_status_t read_bytes(struct gc_hosts *hosts, const char *bytes, size_t size)
@@ -22,13 +22,13 @@ static gpucoll_status_t read_bytes(struct gc_hosts *hosts, const char *bytes, si
 
 static void assert_filled(struct gc_hosts *hosts, int ranks, const char *expected)
 {
-    struct gc_words layout = {0};
+    struct gc_strings layout = {0};
 
     assert_int_equal(gc_hosts_fill(hosts, ranks), GPUCOLL_OK);
     for (int i = 0; i < hosts->count; i++)
-        gc_words_add(&layout, "%s%s=%d", hosts->items[i]->name, hosts->items[i]->counted ? "" : "?",
-                     hosts->items[i]->ranks);
-    assert_words(&layout, expected);
+        gc_strings_add(&layout, "%s%s=%d", hosts->items[i]->name, hosts->items[i]->counted ? "" : "?",
+                       hosts->items[i]->ranks);
+    assert_strings(&layout, expected);
     gc_hosts_free(hosts);
 }
 

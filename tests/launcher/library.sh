@@ -15,7 +15,7 @@ if [[ ${TEST_WRONG_LAUNCHER-} ]]; then
     says 'the launcher started 2 ranks'
 fi
 
-on_standin 3
+on_mock 3
 succeeds "$gpurun" -np 2 -x GPUCOLL_DEVICE=0 --backends shm "$program"
 says '2 ranks on .* share 1 of its 3 GPUs, while the rest stand idle' 1
 succeeds "$gpurun" -np 2 "$program"

@@ -6,8 +6,12 @@ tests_launcher_hosts_LDADD = launcher/libgpurun.la $(CMOCKA_LIBS)
 tests_launcher_placement_SOURCES = tests/launcher/placement.c tests/launcher/unit.h
 tests_launcher_placement_LDADD = launcher/libgpurun.la $(CMOCKA_LIBS)
 
-check_PROGRAMS += $(launcher_units) tests/launcher/peer
+check_PROGRAMS += $(launcher_units)
+if HAVE_MPI
+check_PROGRAMS += tests/launcher/peer
+endif
 tests_launcher_peer_SOURCES = tests/launcher/peer.c
+tests_launcher_peer_CPPFLAGS = $(mpi_cppflags)
 tests_launcher_peer_LDADD = $(MPI_LIBS)
 
 launcher_scripts = \
@@ -16,7 +20,9 @@ launcher_scripts = \
 	tests/launcher/machines.sh \
 	tests/launcher/many_hosts.sh \
 	tests/launcher/mps.sh \
-	tests/launcher/ranks.sh
+	tests/launcher/no_mpi.sh \
+	tests/launcher/ranks.sh \
+	tests/launcher/select.sh
 TESTS += $(launcher_units) $(launcher_scripts)
 EXTRA_DIST += $(launcher_scripts) \
 	tests/launcher/check-slurm \

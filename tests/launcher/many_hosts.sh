@@ -4,6 +4,7 @@
 # shellcheck source=tests/launcher/cluster.sh
 . "${top_srcdir:?}/tests/launcher/cluster.sh"
 
+needs_mpi
 unset LD_LIBRARY_PATH
 give_gpus bee 3
 give_gpus cat 1
@@ -96,7 +97,7 @@ test_a_message_too_long_is_refused() {
 }
 
 test_the_suite_passes_on_the_gpus_of_uneven_hosts() {
-    LSAN_OPTIONS=detect_leaks=0 GPUCOLL_NCCL_LIBRARY=$standin run 0 -H cat,bee -x LSAN_OPTIONS \
+    LSAN_OPTIONS=detect_leaks=0 GPUCOLL_NCCL_LIBRARY=$mock run 0 -H cat,bee -x LSAN_OPTIONS \
         --backends shm,mpi "$top_builddir/tests/suite/suite" --only device --gpus 4 --thin 8 'results.*'
     grep -q ' 0 failed, on 4 ranks' out err || fail "the suite did not finish"
 }

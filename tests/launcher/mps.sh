@@ -18,7 +18,7 @@ was_stopped() {
 }
 
 test_ranks_share_one_daemon_and_name_gpus_by_uuid() {
-    LD_LIBRARY_PATH=$standin STANDIN_GPUS=2 CUDA_VISIBLE_DEVICES=1 run 0 -np 3 --mps sh -c "$served"
+    LD_LIBRARY_PATH=$mock MOCK_GPUS=2 CUDA_VISIBLE_DEVICES=1 run 0 -np 3 --mps sh -c "$served"
     are_gone log.pids || fail "gpurun returned before the daemon had gone"
     was_stopped
     [[ $(grep -c '^GPU-a1[^,]*$' ranks) == 3 ]] || fail "the ranks saw $(<ranks)"

@@ -7,7 +7,7 @@
 
 int main(int argc, char **argv)
 {
-    const char *deed = argc > 1 ? argv[1] : "sum";
+    const char *action = argc > 1 ? argv[1] : "sum";
     MPI_Comm node;
     int rank, size, neighbours, sum;
 
@@ -18,18 +18,18 @@ int main(int argc, char **argv)
     MPI_Comm_size(node, &neighbours);
     MPI_Comm_free(&node);
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-    if (strcmp(deed, "hang") == 0)
+    if (strcmp(action, "hang") == 0)
         printf("%d\n", getpid());
     else
         printf("rank %d, %d here, sum %d\n", rank, neighbours, sum);
     fflush(stdout);
-    if (rank == size - 1 && strcmp(deed, "abort") == 0)
+    if (rank == size - 1 && strcmp(action, "abort") == 0)
         MPI_Abort(MPI_COMM_WORLD, 7);
-    if (rank == size - 1 && strcmp(deed, "crash") == 0)
+    if (rank == size - 1 && strcmp(action, "crash") == 0)
         raise(SIGKILL);
-    if (rank == size - 1 && strcmp(deed, "leave") == 0)
+    if (rank == size - 1 && strcmp(action, "leave") == 0)
         _exit(0);
-    while (strcmp(deed, "hang") == 0)
+    while (strcmp(action, "hang") == 0)
         pause();
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();

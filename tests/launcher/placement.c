@@ -2,7 +2,7 @@
  * two-sockets.xml: each socket has four cores, N and N+8 being one core, and two GPUs. The first also has two NICs and
  * an NVSwitch, the second one NIC and a display. lopsided.xml: three GPUs beside CPUs 0-1, and none beside 2-7.
  */
-#include "launcher/placement.h"
+#include "launcher/placement/placement.h"
 
 #include "tests/launcher/unit.h"
 
@@ -18,22 +18,22 @@ static void assert_cpus(const char *name, const char *allowed, const char *visib
 {
     struct gc_topology topology;
     struct gc_devices devices;
-    struct gc_plan plan;
-    struct gc_words lists = {0};
+    struct gc_placement placement;
+    struct gc_strings lists = {0};
 
     load(&topology, name);
     if (allowed)
         hwloc_bitmap_list_sscanf(topology.allowed, allowed);
-    assert_int_equal(gc_devices_select(&devices, &topology, &(struct gc_device_wishes){.visible = visible}), 0);
-    gc_plan_make(&plan, &topology, &devices, ranks);
+    assert_int_equal(gc_devices_select(&devices, &topology, &(struct gc_device_request){.visible = visible}), 0);
+    gc_placement_make(&placement, &topology, &devices, ranks);
     for (int rank = 0; rank < ranks; rank++) {
         char list[64];
 
-        hwloc_bitmap_list_snprintf(list, sizeof list, plan.seats[rank].cpus);
-        gc_words_add(&lists, "%s", list);
+        hwloc_bitmap_list_snprintf(list, sizeof list, placement.places[rank].cpus);
+        gc_strings_add(&lists, "%s", list);
     }
-    assert_words(&lists, expected);
-    gc_plan_free(&plan);
+    assert_strings(&lists, expected);
+    gc_placement_free(&placement);
     free(devices.items);
     gc_topology_free(&topology);
 }
@@ -66,7 +66,7 @@ static void more_ranks_than_cores_share_them_evenly(void **state)
 static void equally_near_nics_are_spread(void **state)
 {
     struct gc_topology topology;
-    struct gc_words lists = {0};
+    struct gc_strings lists = {0};
     int users[3] = {0};
     int nearest[3];
 
@@ -74,12 +74,12 @@ static void equally_near_nics_are_spread(void **state)
     load(&topology, "two-sockets");
     assert_int_equal(topology.nic_count, 3);
     for (int i = 0; i < topology.gpu_count; i++) {
-        const struct gc_seat seat = {.device = &(struct gc_device){.gpu = &topology.gpus[i]}};
-        const int count = gc_seat_nics(&seat, &topology, users, nearest);
+        const struct gc_rank_place place = {.device = &(struct gc_device){.gpu = &topology.gpus[i]}};
+        const int count = gc_nearest_nics(&place, &topology, users, nearest);
 
-        gc_words_add(&lists, "%s/%d", topology.nics[nearest[0]].name, count);
+        gc_strings_add(&lists, "%s/%d", topology.nics[nearest[0]].name, count);
     }
-    assert_words(&lists, "nic0/2 nic1/2 nic2/1 nic2/1");
+    assert_strings(&lists, "nic0/2 nic1/2 nic2/1 nic2/1");
     gc_topology_free(&topology);
 }
 
@@ -91,31 +91,31 @@ static struct gc_gpu gpus[] = {
 static const struct gc_topology mixed = {.gpus = gpus, .gpu_count = 3};
 
 /* `expected` has each device's name, then its GPU's place in PCI order. */
-static void assert_devices(struct gc_device_wishes wishes, const char *expected)
+static void assert_devices(struct gc_device_request request, const char *expected)
 {
     struct gc_devices devices;
-    struct gc_words names = {0};
+    struct gc_strings names = {0};
 
-    assert_int_equal(gc_devices_select(&devices, &mixed, &wishes), GPUCOLL_OK);
+    assert_int_equal(gc_devices_select(&devices, &mixed, &request), GPUCOLL_OK);
     for (int i = 0; i < devices.count; i++)
-        gc_words_add(&names, "%s@%d", devices.items[i].name, (int)(devices.items[i].gpu - gpus));
-    assert_words(&names, expected);
+        gc_strings_add(&names, "%s@%d", devices.items[i].name, (int)(devices.items[i].gpu - gpus));
+    assert_strings(&names, expected);
     free(devices.items);
 }
 
-#define WISH(...) ((struct gc_device_wishes){__VA_ARGS__})
+#define REQUEST(...) ((struct gc_device_request){__VA_ARGS__})
 
 static void cuda_visible_devices_is_read_as_cuda_reads_it(void **state)
 {
     (void)state;
-    assert_devices(WISH(.visible = NULL), "GPU-aa11@0 GPU-aa22@1 MIG-c1@2 MIG-c2@2");
-    assert_devices(WISH(.visible = ""), "");
-    assert_devices(WISH(.visible = "-1"), "");
-    assert_devices(WISH(.visible = "0,1"), "0@1 1@0");
-    assert_devices(WISH(.visible = "0,1", .order = "PCI_BUS_ID"), "0@0 1@1");
-    assert_devices(WISH(.visible = "1,7,0", .uuids = true), "GPU-aa11@0");
-    assert_devices(WISH(.visible = "GPU-aa2,GPU-aa,GPU-bb"), "GPU-aa2@1");
-    assert_devices(WISH(.visible = "MIG-c2,MIG-GPU-bb33/1/0"), "MIG-c2@2 MIG-GPU-bb33/1/0@2");
+    assert_devices(REQUEST(.visible = NULL), "GPU-aa11@0 GPU-aa22@1 MIG-c1@2 MIG-c2@2");
+    assert_devices(REQUEST(.visible = ""), "");
+    assert_devices(REQUEST(.visible = "-1"), "");
+    assert_devices(REQUEST(.visible = "0,1"), "0@1 1@0");
+    assert_devices(REQUEST(.visible = "0,1", .order = "PCI_BUS_ID"), "0@0 1@1");
+    assert_devices(REQUEST(.visible = "1,7,0", .uuids = true), "GPU-aa11@0");
+    assert_devices(REQUEST(.visible = "GPU-aa2,GPU-aa,GPU-bb"), "GPU-aa2@1");
+    assert_devices(REQUEST(.visible = "MIG-c2,MIG-GPU-bb33/1/0"), "MIG-c2@2 MIG-GPU-bb33/1/0@2");
 }
 
 static void gpus_are_picked_from_the_visible_ones(void **state)
@@ -123,12 +123,12 @@ static void gpus_are_picked_from_the_visible_ones(void **state)
     struct gc_devices devices;
 
     (void)state;
-    assert_devices(WISH(.list = "3,0-1"), "MIG-c2@2 GPU-aa11@0 GPU-aa22@1");
-    assert_devices(WISH(.list = "20:00.0,00000000:10:00.0"), "GPU-aa22@1 GPU-aa11@0");
-    assert_devices(WISH(.visible = "GPU-aa2,GPU-aa1", .list = "1"), "GPU-aa1@0");
-    assert_refused(gc_devices_select(&devices, &mixed, &WISH(.list = "0,0")), "twice");
-    assert_refused(gc_devices_select(&devices, &mixed, &WISH(.list = "GPU-aa")), "not one of the 4");
-    assert_refused(gc_devices_select(&devices, &mixed, &WISH(.visible = "", .list = "0")), "no GPU is visible");
+    assert_devices(REQUEST(.list = "3,0-1"), "MIG-c2@2 GPU-aa11@0 GPU-aa22@1");
+    assert_devices(REQUEST(.list = "20:00.0,00000000:10:00.0"), "GPU-aa22@1 GPU-aa11@0");
+    assert_devices(REQUEST(.visible = "GPU-aa2,GPU-aa1", .list = "1"), "GPU-aa1@0");
+    assert_refused(gc_devices_select(&devices, &mixed, &REQUEST(.list = "0,0")), "twice");
+    assert_refused(gc_devices_select(&devices, &mixed, &REQUEST(.list = "GPU-aa")), "not one of the 4");
+    assert_refused(gc_devices_select(&devices, &mixed, &REQUEST(.visible = "", .list = "0")), "no GPU is visible");
 }
 
 int main(void)

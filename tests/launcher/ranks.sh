@@ -5,6 +5,7 @@
 . "${top_srcdir:?}/tests/launcher/common.sh"
 
 test_ranks_form_one_mpi_job() {
+    needs_mpi
     run 0 -n 3 "$peer" sum
     printed "rank "{0,1,2}", 3 here, sum 3"
 }
@@ -12,7 +13,7 @@ test_ranks_form_one_mpi_job() {
 test_ranks_know_who_they_are() {
     unset "${!HWLOC_@}"
     run 0 --np 2 sh -c 'echo $RANK $WORLD_SIZE $LOCAL_RANK $LOCAL_WORLD_SIZE
-        env | grep -e ^GPURUN_ -e ^HWLOC_PLUGINS_BLACKLIST || true'
+        env | grep -v ^GPURUN_JOB= | grep -e ^GPURUN_ -e ^HWLOC_PLUGINS_BLACKLIST || true'
     printed "0 2 0 2" "1 2 1 2"
     [[ ! -s err ]] || fail "a good job is silent"
 }
@@ -41,6 +42,7 @@ test_arguments_beyond_the_limit_get_a_remedy() {
 }
 
 test_a_library_path_for_the_ranks_is_not_the_launchers() {
+    needs_mpi
     printf '#!/bin/sh\necho "${LD_LIBRARY_PATH##*:}"\n' >launcher
     chmod +x launcher
     export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/modules
@@ -51,6 +53,7 @@ test_a_library_path_for_the_ranks_is_not_the_launchers() {
 }
 
 test_a_dry_run_keeps_our_visible_devices_on_this_host() {
+    needs_mpi
     local machine=(--dry-run --topology "$top_srcdir/tests/topologies/two-sockets.xml")
     CUDA_VISIBLE_DEVICES=2 run 0 "${machine[@]}" -H localhost,a
     [[ $(grep -c ' localhost .* 0000:20' out) == 1 && $(grep -c ' 0000:' out) == 5 ]] || fail "not 1 and 4 ranks"
@@ -61,7 +64,7 @@ test_a_dry_run_keeps_our_visible_devices_on_this_host() {
 }
 
 test_a_mistake_in_the_visible_devices_gets_one_line() {
-    export LD_LIBRARY_PATH=$standin STANDIN_GPUS=3
+    export LD_LIBRARY_PATH=$mock MOCK_GPUS=3
     CUDA_VISIBLE_DEVICES=7 run 0 -np 2 true
     [[ $(wc -l <err) == 1 ]] || fail "not one line"
     said 'CUDA_VISIBLE_DEVICES has "7", .* gets no GPU'
@@ -95,7 +98,7 @@ test_an_inherited_binding_holds_and_mpi_yields_only_when_crowded() {
 
 test_each_gpu_gets_a_rank() {
     local show='echo $LOCAL_RANK $(echo $CUDA_VISIBLE_DEVICES | sed "s/\(GPU-..\)[^,]*/\1/g")'
-    export LD_LIBRARY_PATH=$standin STANDIN_GPUS=3
+    export LD_LIBRARY_PATH=$mock MOCK_GPUS=3
     run 0 sh -c "$show"
     printed {0,1,2}" GPU-a0,GPU-a1,GPU-a2"
     run 0 -np 3 --gpus 2,0 --isolate sh -c "$show"
@@ -161,6 +164,10 @@ test_the_command_line_explains_itself() {
     said 'cannot load /dev/null'
     run 125 --launcher no-such-mpirun true
     said 'no program "no-such-mpirun"'
+}
+
+test_launcher_arguments_are_passed_on() {
+    needs_mpi
     run 0 --dry-run -H a:1 --launcher-arg=--verbose --launcher-arg "it's" true
     grep -qF -- "--verbose 'it'\\''s'" out
 }

@@ -12,7 +12,7 @@
 
 #include <cmocka.h>
 
-#include "launcher/words.h"
+#include "launcher/common/strings.h"
 
 static inline void assert_refused(gpucoll_status_t status, const char *words)
 {
@@ -21,13 +21,13 @@ static inline void assert_refused(gpucoll_status_t status, const char *words)
 }
 
 /* Frees `words`. */
-static inline void assert_words(struct gc_words *words, const char *expected)
+static inline void assert_strings(struct gc_strings *words, const char *expected)
 {
-    char *text = gc_words_join(words, ' ');
+    char *text = gc_strings_join(words, ' ');
 
     assert_string_equal(text, expected);
     free(text);
-    gc_words_free(words);
+    gc_strings_free(words);
 }
 
 #endif

@@ -10,7 +10,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 export LC_ALL=C HOME=$work/home
-unset "${!GPUCOLL_@}" "${!NCCL_@}" "${!CUDA_@}" "${!STANDIN_@}" EBROOTNCCL NVHPC_ROOT VIRTUAL_ENV CONDA_PREFIX PYTHONPATH
+unset "${!GPUCOLL_@}" "${!NCCL_@}" "${!CUDA_@}" "${!MOCK_@}" EBROOTNCCL NVHPC_ROOT VIRTUAL_ENV CONDA_PREFIX PYTHONPATH
 read -ra cc <<<"${CC:-cc}"
 output=
 

@@ -1,8 +1,8 @@
-/* This compiles if runtime/cuda_api.h agrees with the toolkit's headers. */
+/* This compiles if runtime/cuda/api.h agrees with the toolkit's headers. */
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
-#include "runtime/cuda_loader.h"
+#include "runtime/cuda/loader.h"
 #include "tests/loaders/same_abi.hh"
 
 /* What older headers call by another name, or lack. */
@@ -37,6 +37,16 @@ SIDE(dst);
 COPY(WidthInBytes);
 COPY(Height);
 
+PAIR(gc_CUDA_KERNEL_NODE_PARAMS_v1, CUDA_KERNEL_NODE_PARAMS_v1);
+SAME_SIZE(gc_CUDA_KERNEL_NODE_PARAMS_v1, CUDA_KERNEL_NODE_PARAMS_v1);
+#define KERNEL_NODE(field) SAME_FIELD(gc_CUDA_KERNEL_NODE_PARAMS_v1, field, CUDA_KERNEL_NODE_PARAMS_v1, field)
+KERNEL_NODE(func);
+KERNEL_NODE(gridDimX);
+KERNEL_NODE(blockDimX);
+KERNEL_NODE(sharedMemBytes);
+KERNEL_NODE(kernelParams);
+KERNEL_NODE(extra);
+
 PAIR(gc_CUstreamBatchMemOpParams, CUstreamBatchMemOpParams);
 SAME_SIZE(gc_CUstreamBatchMemOpParams, CUstreamBatchMemOpParams);
 #define MEMOP(field)                                                                           \
@@ -55,6 +65,8 @@ MEMOP(alias);
 
 GC_CUDA_FUNCTIONS(SAME_FUNCTION)
 GC_CUDA_FUNCTIONS(IN_OLDEST_DRIVER)
+GC_CUDA_CLIENT_FUNCTIONS(SAME_FUNCTION)
+GC_CUDA_CLIENT_FUNCTIONS(IN_OLDEST_DRIVER)
 SAME_FUNCTION(cuGetProcAddress, 11030, (const char *, void **, int, uint64_t))
 #if CUDA_VERSION >= 12000
 GC_CUDA_OPTIONAL_FUNCTIONS(SAME_FUNCTION)

@@ -24,8 +24,8 @@ says_only "1 GPUs, without cuStreamGetId"
 run FAKE_CUDA_TRACE=1 "$probe" cuda nccl
 says "cuda 12.4 at $work/driver/libcuda.so.1"
 never_says cuInit
-run "$probe" mpi
-says 'GPUCOLL_ERR_ARGUMENT: library cannot be "mpi"' '"cuda" or "nccl"'
+run "$probe" ucx
+says 'GPUCOLL_ERR_ARGUMENT: library cannot be "ucx"' '"cuda", "nccl" or "mpi"'
 
 run FAKE_CUDA_VERSION=0 "$probe" start cuda
 says "quiet: " "$work/driver/libcuda.so.1 is the toolkit's stub" GPUCOLL_ERR_UNAVAILABLE

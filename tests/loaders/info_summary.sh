@@ -3,7 +3,7 @@
 # shellcheck source=tests/loaders/common.sh
 . "${top_srcdir:?}/tests/loaders/common.sh"
 info=$top_builddir/launcher/gpucoll-info
-standin=$top_builddir/tests/standin/lib
+mock=$top_builddir/tests/mock/lib
 
 # A login node, with the toolkit's stub.
 fake_cuda "$work/stub"
@@ -12,37 +12,44 @@ run "${login[@]}" "$info"
 says "is the toolkit's stub" "$(uname -m)" "reductions with" "/dev/shm" "nccl    unavailable" "shm     available"
 run "${login[@]}" "$info" --json
 holds 'cuda["path"] is cuda["version"] is nccl["path"] is nccl["version"] is None' 'gpus == []' \
-    'backends["mpi"] == backends["shm"] == {"available": True}' \
+    'backends["shm"] == {"available": True}' \
     'backends["ipc"]["available"] is backends["nccl"]["available"] is False' \
     '"stub" in backends["nccl"]["reason"] and "library path" in backends["nccl"]["remedy"]' \
-    'mpi["version"] and mpi["launcher"] and cpu["vector"] in ("avx512", "avx2", "neon", "generic")' \
+    'cpu["vector"] in ("avx512", "avx2", "neon", "generic")' \
     "dev_shm['bytes'] == $(stat -f -c '%b * %S' /dev/shm)"
 
+run "${login[@]}" GPUCOLL_MPI_LIBRARY=none "$info" --json
+holds 'mpi["path"] is mpi["launcher"] is None and mpi["remedy"]' 'backends["mpi"]["available"] is False'
+if [[ ${GC_MPI_FAMILY:?} != none ]]; then
+    run "${login[@]}" "$info" --json
+    holds "mpi['version'] and mpi['launcher'] and '$GC_MPI_FAMILY' in mpi['plugins']" 'backends["mpi"]["available"]'
+fi
+
 # A node with eight GPUs still fits on a screen.
-export LD_LIBRARY_PATH=$standin$mpi_path STANDIN_GPUS=8 STANDIN_DRIVER_VERSION=12040
+export LD_LIBRARY_PATH=$mock$mpi_path MOCK_GPUS=8 MOCK_DRIVER_VERSION=12040
 run "$info"
-says "CUDA 12.4, $standin/libcuda.so.1" "GPU 7     Stand-in GPU, 0000:28:00.0" "$standin/libnccl.so.2" "taken: " \
+says "CUDA 12.4, $mock/libcuda.so.1" "GPU 7     Mock GPU, 0000:28:00.0" "$mock/libnccl.so.2" "taken: " \
     "nccl    available"
 (($(grep -c -v -e '^          ' <<<"$output") <= 24)) || fail "it takes more than a screen"
 run "$info" --json
-holds "cuda['path'] == '$standin/libcuda.so.1' and cuda['version'] == '12.4'" 'len({g["uuid"] for g in gpus}) == 8' \
-    "nccl['path'] == '$standin/libnccl.so.2' and nccl['version'] == '2.28.9'" 'backends["nccl"] == {"available": True}'
+holds "cuda['path'] == '$mock/libcuda.so.1' and cuda['version'] == '12.4'" 'len({g["uuid"] for g in gpus}) == 8' \
+    "nccl['path'] == '$mock/libnccl.so.2' and nccl['version'] == '2.28.9'" 'backends["nccl"] == {"available": True}'
 run GPUCOLL_BACKENDS=mpi "$info"
 says "shm     available, but GPUCOLL_BACKENDS leaves it out"
 
 # A device that is not there stops every program.
 refuse GPUCOLL_DEVICE=8 "$info"
 says "GPUCOLL_DEVICE=8: device 8 does not exist" "ipc     unavailable: device 8" "nccl    unavailable: device 8"
-refuse GPUCOLL_DEVICE=0 STANDIN_GPUS=0 "$info" --settings
+refuse GPUCOLL_DEVICE=0 MOCK_GPUS=0 "$info" --settings
 says "GPUCOLL_DEVICE=0: cannot use device 0"
 
 run GPUCOLL_DEVICE=7 "$info"
 if [[ $output != *"built without its GPU kernels"* ]]; then
     says "ipc     available"
-    run STANDIN_CAPABILITY=6 "$info" --json
+    run MOCK_CAPABILITY=6 "$info" --json
     holds '"compute capability 6.0" in backends["ipc"]["reason"] and "NCCL" in backends["ipc"]["remedy"]' \
         'backends["nccl"]["available"]'
-    run STANDIN_FAIL=cuModuleLoadData "$info"
+    run MOCK_FAIL=cuModuleLoadData "$info"
     says "ipc     unavailable: the driver, for CUDA 12.4, does not take gpucoll's kernels" "build gpucoll with clang"
 fi
 

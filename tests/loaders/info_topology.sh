@@ -26,5 +26,5 @@ holds 'topology["gpus"][1] == {"name": "Model B", "pci": "0000:80:00.0", "cpus":
     'topology["numa"][0] == {"node": 0, "bytes": 3 << 29, "cpus": "0-1"}'
 
 # In a virtual machine, the PCI tree may lack a GPU that the driver has.
-run "LD_LIBRARY_PATH=$top_builddir/tests/standin/lib$mpi_path" STANDIN_GPUS=2 "$info" --topology
-says $'\n|- GPU 0000:1a:00.0, Stand-in GPU\n`- GPU 0000:1c:00.0, Stand-in GPU'
+run "LD_LIBRARY_PATH=$top_builddir/tests/mock/lib$mpi_path" MOCK_GPUS=2 "$info" --topology
+says $'\n|- GPU 0000:1a:00.0, Mock GPU\n`- GPU 0000:1c:00.0, Mock GPU'

@@ -1,4 +1,4 @@
-/* Linked to the stand-in, this is an NCCL whose all-gather reports success and moves nothing. */
+/* Linked to the mock, this is an NCCL whose all-gather reports success and moves nothing. */
 int ncclAllGather(void)
 {
     return 0;

@@ -4,13 +4,13 @@
 . "${top_srcdir:?}/tests/loaders/common.sh"
 ask=$top_builddir/tests/loaders/ask
 three=("$gpurun" -np 3 "$here/per-rank")
-export LD_LIBRARY_PATH=$top_builddir/tests/standin/lib$mpi_path STANDIN_GPUS=3
+export LD_LIBRARY_PATH=$top_builddir/tests/mock/lib$mpi_path MOCK_GPUS=3
 
-run "${three[@]}" 1:STANDIN_NCCL_VERSION=21801 "$ask" connect route sum
+run "${three[@]}" 1:MOCK_NCCL_VERSION=21801 "$ask" connect route sum
 says_times 3 "route: staged(shm)" "sum: 6"
 says_times 1 "gpucoll: " "ranks 0,2  NCCL 2.28.9" "rank 1  NCCL 2.18.1" "Set GPUCOLL_NCCL_LIBRARY"
 skip_leak_checks
-run GPUCOLL_BACKENDS=nccl "${three[@]}" 1:STANDIN_NCCL_VERSION=21801 "$ask" connect sum
+run GPUCOLL_BACKENDS=nccl "${three[@]}" 1:MOCK_NCCL_VERSION=21801 "$ask" connect sum
 says_times 3 "sum: GPUCOLL_ERR_UNAVAILABLE" "ranks 0,2  NCCL 2.28.9" "rank 1  NCCL 2.18.1"
 
 export GPUCOLL_DEVICE=none

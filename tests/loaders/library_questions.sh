@@ -3,15 +3,15 @@
 # shellcheck source=tests/loaders/common.sh
 . "${top_srcdir:?}/tests/loaders/common.sh"
 ask=$top_builddir/tests/loaders/ask
-export LD_LIBRARY_PATH=$top_builddir/tests/standin/lib$mpi_path STANDIN_GPUS=2
+export LD_LIBRARY_PATH=$top_builddir/tests/mock/lib$mpi_path MOCK_GPUS=2
 
 run "$ask" nccl " NCCL " shm mpi
 says_only "nccl: available" " NCCL : available" "shm: available" "mpi: available"
 run "$ask" gloo "" shm,mpi
 says 'gloo: GPUCOLL_ERR_ARGUMENT' $'\n: GPUCOLL_ERR_ARGUMENT' "shm,mpi: GPUCOLL_ERR_ARGUMENT" "ipc, nccl, shm and mpi"
-run STANDIN_GPUS=0 "$ask" ipc nccl
+run MOCK_GPUS=0 "$ask" ipc nccl
 says "ipc: GPUCOLL_ERR_UNAVAILABLE: CUDA sees no GPU" "nccl: GPUCOLL_ERR_UNAVAILABLE: CUDA sees no GPU"
-run STANDIN_NCCL_VERSION=21701 "GPUCOLL_NCCL_LIBRARY=$top_builddir/tests/standin/lib" "$ask" nccl
+run MOCK_NCCL_VERSION=21701 "GPUCOLL_NCCL_LIBRARY=$top_builddir/tests/mock/lib" "$ask" nccl
 says "nccl: GPUCOLL_ERR_UNAVAILABLE" "2.17.1 is too old" $'.\nUnset it'
 
 skip_leak_checks
@@ -21,9 +21,9 @@ run "$gpurun" -np 2 "$here/per-rank" 1:LOCAL_RANK=0 "$ask" ipc connect route
 says_times 2 "route: nccl"
 
 # Asking sets nothing up: if it did, this NCCL would fail.
-run STANDIN_FAIL=ncclGetUniqueId "$gpurun" -np 2 "$ask" connect route route-host
+run MOCK_FAIL=ncclGetUniqueId "$gpurun" -np 2 "$ask" connect route route-host
 says_times 2 "route: nccl" "route-host: shm"
-never_says STANDIN_FAIL
+never_says MOCK_FAIL
 
 run "GPUCOLL_BACKENDS= Mpi ,SHM, " "$gpurun" -np 2 "$ask" connect route route-host sum
 says_times 2 "route: staged(mpi)" "route-host: mpi" "sum: 3"

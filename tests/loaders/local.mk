@@ -1,7 +1,9 @@
 check_PROGRAMS += tests/loaders/ask tests/loaders/probe tests/loaders/settings_table
 tests_loaders_ask_SOURCES = tests/loaders/ask.c
+tests_loaders_ask_CPPFLAGS = $(mpi_cppflags)
 tests_loaders_ask_LDADD = libgpucoll.la $(MPI_LIBS)
-tests_loaders_probe_SOURCES = tests/loaders/probe.c
+tests_loaders_probe_SOURCES = tests/loaders/probe.c collectives/api/library.c
+tests_loaders_probe_CFLAGS = $(AM_CFLAGS)
 tests_loaders_probe_LDADD = runtime/libbase.la
 tests_loaders_settings_table_SOURCES = tests/loaders/settings_table.c
 tests_loaders_settings_table_LDADD = runtime/libbase.la
@@ -16,6 +18,7 @@ loader_tests = \
 	tests/loaders/library_questions.sh \
 	tests/loaders/library_silence.sh \
 	tests/loaders/nccl_beside_torch.sh \
+	tests/loaders/nccl_cache.sh \
 	tests/loaders/nccl_header.sh \
 	tests/loaders/nccl_order.sh \
 	tests/loaders/nccl_real.sh \

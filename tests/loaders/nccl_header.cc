@@ -1,7 +1,7 @@
-/* This compiles if runtime/nccl_api.h agrees with NCCL's header. */
+/* This compiles if runtime/nccl/api.h agrees with NCCL's header. */
 #include <nccl.h>
 
-#include "runtime/nccl_loader.h"
+#include "runtime/nccl/loader.h"
 #include "tests/loaders/same_abi.hh"
 
 GC_NCCL_CONSTANTS(SAME_CONSTANT)
@@ -34,3 +34,12 @@ OPTION(trafficClass);
 #define SAME_FUNCTION(result, name, parameters) \
     static_assert(same_abi<result parameters, decltype(name)>::value, #name);
 GC_NCCL_FUNCTIONS(SAME_FUNCTION)
+
+#if NCCL_VERSION_CODE >= 22200
+PAIR(gc_ncclSimInfo_t, ncclSimInfo_t);
+SAME_SIZE(gc_ncclSimInfo_t, ncclSimInfo_t);
+constexpr gc_ncclSimInfo_t our_simulation = GC_NCCL_SIM_INFO_INITIALIZER;
+constexpr ncclSimInfo_t their_simulation = NCCL_SIM_INFO_INITIALIZER;
+static_assert(our_simulation.magic == their_simulation.magic, "simulation");
+GC_NCCL_OPTIONAL_FUNCTIONS(SAME_FUNCTION)
+#endif

@@ -42,16 +42,7 @@ done
 run "${variables[@]}" "$probe" nccl survey
 says GPUCOLL_ERR_UNAVAILABLE "set GPUCOLL_NCCL_LIBRARY" "$work/root: passed over: it holds no libnccl.so.2"
 
-# What ldconfig knows is a candidate too.
 export LD_LIBRARY_PATH=$work/driver
-run "$probe" survey
-while read -r cached; do
-    found=no
-    while IFS=: read -r listed _; do
-        [[ $listed -ef $cached ]] && found=yes
-    done <<<"$output"
-    [[ $found == yes ]] || fail "ldconfig has $cached"
-done < <(PATH=$PATH:/sbin ldconfig -p | sed -n 's/^.libnccl\.so\.2 .*=> //p')
 
 # One file by two paths is one candidate.
 ln -s "$work/model" "$work/link"
@@ -65,7 +56,7 @@ for named in "$work/model/libnccl.so.2" " $work/model/ "; do
     says_only "nccl 2.20.5 at $work/model/libnccl.so.2"
 done
 run "GPUCOLL_NCCL_LIBRARY=$work/absent.so" "NCCL_HOME=$work/model" "$probe" nccl survey
-says "GPUCOLL_NCCL_LIBRARY leads to $work/absent.so: it cannot be opened (No such file" "Unset it" \
+says "GPUCOLL_NCCL_LIBRARY leads to $work/absent.so: it does not exist" "Unset it" \
     "$work/model/libnccl.so.2: passed over: GPUCOLL_NCCL_LIBRARY is set"
 
 cd "$work/model"

@@ -27,9 +27,9 @@ patched() {
 }
 patched narrow 4 '\x01'
 if [[ $(uname -m) == aarch64 ]]; then
-    other=x86-64 && patched foreign 18 '\x3e'
+    patched foreign 18 '\x3e'
 else
-    other=aarch64 && patched foreign 18 '\xb7'
+    patched foreign 18 '\xb7'
 fi
 
 path=$work/driver
@@ -47,11 +47,11 @@ says "/old/$over version 2.17.1 is too old" \
     "/stranger/$over it does not answer as NCCL does" \
     "/empty/$over it is not a shared library" \
     "/text/$over it is not a shared library" \
-    "/folder/$over it is not a shared library" \
-    "/cut/$over it is cut short, at 3000 bytes" \
-    "/foreign/$over it is built for another processor ($other)" \
-    "/narrow/$over it is built for another processor (a 32-bit one)" \
-    "/dangling/$over it cannot be opened" \
+    "/folder/$over it holds no libnccl.so.2" \
+    "/cut/$over it is cut short" \
+    "/foreign/$over it is built for another processor" \
+    "/narrow/$over it is built for another processor" \
+    "/dangling/$over it does not exist" \
     "/good/libnccl.so.2: taken" "gpucoll runs 21801"
 for code in 21701 22809 30000; do
     never_says "loaded $code"

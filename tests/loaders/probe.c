@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/cuda_loader.h"
-#include "runtime/nccl_loader.h"
+#include "runtime/cuda/loader.h"
+#include "runtime/nccl/loader.h"
 
 static void ask(const char *library)
 {

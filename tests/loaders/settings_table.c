@@ -1,7 +1,7 @@
 /* Prints the table of docs/settings.md from the one in the code. */
 #include <stdio.h>
 
-#include "runtime/settings.h"
+#include "runtime/base/settings.h"
 
 int main(void)
 {

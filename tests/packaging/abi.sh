@@ -6,7 +6,7 @@
 library=$top_builddir/.libs/libgpucoll.so
 check=$top_srcdir/scripts/check-abi
 [[ -z $SANITIZER_FLAGS ]] || skip "the sanitizers do not change the interface"
-[[ $(uname -m) == x86_64 && $GC_MPI_FAMILY == openmpi ]] || skip "the baseline is for x86-64 and Open MPI"
+[[ $(uname -m) == x86_64 ]] || skip "the baseline is for x86-64"
 [[ $(readelf --sections "$library") == *.debug_info* ]] || skip "the library has no debug information"
 command -v abidiff >/dev/null || skip "there is no abidiff; install abigail-tools"
 

@@ -11,6 +11,8 @@ mv "$old" moved
 bindir=$work/moved${bindir#"$old"} libdir=$work/moved${libdir#"$old"}
 
 run "$bindir/gpurun" -np 2 "$bindir/gpucoll-bench" all_reduce --host -b 16 -e 16
+refuse GPUCOLL_MPI_LIBRARY=none "$bindir/gpucoll-bench" all_reduce
+says 'the benchmark needs Open MPI, MPICH'
 run ldd "$bindir/gpucoll-bench"
 says "libgpucoll.so.0 => $work/moved/"
 
@@ -18,6 +20,13 @@ read -ra flags <<<"$(PKG_CONFIG_PATH=$libdir/pkgconfig pkg-config --cflags --lib
 run "${cc[@]}" "$top_srcdir/tests/build/app.c" "${flags[@]}" -o app
 run ldd app
 says "libgpucoll.so.0 => $work/moved/"
+
+# A program that calls no MPI function is tied to no MPI, even where the linker keeps all that it is given.
+run "${cc[@]}" -Wl,--no-as-needed "$top_srcdir/examples/portable.c" "${flags[@]}" -o portable
+run ldd portable
+never_says libmpi
+run GPUCOLL_DEVICE=none "$bindir/gpurun" -np 2 ./portable
+says 'rank 1 of 2'
 
 command -v cmake >/dev/null || skip "the commands and pkg-config work, but there is no cmake"
 mv moved 'moved again'

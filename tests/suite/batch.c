@@ -393,6 +393,20 @@ static void check_unchanged(const struct batch *batch, enum side side, char *see
     free(seen);
 }
 
+static void check_beside_results(const struct batch *batch, char *seen)
+{
+    for (const struct trial *trial = batch->trials; trial < batch->trials + batch->count; trial++) {
+        for (int block = 0; block < results_of(batch->group, &trial->call); block++) {
+            const struct result result = result_of(batch->group, trial, block);
+
+            memcpy(seen + result.offset, batch->arenas[RECV].image + result.offset,
+                   result.count * size_of(trial->call.type));
+        }
+    }
+    check_unchanged(batch, RECV, seen);
+    check_unchanged(batch, SEND, read_back(batch, SEND));
+}
+
 static uint64_t digest(const char *bytes, size_t size)
 {
     uint64_t hash = 0;
@@ -420,15 +434,8 @@ void batch_check(const struct batch *batch)
         if (trial->call.kind == GPUCOLL_ALLREDUCE && is_float(part_type(trial->call.type)) &&
             !batch->group->reproducible)
             mine[i] = digest(seen + trial->offsets[RECV], trial->bytes[RECV]);
-        for (int block = 0; block < results_of(batch->group, &trial->call); block++) {
-            const struct result result = result_of(batch->group, trial, block);
-
-            memcpy(seen + result.offset, batch->arenas[RECV].image + result.offset,
-                   result.count * size_of(trial->call.type));
-        }
     }
-    check_unchanged(batch, RECV, seen);
-    check_unchanged(batch, SEND, read_back(batch, SEND));
+    check_beside_results(batch, seen);
     MPI_Allreduce(mine, common, batch->count, MPI_UINT64_T, MPI_BAND, batch->group->mpi);
     for (int i = 0; i < batch->count; i++)
         if (mine[i] != common[i])
@@ -439,6 +446,11 @@ void batch_check_untouched(const struct batch *batch)
 {
     check_unchanged(batch, SEND, read_back(batch, SEND));
     check_unchanged(batch, RECV, read_back(batch, RECV));
+}
+
+void batch_check_bounds(const struct batch *batch)
+{
+    check_beside_results(batch, read_back(batch, RECV));
 }
 
 bool batch_has_results(const struct batch *batch)

@@ -73,6 +73,8 @@ void batch_read_late(const struct batch *batch, uint64_t microseconds, gpucoll_s
 /* Collective: the results are right and agree among the ranks, and no other byte has changed. */
 void batch_check(const struct batch *batch);
 void batch_check_untouched(const struct batch *batch);
+/* No byte has changed but those of the results, whatever they are. */
+void batch_check_bounds(const struct batch *batch);
 /* Whether the results are right yet. It calls neither gpucoll nor MPI. */
 bool batch_has_results(const struct batch *batch);
 

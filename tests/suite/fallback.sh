@@ -20,21 +20,31 @@ falls_back() {
     says '^gpucoll: staging device buffers' 1
 }
 
-on_standin 3
+on_mock 3
 falls_back GPUCOLL_NCCL_LIBRARY=/nonexistent
 says '/nonexistent' 1
-falls_back STANDIN_NCCL_VERSION=22005
-falls_back STANDIN_FAIL=ncclCommInitRankConfig
+falls_back MOCK_NCCL_VERSION=22005
+falls_back MOCK_FAIL=ncclCommInitRankConfig
+for traffic in collectives messages; do
+    falls_back MOCK_NCCL_LOSES=$traffic
+    says 'gave wrong data in a test' 1
+done
+
+# A set-up that hangs is a fault, since NCCL's threads are still in it.
+for function in ncclGetUniqueId ncclCommInitRankConfig ncclGroupEnd; do
+    MOCK_NCCL_STALLS=$function GPUCOLL_TIMEOUT=2 fails "$gpurun" -np 2 "$program" --only device setup.routes
+    says GPUCOLL_TIMEOUT
+done
 
 GPUCOLL_BACKENDS=nccl lacking_on_rank_1 GPUCOLL_NCCL_LIBRARY=/nonexistent --only device setup.routes
 ((status == 1)) || fail "status $status"
 says 'GPUCOLL_ERR_UNAVAILABLE: .*/nonexistent'
 
-lacking_on_rank_1 STANDIN_GPUS=0 setup.routes memory.portable
+lacking_on_rank_1 MOCK_GPUS=0 setup.routes memory.portable
 ((status == 0)) || fail "status $status"
 says 'host buffers only' 1
 
-on_standin 1
+on_mock 1
 for function in cuIpcGetMemHandle cuIpcOpenMemHandle; do
-    falls_back STANDIN_FAIL=$function
+    falls_back MOCK_FAIL=$function
 done

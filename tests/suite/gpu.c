@@ -73,7 +73,7 @@ void gpu_open(void)
 #define X(name, suffix, parameters) *(void **)&gpu.name = symbol(driver, #name suffix);
     DRIVER_FUNCTIONS(X)
 #undef X
-    gpu.ledger = dlsym(driver, "standin_ledger");
+    gpu.ledger = dlsym(driver, "mock_ledger");
     gpu.context = gpu_current_context();
     if (!gpu.context)
         GIVE_UP("the communicator has a GPU, but no context is current");

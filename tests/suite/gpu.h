@@ -1,4 +1,4 @@
-/* The suite's own way to the CUDA driver, real or stand-in. It needs no toolkit. */
+/* The suite's own way to the CUDA driver, real or mock. It needs no toolkit. */
 #ifndef SUITE_GPU_H
 #define SUITE_GPU_H
 
@@ -6,7 +6,7 @@
 
 #include <gpucoll.h>
 
-#include "tests/standin/ledger.h"
+#include "tests/mock/ledger.h"
 
 #define PER_THREAD_STREAM ((gpucoll_stream_t)2)
 
@@ -21,6 +21,7 @@ enum { CUDA_NOT_READY = 600, STREAM_NON_BLOCKING = 1, CAPTURE_GLOBAL = 0, ATTACH
     X(cuDeviceGetCount, "", (int *)) \
     X(cuDeviceGetUuid, "_v2", (void *, int)) \
     X(cuDevicePrimaryCtxGetState, "", (int, unsigned *, int *)) \
+    X(cuDevicePrimaryCtxReset, "_v2", (int)) \
     X(cuDevicePrimaryCtxRetain, "", (void **, int)) \
     X(cuGraphDestroy, "", (void *)) \
     X(cuGraphExecDestroy, "", (void *)) \

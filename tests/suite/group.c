@@ -31,6 +31,19 @@ struct group group_open(const gpucoll_config_t *config)
     return group_of(comm, mpi, chosen ? config->reproducible : variable_is("GPUCOLL_REPRODUCIBLE", "1"));
 }
 
+struct group group_open_fragile(double timeout)
+{
+    gpucoll_config_t config = GPUCOLL_CONFIG_INIT;
+    struct group group;
+
+    config.name = "fragile";
+    config.timeout = timeout;
+    setenv("GPUCOLL_ON_FAULT", "return", 1);
+    group = group_open(&config);
+    unsetenv("GPUCOLL_ON_FAULT");
+    return group;
+}
+
 struct group group_split(const struct group *parent, int color, int key)
 {
     gpucoll_comm_t comm;
@@ -45,6 +58,14 @@ struct group group_split(const struct group *parent, int color, int key)
 void group_close(struct group *group)
 {
     OK(gpucoll_comm_destroy(group->comm));
+    MPI_Comm_free(&group->mpi);
+}
+
+void group_close_broken(struct group *group, gpucoll_status_t fault)
+{
+    gpucoll_status_t status = gpucoll_comm_destroy(group->comm);
+
+    CHECK(status == GPUCOLL_OK || status == fault || status == GPUCOLL_ERR_PEER);
     MPI_Comm_free(&group->mpi);
 }
 
@@ -71,8 +92,22 @@ bool is_multithreaded(void)
 
 bool may_block(const struct group *group, enum space space)
 {
-    return (strstr(route_of(group, space), "mpi") && !is_multithreaded()) ||
-           (space == DEVICE && variable_is("CUDA_LAUNCH_BLOCKING", "1"));
+    return space == DEVICE && (!advances_alone(group, space) || variable_is("CUDA_LAUNCH_BLOCKING", "1"));
+}
+
+bool advances_in_mpi(const struct group *group, enum space space)
+{
+#ifdef OPEN_MPI
+    (void)group, (void)space;
+    return true;
+#else
+    return advances_alone(group, space);
+#endif
+}
+
+bool advances_alone(const struct group *group, enum space space)
+{
+    return !strstr(route_of(group, space), "mpi") || is_multithreaded();
 }
 
 bool variable_is(const char *name, const char *value)

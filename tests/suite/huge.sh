@@ -14,7 +14,7 @@ suite a,b,b --host-route shm+mpi setup.routes "${huge[@]}"
 
 needs_kernels
 huge+=(--only device setup.routes)
-on_standin 1
+on_mock 1
 suite 2 --device-route ipc "${huge[@]}"
 suite a,b --device-route nccl "${huge[@]}"
 suite a,b,b --device-route ipc+nccl "${huge[@]}"

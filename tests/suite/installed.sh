@@ -1,5 +1,5 @@
 #!/bin/bash
-# tests/gpu.sh runs from an installed tree that has been moved. Here it does so on the stand-in.
+# tests/gpu.sh runs from an installed tree that has been moved. Here it does so on the mock.
 # shellcheck source=tests/lib.sh
 . "${top_srcdir:?}/tests/lib.sh"
 
@@ -12,7 +12,7 @@ mv "${script%/*/*/*}" "$work/moved here"
 script="$work/moved here/libexec/gpucoll/gpu.sh"
 export LOGS=$work/logs
 
-on_standin 2
+on_mock 2
 succeeds "$script" nccl1
 says '^1 passed, 0 failed$'
 grep -q 'Out of bounds values *: 0' "$LOGS/nccl1.log" || fail 'the benchmark did not run'
@@ -21,7 +21,7 @@ says '^3 passed, 0 failed$'
 succeeds "${script%/*}/gpu-faults.sh" staged_shm__a_mismatch_ends
 says '^ok ' 1
 
-STANDIN_GPUS=0 fails "$script" staged
+MOCK_GPUS=0 fails "$script" staged
 says '^FAIL staged '
 fails "$script" nonesuch
 says 'no configuration matches'

@@ -1,6 +1,6 @@
 check_PROGRAMS += tests/suite/suite
 tests_suite_suite_SOURCES = \
-	tests/standin/ledger.h \
+	tests/mock/ledger.h \
 	tests/suite/batch.c tests/suite/batch.h \
 	tests/suite/cases/arguments.c \
 	tests/suite/cases/comms.c \
@@ -25,6 +25,7 @@ tests_suite_suite_SOURCES = \
 	tests/suite/oracle.c tests/suite/oracle.h \
 	tests/suite/spy.c tests/suite/spy.h \
 	tests/suite/suite.h
+tests_suite_suite_CPPFLAGS = $(mpi_cppflags)
 tests_suite_suite_LDADD = libgpucoll.la $(MPI_LIBS) -lm
 
 check_LTLIBRARIES += tests/suite/saboteur.la
@@ -49,7 +50,7 @@ suite_tests = \
 	tests/suite/staged.sh
 TESTS += $(suite_tests)
 AM_TESTS_ENVIRONMENT += export GC_KERNEL_IMAGES='$(kernel_images)';
-EXTRA_DIST += $(suite_tests) docs/testing.md tests/gpu.sh tests/lib.sh tests/suite/pretend-hosts tests/suite/tour.sh
+EXTRA_DIST += $(suite_tests) docs/testing.md tests/gpu.sh tests/lib.sh tests/suite/pretend-hosts tests/suite/smoke.sh
 
 # Beside "make install", this fills a tree that can be carried to a machine with a GPU.
 .PHONY: install-suite

@@ -1,19 +1,23 @@
 #!/bin/bash
-# The suite on the stand-in NCCL, with a GPU for each rank.
+# The suite on the mock NCCL, with a GPU for each rank.
 # shellcheck source=tests/lib.sh
 . "${top_srcdir:?}/tests/lib.sh"
 
 needs_kernels
-on_standin 8
-STANDIN_TRACE=1 suite 8 --gpus 8 --host-route shm --device-route nccl 'setup.*'
-id=$(sed -n 's/^stand-in: rank 0 is NCCL rank .* with id //p' <<<"$output")
+on_mock 8
+MOCK_TRACE=1 suite 8 --gpus 8 --host-route shm --device-route nccl 'setup.*'
+id=$(sed -n 's/^mock: rank 0 is NCCL rank .* with id //p' <<<"$output")
 says ' is NCCL rank ' 8
 for rank in {0..7}; do
-    says "^stand-in: rank $rank is NCCL rank $rank of 8 on GPU $rank with id $id\$" 1
+    says "^mock: rank $rank is NCCL rank $rank of 8 on GPU $rank with id $id\$" 1
 done
 suite 8 --only device --device-route nccl --thin 3
 
 suite 3 --only device --device-route nccl --start mpi --thin 2
 CUDA_DEVICE_MAX_CONNECTIONS=1 NCCL_COMM_BLOCKING=0 suite 2 --only device --device-route nccl --thin 3
-CUDA_LAUNCH_BLOCKING=1 STANDIN_DRIVER_VERSION=11080 STANDIN_NCCL_VERSION=21801 suite 2 --only device --thin 3
+CUDA_LAUNCH_BLOCKING=1 MOCK_DRIVER_VERSION=11080 MOCK_NCCL_VERSION=21801 suite 2 --only device --thin 3
 GPUCOLL_BACKENDS=nccl,mpi suite 1 --only device --device-route nccl --thin 2
+suite 2 setup.device_reset
+
+# Past the limit on connected pairs, messages go through the host.
+GPUCOLL_NCCL_P2P_RANKS=2 suite 3 --only device --device-route nccl --thin 3 'groups.*' 'graphs.replay' 'handles.*'

@@ -18,6 +18,6 @@ says 'allreduce\(count=1000 int16 max'
 sabotaged stuck --deadline 2 setup.routes
 says 'stuck past the deadline'
 
-on_standin 2
+on_mock 2
 sabotaged stream streams.slow_kernels
 says '^FAIL streams.slow_kernels'

@@ -17,7 +17,7 @@
 #define WATCHED(X) \
     X(malloc) X(calloc) X(realloc) X(aligned_alloc) X(posix_memalign) X(strdup) X(mmap) X(mmap64) \
     X(open) X(open64) X(openat) X(fopen) X(fopen64) X(memfd_create) X(shm_open) X(socket) X(dlopen) X(dlsym) \
-    X(pthread_create) X(MPI_Comm_dup) X(MPI_Comm_split) X(MPI_Op_create) X(MPI_Type_commit)
+    X(pthread_create) X(PMPI_Comm_dup) X(PMPI_Comm_split) X(PMPI_Op_create) X(PMPI_Type_commit)
 /* clang-format on */
 
 /* None takes more than six arguments, and all pass in integer registers. */

@@ -1,4 +1,4 @@
-check_PROGRAMS += tests/unit/census tests/unit/plan
-TESTS += tests/unit/census tests/unit/plan
-tests_unit_census_LDADD = collectives/libcore.la $(MPI_LIBS) $(CMOCKA_LIBS)
-tests_unit_plan_LDADD = collectives/libcore.la $(MPI_LIBS) $(CMOCKA_LIBS)
+check_PROGRAMS += tests/unit/rank_table tests/unit/plan
+TESTS += tests/unit/rank_table tests/unit/plan
+tests_unit_rank_table_LDADD = collectives/libcore.la $(CMOCKA_LIBS)
+tests_unit_plan_LDADD = collectives/libcore.la $(CMOCKA_LIBS)

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "collectives/plan.h"
+#include "collectives/routing/plan.h"
 
 #define ALL "ipc,nccl,shm,mpi"
 
@@ -15,15 +15,15 @@ struct machine {
     int ranks, gpus, hosts;
 };
 
-static struct gc_layout layout_of(struct machine machine)
+static struct gc_locality layout_of(struct machine machine)
 {
-    return (struct gc_layout){machine.ranks, .groups = {machine.gpus, machine.hosts, 1}};
+    return (struct gc_locality){machine.ranks, .groups = {machine.gpus, machine.hosts, 1}};
 }
 
 static struct gc_plan plan_for(enum gc_space space, const char *names, struct machine machine)
 {
     const struct gc_backend_list list = gc_backend_list(names);
-    const struct gc_layout layout = layout_of(machine);
+    const struct gc_locality layout = layout_of(machine);
 
     return gc_plan_make(space, &list, &layout);
 }
@@ -93,7 +93,7 @@ static void every_layout_is_served_or_explained(void **state)
         const struct machine machine = {code % 6 + 1, code / 6 % 6 + 1, code / 36 % 6 + 1};
         const char *name = names[code / 216 % 4];
         const enum gc_space space = code / 864 ? GC_DEVICE : GC_HOST;
-        const struct gc_layout layout = layout_of(machine);
+        const struct gc_locality layout = layout_of(machine);
         char list[16];
 
         if (machine.gpus > machine.ranks || machine.hosts > machine.gpus)

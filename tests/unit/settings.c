@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "runtime/settings.h"
+#include "runtime/base/settings.h"
 
 static struct gc_settings settings;
 
@@ -68,6 +68,7 @@ static void values_take_any_case_and_stray_spaces(void **state)
         {GC_SETTING_BACKENDS, "mpi shm,,mpi,", "mpi,shm"},
         {GC_SETTING_DEVICE, "None", "none"},
         {GC_SETTING_DEVICE, " 010 ", "10"},
+        {GC_SETTING_MPI_LIBRARY, "None ", "none"},
         {GC_SETTING_NCCL_LIBRARY, " /opt/My NCCL/lib\n", "/opt/My NCCL/lib"},
         {GC_SETTING_REPRODUCIBLE, "TRUE", "1"},
         {GC_SETTING_REPRODUCIBLE, "off", "0"},
@@ -192,6 +193,22 @@ static void a_bad_config_names_its_field(void **state)
     config = unset;
     config.name = memset(name, 'n', GC_NAME_MAX);
     assert_refused(&config, "config.name");
+    config = unset;
+    config.on_fault = 3;
+    assert_refused(&config, "config.on_fault");
+}
+
+static void on_fault_counts_only_in_a_config_that_has_it(void **state)
+{
+    gpucoll_config_t config = GPUCOLL_CONFIG_INIT;
+
+    (void)state;
+    config.on_fault = GPUCOLL_ON_FAULT_RETURN;
+    assert_int_equal(gc_settings_load(&settings, &config), GPUCOLL_OK);
+    assert_int_equal(settings.on_fault, GC_ON_FAULT_RETURN);
+    config.size = offsetof(gpucoll_config_t, on_fault);
+    assert_int_equal(gc_settings_load(&settings, &config), GPUCOLL_OK);
+    assert_int_equal(settings.on_fault, GC_ON_FAULT_ABORT);
 }
 
 static void a_later_and_larger_config_works(void **state)
@@ -249,6 +266,7 @@ int main(void)
         TEST(numbers_ignore_the_locale),
         TEST(a_config_wins_where_it_is_set),
         TEST(a_bad_config_names_its_field),
+        TEST(on_fault_counts_only_in_a_config_that_has_it),
         TEST(a_later_and_larger_config_works),
         TEST(only_shared_settings_make_a_difference),
         TEST(an_unknown_name_gets_the_nearest),

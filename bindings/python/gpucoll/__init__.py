@@ -5,8 +5,8 @@ comm.allreduce(array)
 """
 
 from ._arrays import HOST
-from ._call import Request
-from ._communicator import Communicator, from_mpi, init
+from ._communicator import Communicator
+from ._create import from_id, from_mpi, from_torch, get_id, init
 from ._errors import (
     ArgumentError,
     Error,
@@ -19,6 +19,7 @@ from ._errors import (
     UnavailableError,
 )
 from ._library import version
+from ._request import Request
 
 __all__ = [
     "HOST",
@@ -33,7 +34,10 @@ __all__ = [
     "Request",
     "TimedOutError",
     "UnavailableError",
+    "from_id",
     "from_mpi",
+    "from_torch",
+    "get_id",
     "init",
     "version",
 ]

@@ -7,11 +7,11 @@ import functools
 import math
 import re
 import sys
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import _dlpack
 from ._errors import ArgumentError
+from ._layout import C_ORDER, STRIDED, layout_of
 
 HOST = -1
 """The stream of calls on host arrays."""
@@ -20,6 +20,7 @@ OBJECTS = "object"
 """The type of an array that holds references, which mean nothing to another rank."""
 
 _LEGACY_STREAM = 1  # what both protocols call stream 0
+_WITH_STRIDES = 0x18  # PyBUF_STRIDES
 _KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
 _LETTERS = {"i": "b h i l q n", "u": "B H I L Q N c", "f": "e f d", "c": "Zf Zd"}
 _PAIRS = {
@@ -36,19 +37,15 @@ class Array(NamedTuple):
     nbytes: int
     dtype: str
     stream: int  # on which its framework is working, or HOST
-    contiguous: bool
+    layout: int
     read_only: bool
     owner: object  # while this lives, the memory stays where it is
+    pooled: bool = False  # its memory is reused only by later work on its stream
+    tensor: Any = None  # if it is PyTorch's
 
 
-def _is_dense(shape: Sequence[int], strides: Sequence[int] | None, step: int) -> bool:
-    if strides is None or 0 in shape:
-        return True
-    for extent, stride in zip(reversed(shape), reversed(strides)):
-        if extent > 1 and stride != step:
-            return False
-        step *= extent
-    return True
+class _Unfit(Exception):
+    """What is wrong with an array, then the remedy."""
 
 
 @functools.cache
@@ -63,25 +60,30 @@ def _buffer_type(form: str, size: int) -> str:
     return "bool" if letters == "?" else _PAIRS.get((letters, size), repr(form))
 
 
-def _read_only_address(view: memoryview) -> int:
+def _buffer_address(view: memoryview) -> int:
     """ctypes has no way to it but the C API. A Py_buffer starts with the address."""
     py_buffer = (ctypes.c_size_t * 16)()
-    ctypes.pythonapi.PyObject_GetBuffer(ctypes.py_object(view), py_buffer, 0)
+    ctypes.pythonapi.PyObject_GetBuffer(
+        ctypes.py_object(view), py_buffer, _WITH_STRIDES
+    )
     address: int = py_buffer[0]
     ctypes.pythonapi.PyBuffer_Release(py_buffer)
     return address
 
 
 def _from_buffer(view: memoryview) -> Array:
-    dense, nbytes = view.c_contiguous, view.nbytes
-    if not dense or not nbytes:
-        address = 0
-    elif view.readonly:
-        address = _read_only_address(view)
+    nbytes, read_only = view.nbytes, view.readonly
+    if not nbytes:
+        address, layout = 0, C_ORDER
+    elif view.suboffsets:
+        address, layout = 0, STRIDED
+    elif read_only or not view.c_contiguous:
+        address = _buffer_address(view)
+        layout = layout_of(view.shape, view.strides, view.itemsize)
     else:
-        address = ctypes.addressof(ctypes.c_char.from_buffer(view))
+        address, layout = ctypes.addressof(ctypes.c_char.from_buffer(view)), C_ORDER
     dtype = _buffer_type(view.format, view.itemsize)
-    return Array(address, nbytes, dtype, HOST, dense or not nbytes, view.readonly, view)
+    return Array(address, nbytes, dtype, HOST, layout, read_only, view)
 
 
 def own_type(dtype: object) -> str:
@@ -90,22 +92,57 @@ def own_type(dtype: object) -> str:
     return name.removeprefix("torch.").removesuffix("fn")
 
 
+_tensor_type = functools.cache(own_type)
+
+
+def _unresolved(kind: str, method: str) -> _Unfit:
+    return _Unfit(
+        f"is a {kind} view, whose memory holds other values than it shows.\n"
+        f"Replace it with its {method}(), and read any result from that."
+    )
+
+
+def _transform_of(torch: Any, tensor: Any) -> str | None:
+    """What is recording or differentiating PyTorch's own operations on the tensor."""
+    if torch.jit.is_tracing():
+        return "torch.jit.trace"
+    if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None:
+        return "make_fx"
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        return "a transform of torch.func"
+    forward = torch.autograd.forward_ad
+    if forward._current_level >= 0 and forward.unpack_dual(tensor).tangent is not None:
+        return "forward-mode differentiation"
+    return None
+
+
 def _from_torch(torch: Any, tensor: Any) -> Array:
     """Its protocols refuse bfloat16 or a tensor with a gradient, and name no stream."""
-    stream = HOST
+    stream, layout = HOST, C_ORDER
     if tensor.is_cuda:
         stream = torch.cuda.current_stream(tensor.device).cuda_stream
-    elif tensor.device.type != "cpu":
+    elif not tensor.is_cpu:
         raise TypeError(
             f"a tensor on {tensor.device} is in neither host nor CUDA memory"
         )
     if tensor.layout != torch.strided:
         raise TypeError(f"the tensor is {tensor.layout}.\nPass its to_dense().")
-    dtype = own_type(tensor.dtype)
-    # A conjugate or negative view has other values in memory than it shows.
-    dense = tensor.is_contiguous() and not tensor.is_conj() and not tensor.is_neg()
-    nbytes = tensor.numel() * tensor.element_size()
-    return Array(tensor.data_ptr(), nbytes, dtype, stream, dense, False, tensor)
+    if transform := _transform_of(torch, tensor):
+        raise _Unfit(
+            f"is under {transform}, which would not see the call.\n"
+            "Make the call outside the transformed function, or use torch.compile."
+        )
+    if tensor.is_conj():
+        raise _unresolved("conjugate", "resolve_conj")
+    if tensor.is_neg():
+        raise _unresolved("negative", "resolve_neg")
+    if not tensor.is_contiguous():
+        layout = layout_of(tuple(tensor.shape), tensor.stride(), 1)
+    address, dtype = tensor.data_ptr(), _tensor_type(tensor.dtype)
+    owner = tensor.untyped_storage()  # which an assignment to tensor.data would free
+    return Array(
+        address, tensor.nbytes, dtype, stream, layout, False, owner, True, tensor
+    )
 
 
 def _from_interface(array: object, interface: dict[str, Any], stream: int) -> Array:
@@ -121,10 +158,13 @@ def _from_interface(array: object, interface: dict[str, Any], stream: int) -> Ar
         dtype = own_type(getattr(array, "dtype", dtype))  # it has no code of its own
     elif code[0] != ">" and code[1] in _KINDS:
         dtype = f"{_KINDS[code[1]]}{8 * size}"
-    dense = _is_dense(shape, interface.get("strides"), size)
-    dense = dense and interface.get("mask") is None
+    layout = C_ORDER if interface.get("mask") is None else STRIDED
+    if layout == C_ORDER and (strides := interface.get("strides")) is not None:
+        layout = layout_of(tuple(shape), tuple(strides), size)
     nbytes = math.prod(shape) * size
-    return Array(address or 0, nbytes, dtype, stream, dense, read_only, array)
+    read_only = read_only or "__ref" in interface  # a NumPy scalar shows a copy
+    owner, pooled = (array, interface), type(array).__module__ == "cupy"
+    return Array(address or 0, nbytes, dtype, stream, layout, read_only, owner, pooled)
 
 
 def _from_dlpack(array: Any, wanted: int | None) -> Array:
@@ -138,27 +178,44 @@ def _from_dlpack(array: Any, wanted: int | None) -> Array:
     else:
         raise TypeError(f"DLPack device {device} is neither host nor CUDA memory")
     capsule, tensor, read_only = _dlpack.export(array, handed)
-    shape = tensor.shape[: tensor.ndim]
-    strides = tensor.strides[: tensor.ndim] if tensor.strides else None
+    shape, layout = tuple(tensor.shape[: tensor.ndim]), C_ORDER
+    if tensor.strides:
+        layout = layout_of(shape, tuple(tensor.strides[: tensor.ndim]), 1)
     return Array(
         tensor.data + tensor.byte_offset,
         math.prod(shape) * tensor.bits * tensor.lanes // 8,
         tensor.type_name(),
         stream,
-        _is_dense(shape, strides, 1),
+        layout,
         read_only,
         (array, capsule),
     )
 
 
+def _from_jax(array: Any, stream: int | None) -> Array:
+    """It is immutable and may be unfinished, which not all of its protocols tell."""
+    if not hasattr(array, "block_until_ready"):
+        raise _Unfit("is being traced by JAX.\nMake the call outside jax.jit.")
+    return _from_dlpack(array.block_until_ready(), stream)._replace(read_only=True)
+
+
+def _from_cuda(array: Any, interface: dict[str, Any], stream: int | None) -> Array:
+    own = interface.get("stream")
+    if own is None and hasattr(array, "__dlpack__") and "stream" not in interface:
+        # Before version 3 the interface is silent on pending work, and DLPack is not.
+        return _from_dlpack(array, stream)._replace(read_only=interface["data"][1])
+    own = 0 if own is None or own == _LEGACY_STREAM else own
+    return _from_interface(array, interface, own)
+
+
 def _inspect(array: Any, stream: int | None) -> Array | None:
-    torch = sys.modules.get("torch")
+    torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
     if torch and isinstance(array, torch.Tensor):
         return _from_torch(torch, array)
+    if jax and isinstance(array, jax.Array):
+        return _from_jax(array, stream)
     if interface := getattr(array, "__cuda_array_interface__", None):
-        own = interface.get("stream")
-        own = 0 if own is None or own == _LEGACY_STREAM else own
-        return _from_interface(array, interface, own)
+        return _from_cuda(array, interface, stream)
     try:
         view = memoryview(array)
     except (TypeError, BufferError, ValueError):  # the last for a type with no format
@@ -173,20 +230,26 @@ def _inspect(array: Any, stream: int | None) -> Array | None:
 
 def describe(array: object, stream: int | None, call: str, role: str) -> Array:
     """Describe the argument `role` of `call`, which writes to it if that is "recv"."""
-    found = _inspect(array, stream)
+    try:
+        found = _inspect(array, stream)
+    except _Unfit as flaw:
+        raise ArgumentError(f"{call}: {role} {flaw}") from None
     if found is None:
         raise TypeError(
             f"{call}: {role} is a {type(array).__name__}, not an array.\nPass an object"
             " with the buffer protocol, the CUDA array interface or DLPack."
         )
-    if not found.contiguous:
+    if found.layout == STRIDED:
         raise ArgumentError(
-            f"{call}: {role} is strided: its elements are not contiguous in C order.\n"
-            "Pass a contiguous copy, from ascontiguousarray() or .contiguous(),"
-            " or the .T of an array in Fortran order."
+            f"{call}: {role} is strided: its elements have gaps, overlap or run"
+            " backwards.\n"
+            "Pass a contiguous copy, from ascontiguousarray() or .contiguous()."
         )
     if found.read_only and role == "recv":
-        raise ArgumentError(f"{call}: recv is read-only.\nPass a writable array.")
+        raise ArgumentError(
+            f"{call}: recv is read-only.\n"
+            "Pass a writable array as recv, such as one of NumPy, CuPy or PyTorch."
+        )
     return found
 
 

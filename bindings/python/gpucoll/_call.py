@@ -9,12 +9,17 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from ._arrays import HOST, OBJECTS, Array, describe, own_type, stream_handle
 from ._errors import ArgumentError, UnavailableError
+from ._layout import C_ORDER
 from ._library import OPS, TYPES, api
+from ._request import DONE, Request
+from ._torch import record_write
 
 if TYPE_CHECKING:
     from ._communicator import Communicator
 
-_ABSENT = Array(0, 0, "", HOST, True, False, None)
+_ABSENT = Array(0, 0, "", HOST, C_ORDER, False, None)
+_ELEMENTWISE = "allreduce", "reduce", "broadcast", "scan", "exscan"
+_ACCUMULATING = "allreduce", "reduce", "scan"
 
 
 class Options(TypedDict, total=False):
@@ -26,50 +31,6 @@ class Options(TypedDict, total=False):
     """Run beside later work, until the request is waited on."""
     dtype: object
     """Take the arrays' bytes as this type, such as "bfloat16" or numpy.uint8."""
-
-
-class Request:
-    """A call in flight, which keeps its arrays alive until it is waited on."""
-
-    def __init__(self, pending: set[Request]) -> None:
-        self._handle = ctypes.c_void_p()
-        self._arrays: list[Array] = []
-        self._stream = HOST
-        self._pending = pending  # holds this request, in case the program drops it
-
-    def test(self) -> bool:
-        """Whether the call has completed, without waiting."""
-        self._finish(api.test, ctypes.byref(ctypes.c_int()))
-        return not self._handle
-
-    def wait(self) -> None:
-        """Return when the call has completed. Other threads run meanwhile."""
-        self._finish(api.wait)
-
-    def stream_wait(self) -> None:
-        """Hold later work on the call's stream until it has completed.
-
-        The host waits only for a call on host arrays.
-        """
-        self._finish(api.stream_wait, self._stream)
-
-    def _finish(self, function: Any, *arguments: object) -> None:
-        if not self._handle:
-            return
-        try:
-            function(ctypes.byref(self._handle), *arguments)
-        finally:
-            self._settle()
-
-    def _settle(self) -> None:
-        if self._handle:
-            self._pending.add(self)
-        else:
-            self._pending.discard(self)
-            self._arrays.clear()
-
-
-_DONE = Request(set())
 
 
 @functools.cache
@@ -97,17 +58,40 @@ class Call:
         wanted = None if stream is None else stream_handle(stream)
         target = _ABSENT if recv is None else describe(recv, wanted, name, "recv")
         if send is recv:
-            source = target
+            source, self._arrays = target, [] if recv is None else [target]
+        elif send is None:
+            source, self._arrays = _ABSENT, [target]
         else:
-            source = _ABSENT if send is None else describe(send, wanted, name, "send")
-        self._arrays = [array for array in (source, target) if array is not _ABSENT]
+            likely = target.stream if wanted is None else wanted
+            source = describe(send, likely, name, "send")
+            self._arrays = [source] if recv is None else [source, target]
+        self._tensor, self._only_adds = target.tensor, False
+        self._in_place = send is recv and dtype is None
+        self._layout = self._choose_layout() if source.layout or target.layout else 0
         self._stream = self._choose_stream(wanted)
+        self._on_gpu = comm.device is not None and not (
+            self._stream == source.stream == target.stream == HOST
+        )
         self._dtype, self.type, size = self._choose_type(dtype)
         self.send, self.recv = source.address, target.address
         self.send_count, self.recv_count = source.nbytes // size, target.nbytes // size
 
     def _refusal(self, cause: str, remedy: str) -> ArgumentError:
         return ArgumentError(f"{self._name}: {cause}.\n{remedy}.")
+
+    def _choose_layout(self) -> int:
+        """For arrays of which one is not in C order."""
+        if self._name not in _ELEMENTWISE:
+            raise self._refusal(
+                "an array is not in C order, which messages and calls on blocks need",
+                "Pass a copy from ascontiguousarray() or .contiguous(),"
+                " or the .T of an array in Fortran order",
+            )
+        if self._arrays[0].layout != self._arrays[-1].layout:
+            raise self._refusal(
+                "send and recv differ in layout", "Make recv with empty_like(send)"
+            )
+        return self._arrays[0].layout
 
     def _choose_stream(self, wanted: int | None) -> int:
         if not self._arrays:
@@ -127,7 +111,8 @@ class Call:
         return first if wanted is None else wanted
 
     def _choose_type(self, dtype: object) -> tuple[str, int, int]:
-        own = [array.dtype for array in self._arrays] or ["uint8"]
+        arrays = self._arrays
+        own = (arrays[0].dtype, arrays[-1].dtype) if arrays else ("uint8",)
         if dtype is None and own[0] != own[-1]:
             raise self._refusal(
                 f"send is {own[0]} and recv is {own[-1]}", "Pass arrays of one type"
@@ -153,6 +138,8 @@ class Call:
             raise self._refusal(f"op {name!r} is unknown", f"Use {', '.join(OPS)}")
         if self._dtype == "bool" and name in ("sum", "avg"):
             raise self._refusal(f"a bool cannot hold a {name}", 'Use "lor" or "land"')
+        if self._in_place and name == "sum":
+            self._only_adds = self._name in _ACCUMULATING
         return OPS[name]
 
     def count(self, send_blocks: int, recv_blocks: int) -> int:
@@ -160,9 +147,9 @@ class Call:
         count = self.send_count if send_blocks == 1 else self.recv_count
         if send_blocks > 1 and recv_blocks > 1:
             count = self.send_count // send_blocks
-        if send_blocks:
+        if send_blocks and self.send_count != count * send_blocks:
             self.expect("send", count * send_blocks)
-        if recv_blocks:
+        if recv_blocks and self.recv_count != count * recv_blocks:
             self.expect("recv", count * recv_blocks)
         return count
 
@@ -200,19 +187,50 @@ class Call:
 
     def run(self, *arguments: object) -> Request:
         """Make the C call, with the arguments that come before the communicator."""
-        comm, function = self._comm, getattr(api, self._name)
-        if comm._group and not self._async:
-            comm._group._arrays += self._arrays
-            comm._group._stream = self._stream
-        if not self._async:
-            function(*arguments, comm._open(), self._stream, None)
-            return comm._group or _DONE
-        request = Request(comm._pending)
-        request._arrays, request._stream = self._arrays, self._stream
+        comm = self._comm
+        handle = comm._open()
+        foreign = self._on_gpu and self._wait_for_producers()
+        if self._tensor is not None:
+            record_write(self._tensor, self._name, self._only_adds)
+        if self._async:
+            return self._start(arguments, handle, foreign)
+        if comm._group:
+            comm._group._add(self._arrays, self._tensor, self._stream, foreign)
+        self._submit(*arguments, handle, self._stream, None)
+        if foreign and not comm._group:
+            comm._streams.keep(self._arrays, self._stream)
+        return comm._group or DONE
+
+    def _wait_for_producers(self) -> bool:
+        """Returns whether an array's memory could be reused while the call runs."""
+        foreign = False
+        for array in self._arrays:
+            if array.stream not in (self._stream, HOST):
+                self._comm._streams.wait_for(array.stream, self._stream)
+            foreign = foreign or array.stream != self._stream or not array.pooled
+        return foreign and self._stream != HOST
+
+    def _start(
+        self, arguments: tuple[object, ...], handle: int, foreign: bool
+    ) -> Request:
+        request = Request(self._comm._pending, self._comm._streams)
+        request._add(self._arrays, self._tensor, self._stream, foreign)
         try:
-            function(
-                *arguments, comm._open(), self._stream, ctypes.byref(request._handle)
+            self._submit(
+                *arguments, handle, self._stream, ctypes.byref(request._handle)
             )
         finally:
             request._settle()
         return request
+
+    def _submit(self, *arguments: object) -> None:
+        function = getattr(api, self._name)
+        if not self._layout:
+            function(*arguments)
+            return
+        # It is set back, since other callers of init() share the communicator.
+        api.comm_set_layout(self._comm._handle, self._layout)
+        try:
+            function(*arguments)
+        finally:
+            api.comm_set_layout(self._comm._handle, C_ORDER)

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import ctypes
 import functools
 import importlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Sequence
 from ctypes import byref
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from ._arrays import HOST, Array, describe, stream_handle
-from ._call import Call, Options, Request
+from ._call import Call, Options
 from ._errors import ArgumentError, Error, Fault
-from ._library import OPS, TYPES, UNSET, Config, api, c_int, c_text
+from ._group import Group
+from ._library import OPS, TYPES, api, c_int, c_text, raised_faults
+from ._request import Request
+from ._streams import Streams
+from ._torch import COMPILER, eager, untraced
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -46,12 +50,16 @@ def _in_place(send: object, recv: object) -> tuple[object, object]:
 
 
 def _awaited(method: _Method) -> _Method:
-    """Mark a call that its group or other ranks count on: they learn why it failed."""
+    """Mark a call that its group or other ranks count on: they learn why it failed.
+
+    It also does what @eager does, which saves each collective a frame.
+    """
 
     @functools.wraps(method)
     def call(self: Communicator, /, *arguments: object, **options: object) -> object:
+        run = untraced(method) if COMPILER in sys.modules else method
         try:
-            return method(self, *arguments, **options)
+            return run(self, *arguments, **options)
         except Fault:
             raise
         except Exception as error:
@@ -62,7 +70,7 @@ def _awaited(method: _Method) -> _Method:
 
 
 class Communicator:
-    """A group of ranks, from init() or from_mpi(). One thread at a time may use it.
+    """A group of ranks, from init() or a from_*(). One thread at a time may use it.
 
     Every rank makes the same calls in the same order. Where `recv` may be left out, the
     call then works in place. Each returns a request, which is done unless `async_op`.
@@ -79,6 +87,7 @@ class Communicator:
         self.size: int = api.size(handle)
         self.local_rank: int = api.local_rank(handle)
         self.device: int | None = _or_none(api.device(handle))
+        self._streams = Streams(self.device)
         _open_communicators.append(self)
 
     def __enter__(self) -> Communicator:
@@ -86,7 +95,7 @@ class Communicator:
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         # After an error on this rank alone, the others would never join in closing.
-        if error is None:
+        if error is None or (self._handle and not self._is_world and self.status()):
             self.close()
 
     def __reduce__(self) -> str:
@@ -97,12 +106,26 @@ class Communicator:
             raise ArgumentError("the communicator is closed.\nMake a new one.")
         return self._handle
 
+    @eager
     def _refuse(self, error: BaseException) -> None:
         reason = str(error) if isinstance(error, Error) else repr(error)
         api.comm_refuse(self._handle, reason.encode(errors="replace"))
 
+    @eager
     def close(self) -> None:
-        """Wait for the calls in flight, and free the communicator. Collective."""
+        """Wait for the calls in flight, and free the communicator. Collective.
+
+        It raises a fault only if the program has not been told of it yet.
+        """
+        told = set(raised_faults)
+        try:
+            self._close()
+        except Fault as fault:
+            raised_faults.discard(str(fault))
+            if str(fault) not in told:
+                raise
+
+    def _close(self) -> None:
         if self._handle is None:
             return
         try:
@@ -111,11 +134,11 @@ class Communicator:
         finally:
             handle, self._handle = self._handle, None
             _open_communicators.remove(self)
-            if self._is_world:
-                api.finalize()
-            else:
-                api.comm_destroy(handle)
-            self._registered.clear()
+            try:
+                api.finalize() if self._is_world else api.comm_destroy(handle)
+            finally:
+                self._registered.clear()
+                self._streams.release_all()
 
     @_awaited
     def split(self, color: int | None, key: int = 0) -> Communicator | None:
@@ -125,12 +148,30 @@ class Communicator:
         api.comm_split(self._open(), *place, byref(part))
         return Communicator(part) if part else None
 
+    @eager
     def dup(self) -> Communicator:
         """The same ranks, with calls that are independent of this communicator's."""
         copy = ctypes.c_void_p()
         api.comm_dup(self._open(), byref(copy))
         return Communicator(copy)
 
+    @eager
+    def status(self) -> Error | None:
+        """The fault that has ended the communicator, if any. From any thread."""
+        handle = self._open()
+        try:
+            api.comm_status(handle)
+        except Error as fault:
+            return fault
+        return None
+
+    @eager
+    def abort(self) -> None:
+        """Make blocked and later calls raise a fault. From any thread."""
+        api.comm_abort(self._open())
+        self.status()  # the program knows of this fault
+
+    @eager
     def to_mpi(self) -> Any:
         """An mpi4py communicator of the same ranks, which lasts as long as this one."""
         handle = ctypes.c_int()
@@ -138,18 +179,22 @@ class Communicator:
         return importlib.import_module("mpi4py.MPI").Intracomm.f2py(handle.value)
 
     @property
+    @eager
     def name(self) -> str:
         """What messages call the communicator."""
         return str(api.comm_name(self._open()).decode(errors="replace"))
 
     @name.setter
+    @eager
     def name(self, name: str) -> None:
         api.comm_set_name(self._open(), c_text(name, "name"))
 
+    @eager
     def prepare(self) -> None:
         """Set up every route now. It must come before a graph capture."""
         api.comm_prepare(self._open())
 
+    @eager
     def route(self, stream: object = HOST) -> str:
         """The route of a float32 all-reduce on that stream, such as "shm" or "nccl"."""
         name = ctypes.c_char_p()
@@ -157,11 +202,13 @@ class Communicator:
         api.comm_route(self._open(), *call, byref(name))
         return (name.value or b"").decode()
 
+    @eager
     def sync(self, stream: object = HOST) -> None:
         """Wait for all work in the stream, and raise a fault if one came."""
         api.sync(self._open(), stream_handle(stream))
         for request in list(self._pending):
             request.test()
+        self._streams.release_finished()
 
     @_awaited
     def register(self, array: object) -> None:
@@ -403,81 +450,9 @@ class Communicator:
         received = c.recv, c.recv_count, _or_minus_one(source, "source")
         return c.run(*sent, *received, c.type)
 
-    @contextlib.contextmanager
-    def group(self, *, async_op: bool = False) -> Iterator[Request]:
+    def group(self, *, async_op: bool = False) -> Group:
         """Run the calls in the `with` block at its end, as one, with one request."""
-        if self._group:
-            try:
-                yield self._group
-            except BaseException as error:
-                self._refuse(error)
-                raise
-            return
-        api.group_start(self._open())
-        request = self._group = Request(self._pending)
-        try:
-            yield request
-        except BaseException as error:
-            # That makes the library drop the group, whose peers may not come.
-            self._refuse(error)
-            with contextlib.suppress(Error):
-                api.group_end(self._handle, None)
-            raise
-        else:
-            api.group_end(self._handle, byref(request._handle) if async_op else None)
-        finally:
-            self._group = None
-            request._settle()
-
-
-def init() -> Communicator:
-    """The communicator of all ranks. It starts MPI unless the program has."""
-    world = ctypes.c_void_p()
-    api.init(byref(world))
-    return Communicator(world, is_world=True)
-
-
-def from_mpi(
-    comm: Any,
-    *,
-    device: int | Literal["none"] | None = None,
-    backends: str | None = None,
-    reproducible: bool | None = None,
-    timeout: float | None = None,
-    name: str | None = None,
-) -> Communicator:
-    """A communicator with the ranks of one of mpi4py. Collective.
-
-    An option that is given wins over the environment.
-    """
-    if not hasattr(comm, "py2f"):
-        raise TypeError(f"comm is a {type(comm).__name__}.\nPass one of mpi4py.")
-    config = Config(
-        ctypes.sizeof(Config),
-        UNSET
-        if device is None
-        else -1
-        if device == "none"
-        else c_int(device, "device"),
-        None if backends is None else c_text(backends, "backends"),
-        UNSET if reproducible is None else bool(reproducible),
-        UNSET if timeout is None else timeout,
-        None if name is None else c_text(name, "name"),
-    )
-    mpi = importlib.import_module("mpi4py.MPI")
-    if not mpi.Is_initialized() or mpi.Is_finalized():
-        raise ArgumentError("from_mpi: MPI is not running.\nCall it after MPI.Init().")
-    made = ctypes.c_void_p()
-    try:
-        api.comm_from_handle(comm.py2f(), byref(config), byref(made))
-    except ArgumentError as error:
-        if "MPI is not running" not in str(error):
-            raise
-        raise ArgumentError(
-            "from_mpi: mpi4py and gpucoll use different MPI libraries.\n"
-            "Build both for the same one."
-        ) from None
-    return Communicator(made)
+        return Group(self, async_op)
 
 
 @atexit.register

@@ -10,6 +10,7 @@ HOST_DEVICES = 1, 3  # pageable and pinned memory
 KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 WHOLE_NAMES = {6: "bool", 10: "float8_e4m3", 12: "float8_e5m2"}
 _READ_ONLY = 1
+_COPIED = 2
 
 
 class Tensor(ctypes.Structure):
@@ -46,7 +47,7 @@ _open = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)(
 
 
 def export(array: Any, stream: int | None) -> tuple[object, Tensor, bool]:
-    """The capsule, its tensor, and whether that is read-only."""
+    """The capsule, its tensor, and whether a write to that is forbidden or lost."""
     try:
         capsule = array.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
     except TypeError:  # from before DLPack 1.0
@@ -54,5 +55,7 @@ def export(array: Any, stream: int | None) -> tuple[object, Tensor, bool]:
     try:
         managed = _Versioned.from_address(_open(capsule, b"dltensor_versioned"))
     except ValueError:
-        return capsule, Tensor.from_address(_open(capsule, b"dltensor")), False
-    return capsule, managed.tensor, bool(managed.flags & _READ_ONLY)
+        # Such a capsule has no flags, so the array's own class has to tell.
+        immutable = not hasattr(array, "__setitem__")
+        return capsule, Tensor.from_address(_open(capsule, b"dltensor")), immutable
+    return capsule, managed.tensor, bool(managed.flags & (_READ_ONLY | _COPIED))

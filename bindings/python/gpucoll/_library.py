@@ -11,10 +11,11 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from ._errors import BY_STATUS, ArgumentError, Error, UnavailableError
+from ._errors import BY_STATUS, ArgumentError, Error, Fault, UnavailableError
 
 SONAME = "libgpucoll.so.0"
 UNSET = -(2**31)
+ID_BYTES = 128
 
 
 def _numbered(names: str) -> dict[str, int]:
@@ -27,13 +28,16 @@ TYPES = _numbered(
     " float32_index float64_index int32_index int64_index"
 )
 OPS = _numbered("sum prod min max avg band bor bxor land lor lxor minloc maxloc")
+ON_FAULT = {"abort": 1, "return": 2}
 
-# The result, then the arguments: a Status, a pointer, a size_t, an int or text.
+# The result, then the arguments: a Status, a pointer, a size_t, a uint64_t,
+# an int or text.
 _C_TYPES: dict[str, Any] = {
     "": None,
     "S": ctypes.c_int,
     "p": ctypes.c_void_p,
     "n": ctypes.c_size_t,
+    "u": ctypes.c_uint64,
     "i": ctypes.c_int,
     "t": ctypes.c_char_p,
 }
@@ -43,11 +47,16 @@ SIGNATURES = {
     "finalize_at_exit": "S ",
     "comm_from_handle": "S ipp",
     "comm_handle": "S pp",
+    "get_id": "S p",
+    "comm_from_id": "S piipp",
+    "comm_status": "S p",
+    "comm_abort": "S p",
     "comm_split": "S piip",
     "comm_dup": "S pp",
     "comm_prepare": "S p",
     "comm_destroy": "S p",
     "comm_refuse": " pt",
+    "comm_set_layout": " pu",
     "comm_name": "t p",
     "comm_set_name": "S pt",
     "comm_route": "S piiipp",
@@ -98,6 +107,7 @@ class Config(ctypes.Structure):
         ("reproducible", ctypes.c_int),
         ("timeout", ctypes.c_double),
         ("name", ctypes.c_char_p),
+        ("on_fault", ctypes.c_int),
     )
 
 
@@ -149,9 +159,16 @@ def _load() -> ctypes.CDLL:
         ) from None
 
 
+# The texts of the faults that have been raised, until their communicators are closed.
+raised_faults: set[str] = set()
+
+
 def _raise_unless_ok(status: int) -> None:
     if status:
-        raise BY_STATUS.get(status, Error)(api.last_error().decode(errors="replace"))
+        error = BY_STATUS.get(status, Error)(api.last_error().decode(errors="replace"))
+        if isinstance(error, Fault):
+            raised_faults.add(str(error))
+        raise error
 
 
 class _Api:

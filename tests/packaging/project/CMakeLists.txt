@@ -19,6 +19,9 @@ foreach(language c cc)
   add_test(NAME ${language} COMMAND gpucoll::gpurun -np 2 $<TARGET_FILE:app_${language}>)
 endforeach()
 
+add_executable(portable ../../../examples/portable.c)
+target_link_libraries(portable PRIVATE gpucoll::core)
+
 include(CheckLanguage)
 check_language(Fortran)
 if(CMAKE_Fortran_COMPILER)

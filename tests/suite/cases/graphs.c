@@ -3,13 +3,20 @@
 
 #include "tests/suite/suite.h"
 
-enum { REPLAYS = 3, GROUPED = 3 /* the last calls of a graph */ };
+enum { REPLAYS = 3, SLOW_US = 3000, GROUPED = 3 /* the last calls of a graph */ };
 
 static bool refuses_capture(const struct group *group)
 {
     const char *route = route_of(group, DEVICE);
 
     return group->size > 1 && strstr(route, "staged") && strstr(route, "mpi") && !is_multithreaded();
+}
+
+static bool skips_graphs(void)
+{
+    if (refuses_capture(&world))
+        skip("this route cannot be captured");
+    return refuses_capture(&world);
 }
 
 /* The refusal must leave the capture and the communicator usable. */
@@ -99,10 +106,8 @@ void graphs_replay(enum space space)
 /* A capture needs gpucoll_comm_prepare(), and no call before it. */
 void graphs_first_call(enum space space)
 {
-    if (refuses_capture(&world)) {
-        skip("this route cannot be captured");
+    if (skips_graphs())
         return;
-    }
 
     struct group group = group_open(NULL);
     struct batch batch = {.group = &group, .space = space, .by_kernels = true};
@@ -120,4 +125,123 @@ void graphs_first_call(enum space space)
     CU(cuGraphExecDestroy, graph);
     batch_close(&batch);
     group_close(&group);
+}
+
+static void *capture_one(struct batch *batch, struct call call)
+{
+    void *graph, *executable;
+
+    batch_add(batch, call);
+    batch_load(batch);
+    CU(cuStreamBeginCapture, gpu.stream, CAPTURE_GLOBAL);
+    batch_start(batch, 0, gpu.stream, NULL);
+    CU(cuStreamEndCapture, gpu.stream, &graph);
+    CU(cuGraphInstantiateWithFlags, &executable, graph, 0);
+    CU(cuGraphDestroy, graph);
+    return executable;
+}
+
+/* Launches and calls run in the order in which they were made, although each rank holds up another of their streams. */
+void graphs_beside_calls(enum space space)
+{
+    enum { PARTS = 3 };
+    const gpucoll_stream_t streams[PARTS] = {gpu.stream, gpu.second, PER_THREAD_STREAM};
+    struct batch batches[PARTS];
+    void *graphs[PARTS] = {0};
+
+    if (skips_graphs())
+        return;
+    OK(gpucoll_comm_prepare(world.comm));
+    for (int part = 0; part < PARTS; part++) {
+        const struct call call = {GPUCOLL_ALLREDUCE, GPUCOLL_INT32, .count = 5000};
+
+        batches[part] = (struct batch){.group = &world, .space = space, .round = 100 * (uint64_t)part};
+        if (part == 1)
+            batch_add(&batches[part], call);
+        else
+            graphs[part] = capture_one(&batches[part], call);
+    }
+    for (int round = 0; round < 2 * PARTS; round++) {
+        for (int part = 0; part < PARTS; part++)
+            batch_load(&batches[part]);
+        gpu_late_copy(NULL, NULL, 0, SLOW_US, streams[(round / 2 + world.rank) % PARTS]);
+        for (int turn = 0; turn < PARTS; turn++) {
+            const int part = (turn + round) % PARTS;
+
+            if (graphs[part])
+                CU(cuGraphLaunch, graphs[part], streams[part]);
+            else
+                batch_start(&batches[part], 0, streams[part], NULL);
+        }
+        for (int part = 0; part < PARTS; part++) {
+            OK(gpucoll_sync(world.comm, streams[part]));
+            batch_check(&batches[part]);
+        }
+    }
+    for (int part = 0; part < PARTS; part++) {
+        if (graphs[part])
+            CU(cuGraphExecDestroy, graphs[part]);
+        batch_close(&batches[part]);
+    }
+}
+
+/* The destroy waits for a launch, and not for the graph's own end. */
+void graphs_outlive_communicator(enum space space)
+{
+    if (skips_graphs())
+        return;
+
+    struct group group = group_open(NULL);
+    struct batch batch = {.group = &group, .space = space};
+    void *graph;
+
+    OK(gpucoll_comm_prepare(group.comm));
+    graph = capture_one(&batch, (struct call){GPUCOLL_ALLREDUCE, GPUCOLL_INT32, .count = 100});
+    gpu_late_copy(NULL, NULL, 0, group.rank == 0 ? SLOW_US : 0, gpu.stream);
+    CU(cuGraphLaunch, graph, gpu.stream);
+    OK(gpucoll_comm_destroy(group.comm));
+    batch_check(&batch);
+    CU(cuGraphExecDestroy, graph);
+    batch_close(&batch);
+    MPI_Comm_free(&group.mpi);
+}
+
+/* Every rank has captured both calls, and the last launches the other. The graphs outlive the communicator. */
+static void launch_unlike(const struct call calls[2])
+{
+    struct group group = group_open_fragile(GPUCOLL_UNSET);
+    struct batch batches[2] = {{.group = &group, .space = DEVICE}, {.group = &group, .space = DEVICE}};
+    void *graphs[2];
+    gpucoll_status_t status;
+
+    OK(gpucoll_comm_prepare(group.comm));
+    for (int i = 0; i < 2; i++)
+        graphs[i] = capture_one(&batches[i], calls[i]);
+    MPI_Barrier(group.mpi);
+    CU(cuGraphLaunch, graphs[group.rank == group.size - 1], gpu.stream);
+    status = gpucoll_sync(group.comm, gpu.stream);
+    /* Only the receiver of a message can tell. */
+    if (calls->kind != GPUCOLL_SENDRECV || group.rank == 0 || group.rank == group.size - 1)
+        GIVES(GPUCOLL_ERR_MISMATCH, "fragile", status);
+    group_close_broken(&group, GPUCOLL_ERR_MISMATCH);
+    for (int i = 0; i < 2; i++) {
+        CU(cuGraphExecDestroy, graphs[i]);
+        batch_close(&batches[i]);
+    }
+}
+
+void graphs_mismatch(enum space space)
+{
+    static const struct call pairs[][2] = {
+        {{GPUCOLL_ALLREDUCE, GPUCOLL_INT32, .count = 100},
+         {GPUCOLL_ALLREDUCE, GPUCOLL_INT32, GPUCOLL_MAX, .count = 100}},
+        {{GPUCOLL_SENDRECV, GPUCOLL_INT32, .count = 9, .root = 1},
+         {GPUCOLL_SENDRECV, GPUCOLL_FLOAT32, .count = 9, .root = 1}},
+    };
+
+    if (skips_graphs())
+        return;
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        launch_unlike(pairs[i]);
+    run_each(&world, space, 100);
 }

@@ -1,4 +1,5 @@
 /* Sends and receives, and groups of calls. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/suite/suite.h"
@@ -172,6 +173,62 @@ void groups_first_call(enum space space)
         group_close(&group);
         batch_close(&batch);
     }
+}
+
+/* In their first messages ever, rank 0 groups both ends, and the others receive before they send. */
+void groups_unlike(enum space space)
+{
+    struct group group = group_open(NULL);
+    struct batch batch = {.group = &group, .space = space};
+
+    OK(gpucoll_comm_prepare(group.comm));
+    batch_add(&batch, message(GPUCOLL_FLOAT32, 16, 1));
+    batch_load(&batch);
+    if (group.rank == 0) {
+        batch_start(&batch, 0, stream_of(space), NULL);
+    } else {
+        post(&batch, 0, RECV, NULL);
+        post(&batch, 0, SEND, NULL);
+    }
+    OK(gpucoll_sync(group.comm, stream_of(space)));
+    batch_check(&batch);
+    batch_close(&batch);
+    group_close(&group);
+}
+
+/* More messages than the log of them holds, from the host and then from a graph, with no wait in gpucoll. */
+void groups_long_run(enum space space)
+{
+    enum { MESSAGES = 1100, ROUNDS = 32 };
+    const int to = (world.rank + 1) % world.size, from = (world.rank + world.size - 1) % world.size;
+    void *graph = NULL, *executable = NULL;
+
+    if (strcmp(route_of(&world, space), "nccl") != 0 || getenv("GPUCOLL_NCCL_P2P_RANKS")) {
+        skip("only NCCL's messages are logged");
+        return;
+    }
+
+    struct group group = group_open(NULL);
+
+    OK(gpucoll_comm_prepare(group.comm));
+    for (int round = 0; round <= ROUNDS; round++) {
+        if (round == ROUNDS)
+            CU(cuStreamBeginCapture, gpu.stream, CAPTURE_GLOBAL);
+        OK(gpucoll_group_start(group.comm));
+        for (int i = 0; i < MESSAGES; i++)
+            OK(gpucoll_sendrecv(NULL, 0, to, NULL, 0, from, (i + round) % 4, group.comm, gpu.stream, NULL));
+        OK(gpucoll_group_end(group.comm, NULL));
+    }
+    CU(cuStreamEndCapture, gpu.stream, &graph);
+    CU(cuGraphInstantiateWithFlags, &executable, graph, 0);
+    for (int round = 0; round < 2 * ROUNDS; round++)
+        CU(cuGraphLaunch, executable, gpu.stream);
+    CU(cuStreamSynchronize, gpu.stream);
+    OK(gpucoll_sync(group.comm, gpu.stream));
+    CU(cuGraphExecDestroy, executable);
+    CU(cuGraphDestroy, graph);
+    run_each(&group, space, 100);
+    group_close(&group);
 }
 
 /* One bad call drops the whole group. */

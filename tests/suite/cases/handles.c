@@ -86,6 +86,10 @@ void handles_advance_alone(enum space space)
     gpucoll_request_t requests[ALL_KINDS];
     double limit;
 
+    if (!advances_alone(&world, space)) {
+        skip("only the caller's thread may call MPI");
+        return;
+    }
     batch_add_all(&batch, 200 * KIB);
     batch_load(&batch);
     batch_start_all(&batch, stream_of(space), requests);
@@ -128,18 +132,19 @@ static void check_stream_runs_on(gpucoll_stream_t stream)
 /* After gpucoll_comm_prepare(), even the first calls return on rank 0 before any other rank has made them. */
 void handles_never_wait(enum space space)
 {
-    if (may_block(&world, space)) {
-        skip("calls may block here");
+    if (space == DEVICE && variable_is("CUDA_LAUNCH_BLOCKING", "1")) {
+        skip("a launch may wait for the other ranks");
         return;
     }
 
     struct group group = group_open(NULL);
     struct batch batch = {.group = &group, .space = space};
+    const bool by_stream = space == DEVICE && !may_block(&world, space);
     gpucoll_stream_t stream = stream_of(space);
-    gpucoll_request_t requests[DATA_KINDS] = {0};
+    gpucoll_request_t requests[ALL_KINDS] = {0};
     int done = 0;
 
-    batch_add_each(&batch, 100 * KIB);
+    batch_add_all(&batch, 40 * KIB); /* where NCCL has an algorithm for a narrow range */
     OK(gpucoll_comm_prepare(group.comm));
     batch_load(&batch);
     if (group.rank > 0)
@@ -151,10 +156,10 @@ void handles_never_wait(enum space space)
         if (space == DEVICE && !variable_is("CUDA_DEVICE_MAX_CONNECTIONS", "1"))
             check_stream_runs_on(stream);
     }
-    if (space == DEVICE)
+    if (by_stream)
         OK(gpucoll_stream_wait(&requests[0], stream));
     for (int i = 1; i < batch.count; i++)
-        batch_start(&batch, i, stream, space == HOST ? &requests[i] : NULL);
+        batch_start(&batch, i, stream, by_stream ? NULL : &requests[i]);
     if (group.rank == 0)
         let_others_start(&group, "the other ranks are gone");
     for (int i = 0; i < batch.count; i++)
@@ -163,6 +168,24 @@ void handles_never_wait(enum space space)
     batch_check(&batch);
     batch_close(&batch);
     group_close(&group);
+}
+
+/* Only rank 0 waits in gpucoll. The others wait in CUDA, and then in MPI for rank 0. */
+void handles_wait_alone(enum space space)
+{
+    struct batch batch = {.group = &world, .space = space};
+
+    batch_add_all(&batch, KIB);
+    for (int round = 0; round < 3; round++) {
+        batch_load(&batch);
+        batch_start_all(&batch, gpu.stream, NULL);
+        if (world.rank == 0)
+            OK(gpucoll_sync(world.comm, gpu.stream));
+        else
+            CU(cuStreamSynchronize, gpu.stream);
+        batch_check(&batch);
+    }
+    batch_close(&batch);
 }
 
 void handles_outlive_communicator(enum space space)

@@ -78,3 +78,29 @@ void mpi_keeps_apart(enum space space)
     MPI_Wait(&send, MPI_STATUS_IGNORE);
     CHECK(early == previous && late == previous);
 }
+
+/* Rank 0 waits in MPI for a word that rank 1 sends once its requests have ended. The others make blocking calls. */
+void mpi_advances_requests(enum space space)
+{
+    struct batch batch = {.group = &world, .space = space};
+    gpucoll_request_t requests[BATCH_MAX] = {0};
+
+    if (!advances_in_mpi(&world, space)) {
+        skip("this MPI has no way into its progress loop");
+        return;
+    }
+    OK(gpucoll_comm_prepare(world.comm));
+    batch_add_all(&batch, 16);
+    batch_add_all(&batch, 700 * KIB);
+    batch_load(&batch);
+    batch_start_all(&batch, stream_of(space), world.rank < 2 ? requests : NULL);
+    if (world.rank == 0)
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, TAG, world.mpi, MPI_STATUS_IGNORE);
+    for (int i = 0; i < batch.count; i++)
+        OK(gpucoll_wait(&requests[i]));
+    OK(gpucoll_sync(world.comm, stream_of(space)));
+    if (world.rank == 1)
+        MPI_Send(NULL, 0, MPI_BYTE, 0, TAG, world.mpi);
+    batch_check(&batch);
+    batch_close(&batch);
+}

@@ -1,4 +1,4 @@
-/* What the library takes, and when. Only the stand-in driver can tell a process's own device and pinned memory. */
+/* What the library takes, and when. Only the mock driver can tell a process's own device and pinned memory. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -24,6 +24,27 @@ void setup_routes(enum space space)
         printf("# the %s route is %s\n", space == HOST ? "host" : "device", first);
     if (options.routes[space] && strcmp(first, options.routes[space]) != 0)
         GIVE_UP("the route is %s, not %s", first, options.routes[space]);
+    CHECK(!getenv("NCCL_RUNTIME_CONNECT"));
+}
+
+/* What cudaDeviceReset does. The job's end must still return, so this has to be its last case. */
+void setup_device_reset(enum space space)
+{
+    struct group group = group_open(NULL);
+    void *buffer;
+
+    run_each(&world, space, 100);
+    run_each(&group, space, 100);
+    OK(gpucoll_alloc(group.comm, KIB, GPUCOLL_MEMORY_DEVICE, &buffer));
+    OK(gpucoll_barrier(world.comm, GPUCOLL_HOST, NULL));
+    CU(cuDevicePrimaryCtxReset, gpucoll_device(world.comm));
+    group_close(&group);
+
+    /* The context is current and not started, just as the CUDA 11 runtime's cudaSetDevice leaves it. */
+    group = group_open(NULL);
+    gpu_open();
+    run_each(&group, space, 100);
+    group_close(&group);
 }
 
 static void check_own_device(struct place *mine)

@@ -1,0 +1,55 @@
+/* The command line. */
+#ifndef BENCH_CLI_OPTIONS_H
+#define BENCH_CLI_OPTIONS_H
+
+#include <stdio.h>
+
+#include "bench/common/collectives.h"
+
+enum { BENCH_ALL = -1 };
+
+/* Whose time is reported: the values of -a. */
+enum bench_average { BENCH_RANK_0, BENCH_MEAN, BENCH_FASTEST, BENCH_SLOWEST };
+
+enum bench_peer {
+    BENCH_ALLOC,
+    BENCH_MPI,
+    BENCH_NCCL,
+    BENCH_FALLBACK,
+    BENCH_LIMIT,
+    BENCH_UNGROUPED,
+    BENCH_REPRODUCIBLE,
+    BENCH_PEERS
+};
+enum bench_mode { BENCH_FRESH_INPUT, BENCH_BACK_TO_BACK, BENCH_KERNEL_BETWEEN, BENCH_ENQUEUE, BENCH_MODES };
+
+extern const char *const bench_peer_names[BENCH_PEERS];
+extern const char *const bench_mode_names[BENCH_MODES];
+
+struct bench_options {
+    const struct bench_collective *collective;
+    size_t min_bytes, max_bytes, step_bytes;
+    int step_factor;
+    int iterations; /* 0 leaves it to the budget */
+    int warmups, aggregated, checks, blocking, average, graph_launches;
+    int type, op, root;    /* an index or a rank, or BENCH_ALL */
+    unsigned peers, modes; /* a bit for each; 0 for the usual ones */
+    double budget;         /* seconds */
+    const char *json_path;
+    bool host, compare, overlap, help, version;
+};
+
+extern struct bench_options bench_options;
+
+/* Fill bench_options. Returns NULL, or what is wrong and what would be right. */
+const char *bench_options_parse(int argc, char **argv);
+
+void bench_options_help(FILE *to);
+
+/* Name what was asked for in the manner of nccl-tests, and is ignored. */
+void bench_options_warn(FILE *to);
+
+/* The size after this one. The last is the last that is at most max_bytes. */
+size_t bench_next_size(size_t bytes);
+
+#endif

@@ -1,0 +1,16 @@
+/* The kinds of run. Each goes through the sizes for every call of `series`, which gives the type, op and root. */
+#ifndef BENCH_CLI_RUN_MODES_H
+#define BENCH_CLI_RUN_MODES_H
+
+#include "bench/common/collectives.h"
+
+/* The table of nccl-tests. */
+void bench_sweep(const struct bench_call *series, int count);
+
+/* --compare */
+void bench_compare(const struct bench_call *series, int count);
+
+/* --overlap */
+void bench_overlap(const struct bench_call *series, int count);
+
+#endif

@@ -1,0 +1,44 @@
+/* The ranks of this run, what they print, and how they stop. */
+#ifndef BENCH_COMMON_JOB_H
+#define BENCH_COMMON_JOB_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "gpucoll_mpi.h"
+
+#define BENCH_LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define BENCH_PRINTF(text, first) __attribute__((format(printf, text, first)))
+
+enum { BENCH_EXIT_FAILURE = 1, BENCH_EXIT_USAGE = 2 };
+
+struct bench_job {
+    int rank, ranks;
+    MPI_Comm node; /* the ranks on this machine */
+    gpucoll_comm_t comm;
+    gpucoll_stream_t stream; /* GPUCOLL_HOST, unless on_gpu */
+    bool on_gpu;
+    uint64_t wrong; /* elements that gpucoll has got wrong so far, on all ranks */
+};
+
+extern struct bench_job bench_job;
+
+/* printf on rank 0, and nothing on the others. */
+BENCH_PRINTF(1, 2) void bench_print(const char *format, ...);
+
+/* Print the message and abort the job. For what one rank may meet alone. */
+BENCH_PRINTF(1, 2) _Noreturn void bench_fail(const char *format, ...);
+
+/* Collective. Unless `ok` holds on every rank, the first that failed prints its message and all exit in good order. */
+BENCH_PRINTF(2, 3) void bench_require(bool ok, const char *format, ...);
+
+/* Collective. Whether `ok` holds on every rank. */
+bool bench_all(bool ok);
+
+/* Fail unless a call of gpucoll succeeded. */
+void bench_check(gpucoll_status_t status);
+
+/* calloc that fails instead of returning NULL. */
+void *bench_calloc(size_t count, size_t size);
+
+#endif

@@ -1,0 +1,194 @@
+#include "bench/implementations/calls.h"
+
+#include <stdlib.h>
+
+#include "bench/common/job.h"
+#include "bench/implementations/nccl.h"
+
+/* The arrays of the uneven collectives, whose blocks are equal here. They change only with the count. */
+static struct {
+    size_t *counts;
+    int *mpi_counts, *mpi_offsets;
+} blocks;
+
+static void list_blocks(size_t count)
+{
+    size_t ranks = (size_t)bench_job.ranks;
+    if (blocks.counts && blocks.counts[0] == count)
+        return;
+    if (!blocks.counts) {
+        blocks.counts = bench_calloc(ranks, sizeof(size_t));
+        blocks.mpi_counts = bench_calloc(2 * ranks, sizeof(int));
+        blocks.mpi_offsets = blocks.mpi_counts + ranks;
+    }
+    for (size_t rank = 0; rank < ranks; rank++) {
+        blocks.counts[rank] = count;
+        blocks.mpi_counts[rank] = (int)count;
+        blocks.mpi_offsets[rank] = (int)(rank * count);
+    }
+}
+
+void bench_calls_close(void)
+{
+    free(blocks.counts);
+    free(blocks.mpi_counts);
+}
+
+gpucoll_status_t bench_call_gpucoll(const struct bench_call *c, gpucoll_comm_t comm, gpucoll_request_t *request)
+{
+    gpucoll_stream_t stream = bench_job.stream;
+    gpucoll_type_t type = c->type->id;
+    gpucoll_op_t op = c->op ? c->op->id : GPUCOLL_SUM;
+    list_blocks(c->count);
+    const size_t *counts = blocks.counts;
+    switch (c->collective->id) {
+    case GPUCOLL_ALLREDUCE:
+        return gpucoll_allreduce(c->send, c->recv, c->count, type, op, comm, stream, request);
+    case GPUCOLL_REDUCE_SCATTER:
+        return gpucoll_reduce_scatter(c->send, c->recv, c->count, type, op, comm, stream, request);
+    case GPUCOLL_ALLGATHER:
+        return gpucoll_allgather(c->send, c->recv, c->count, type, comm, stream, request);
+    case GPUCOLL_BROADCAST:
+        return gpucoll_broadcast(c->send, c->recv, c->count, type, c->root, comm, stream, request);
+    case GPUCOLL_REDUCE:
+        return gpucoll_reduce(c->send, c->recv, c->count, type, op, c->root, comm, stream, request);
+    case GPUCOLL_GATHER:
+        return gpucoll_gather(c->send, c->recv, c->count, type, c->root, comm, stream, request);
+    case GPUCOLL_SCATTER:
+        return gpucoll_scatter(c->send, c->recv, c->count, type, c->root, comm, stream, request);
+    case GPUCOLL_ALLTOALL:
+        return gpucoll_alltoall(c->send, c->recv, c->count, type, comm, stream, request);
+    case GPUCOLL_SCAN:
+        return gpucoll_scan(c->send, c->recv, c->count, type, op, comm, stream, request);
+    case GPUCOLL_EXSCAN:
+        return gpucoll_exscan(c->send, c->recv, c->count, type, op, comm, stream, request);
+    case GPUCOLL_ALLGATHERV:
+        return gpucoll_allgatherv(c->send, c->recv, counts, NULL, type, comm, stream, request);
+    case GPUCOLL_REDUCE_SCATTERV:
+        return gpucoll_reduce_scatterv(c->send, c->recv, counts, NULL, type, op, comm, stream, request);
+    case GPUCOLL_GATHERV:
+        return gpucoll_gatherv(c->send, c->count, c->recv, counts, NULL, type, c->root, comm, stream, request);
+    case GPUCOLL_SCATTERV:
+        return gpucoll_scatterv(c->send, counts, NULL, c->recv, c->count, type, c->root, comm, stream, request);
+    case GPUCOLL_ALLTOALLV:
+        return gpucoll_alltoallv(c->send, counts, NULL, c->recv, counts, NULL, type, comm, stream, request);
+    case GPUCOLL_SENDRECV:
+        return gpucoll_sendrecv(c->send, c->count, bench_neighbour(1), c->recv, c->count, bench_neighbour(-1), type,
+                                comm, stream, request);
+    default:
+        return gpucoll_barrier(comm, stream, request);
+    }
+}
+
+void bench_call_mpi(const struct bench_call *c)
+{
+    MPI_Comm world = MPI_COMM_WORLD;
+    MPI_Datatype type = c->type->mpi;
+    MPI_Op op = c->op ? c->op->mpi : MPI_OP_NULL;
+    int count = (int)c->count;
+    list_blocks(c->count);
+    const int *counts = blocks.mpi_counts;
+    const int *offsets = blocks.mpi_offsets;
+    switch (c->collective->id) {
+    case GPUCOLL_ALLREDUCE:
+        MPI_Allreduce(c->send, c->recv, count, type, op, world);
+        break;
+    case GPUCOLL_REDUCE_SCATTER:
+        MPI_Reduce_scatter_block(c->send, c->recv, count, type, op, world);
+        break;
+    case GPUCOLL_ALLGATHER:
+        MPI_Allgather(c->send, count, type, c->recv, count, type, world);
+        break;
+    case GPUCOLL_BROADCAST:
+        MPI_Bcast(c->recv, count, type, c->root, world);
+        break;
+    case GPUCOLL_REDUCE:
+        MPI_Reduce(c->send, c->recv, count, type, op, c->root, world);
+        break;
+    case GPUCOLL_GATHER:
+        MPI_Gather(c->send, count, type, c->recv, count, type, c->root, world);
+        break;
+    case GPUCOLL_SCATTER:
+        MPI_Scatter(c->send, count, type, c->recv, count, type, c->root, world);
+        break;
+    case GPUCOLL_ALLTOALL:
+        MPI_Alltoall(c->send, count, type, c->recv, count, type, world);
+        break;
+    case GPUCOLL_SCAN:
+        MPI_Scan(c->send, c->recv, count, type, op, world);
+        break;
+    case GPUCOLL_EXSCAN:
+        MPI_Exscan(c->send, c->recv, count, type, op, world);
+        break;
+    case GPUCOLL_ALLGATHERV:
+        MPI_Allgatherv(c->send, count, type, c->recv, counts, offsets, type, world);
+        break;
+    case GPUCOLL_REDUCE_SCATTERV:
+        MPI_Reduce_scatter(c->send, c->recv, counts, type, op, world);
+        break;
+    case GPUCOLL_GATHERV:
+        MPI_Gatherv(c->send, count, type, c->recv, counts, offsets, type, c->root, world);
+        break;
+    case GPUCOLL_SCATTERV:
+        MPI_Scatterv(c->send, counts, offsets, type, c->recv, count, type, c->root, world);
+        break;
+    case GPUCOLL_ALLTOALLV:
+        MPI_Alltoallv(c->send, counts, offsets, type, c->recv, counts, offsets, type, world);
+        break;
+    case GPUCOLL_SENDRECV:
+        MPI_Sendrecv(c->send, count, type, bench_neighbour(1), 0, c->recv, count, type, bench_neighbour(-1), 0, world,
+                     MPI_STATUS_IGNORE);
+        break;
+    default:
+        MPI_Barrier(world);
+    }
+}
+
+static bool sends_to(const struct bench_call *c, int from, int to)
+{
+    if (c->collective->source == BENCH_FROM_NEIGHBOUR)
+        return to == (from + 1) % bench_job.ranks;
+    return bench_has_input(c, from) && bench_has_output(c, to);
+}
+
+/* As NCCL's users build what it lacks. */
+static int nccl_messages(const struct bench_call *c)
+{
+    size_t block = c->count * c->type->size;
+    int result = bench_nccl.GroupStart();
+    for (int peer = 0; result == 0 && peer < bench_job.ranks; peer++) {
+        const char *send = c->send + (c->collective->sends_blocks ? (size_t)peer * block : 0);
+        char *recv = c->recv + (c->collective->receives_blocks ? (size_t)peer * block : 0);
+        if (sends_to(c, bench_job.rank, peer))
+            result = bench_nccl.Send(send, c->count, c->type->nccl, peer, bench_nccl.comm, bench_job.stream);
+        if (result == 0 && sends_to(c, peer, bench_job.rank))
+            result = bench_nccl.Recv(recv, c->count, c->type->nccl, peer, bench_nccl.comm, bench_job.stream);
+    }
+    int ended = bench_nccl.GroupEnd();
+    return result ? result : ended;
+}
+
+int bench_call_nccl(const struct bench_call *c)
+{
+    struct ncclComm *comm = bench_nccl.comm;
+    gpucoll_stream_t stream = bench_job.stream;
+    int type = c->type->nccl;
+    int op = (c->op ? c->op : &bench_ops[0])->nccl;
+    switch (c->collective->id) {
+    case GPUCOLL_ALLREDUCE:
+        return bench_nccl.AllReduce(c->send, c->recv, c->count, type, op, comm, stream);
+    case GPUCOLL_REDUCE_SCATTER:
+    case GPUCOLL_REDUCE_SCATTERV:
+        return bench_nccl.ReduceScatter(c->send, c->recv, c->count, type, op, comm, stream);
+    case GPUCOLL_ALLGATHER:
+        return bench_nccl.AllGather(c->send, c->recv, c->count, type, comm, stream);
+    case GPUCOLL_BROADCAST:
+        return bench_nccl.Broadcast(c->send, c->recv, c->count, type, c->root, comm, stream);
+    case GPUCOLL_REDUCE:
+        return bench_nccl.Reduce(c->send, c->recv, c->count, type, op, c->root, comm, stream);
+    case GPUCOLL_BARRIER: /* NCCL has none, and its users reduce one element instead */
+        return bench_nccl.AllReduce(c->recv, c->recv, 1, type, op, comm, stream);
+    default:
+        return nccl_messages(c);
+    }
+}

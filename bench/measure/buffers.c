@@ -1,0 +1,191 @@
+#include "bench/measure/buffers.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "bench/common/gpu.h"
+#include "bench/common/job.h"
+#include "bench/measure/pattern.h"
+
+enum {
+    PAGE = 4096,
+    PERIOD_BYTES = BENCH_MAX_PERIOD * sizeof(uint64_t),
+    WINDOW_BYTES = 4 << 20, /* device memory is checked in pieces that stay in the processor's cache */
+};
+
+static size_t capacity;
+static size_t host_bytes;
+static char *pairs[BENCH_MEMORY_KINDS][2];
+static char *window; /* pinned */
+
+static struct bench_pattern pattern;
+static char input[PERIOD_BYTES];
+
+/* Linux grants more than it has, and would end some process only when the pages are touched. */
+static void require_host_memory(size_t bytes)
+{
+    int neighbours = 1;
+    MPI_Comm_size(bench_job.node, &neighbours);
+    host_bytes += bytes;
+    double needed = (double)host_bytes * neighbours;
+    double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    bench_require(needed < installed, "the buffers need %.1f GiB on this host, which has %.1f GiB. Use a smaller -e.",
+                  needed / (1 << 30), installed / (1 << 30));
+}
+
+static char *allocate(enum bench_memory memory, size_t bytes)
+{
+    void *buffer = NULL;
+    if (memory == BENCH_ALLOCATED) {
+        gpucoll_memory_t where = bench_job.on_gpu ? GPUCOLL_MEMORY_DEVICE : GPUCOLL_MEMORY_HOST;
+        gpucoll_status_t status = gpucoll_alloc(bench_job.comm, bytes, where, &buffer);
+        bench_require(status == GPUCOLL_OK, "%s\nOr use a smaller -e.", gpucoll_last_error());
+    } else if (memory == BENCH_PINNED) {
+        buffer = bench_gpu_alloc_pinned(bytes);
+    } else {
+        buffer = bench_job.on_gpu ? bench_gpu_alloc(bytes) : aligned_alloc(PAGE, bytes);
+    }
+    bench_require(buffer != NULL, "there is no memory for a buffer of %zu bytes. Use a smaller -e.", bytes);
+    return buffer;
+}
+
+static void release(enum bench_memory memory, char *buffer)
+{
+    if (!buffer)
+        return;
+    if (memory == BENCH_ALLOCATED)
+        bench_check(gpucoll_free(bench_job.comm, buffer));
+    else if (memory == BENCH_PINNED)
+        bench_gpu_free_pinned(buffer);
+    else if (bench_job.on_gpu)
+        bench_gpu_free(buffer);
+    else
+        free(buffer);
+}
+
+void bench_buffers_open(size_t bytes)
+{
+    capacity = roundup(MAX(bytes, 1), PAGE);
+    if (bench_job.on_gpu)
+        window = allocate(BENCH_PINNED, WINDOW_BYTES);
+}
+
+void bench_buffers_close(void)
+{
+    for (int memory = 0; memory < BENCH_MEMORY_KINDS; memory++)
+        for (int i = 0; i < 2; i++)
+            release(memory, pairs[memory][i]);
+    release(BENCH_PINNED, window);
+}
+
+char *const *bench_buffers(enum bench_memory memory)
+{
+    if (pairs[memory][0])
+        return pairs[memory];
+    bool on_host = memory == BENCH_PINNED || !bench_job.on_gpu;
+    if (on_host)
+        require_host_memory(2 * capacity);
+    for (int i = 0; i < 2; i++) {
+        pairs[memory][i] = allocate(memory, capacity);
+        if (on_host)
+            memset(pairs[memory][i], 1, capacity); /* no timed call should meet a page fault */
+    }
+    return pairs[memory];
+}
+
+/* Fill `bytes` with copies of one period. */
+static void repeat(char *to, size_t bytes, const char *period)
+{
+    size_t stride = pattern.period * pattern.type->size;
+    if (!bench_job.on_gpu) {
+        for (size_t at = 0; at < bytes; at += stride)
+            memcpy(to + at, period, MIN(stride, bytes - at));
+        return;
+    }
+    memcpy(window, period, stride);
+    bench_gpu_copy(to, window, MIN(stride, bytes));
+    for (size_t done = stride; done < bytes; done *= 2)
+        bench_gpu_copy(to + done, to, MIN(done, bytes - done));
+    bench_gpu_wait();
+}
+
+void bench_inputs_change(const struct bench_call *call)
+{
+    pattern = (struct bench_pattern){call->type, call->op, bench_job.ranks, pattern.seed + 1,
+                                     .period = bench_pattern_period(call->count)};
+    if (call->collective->source > BENCH_FROM_ALL)
+        pattern.left_out = bench_job.ranks - bench_job.rank - (call->collective->source == BENCH_FROM_THIS_AND_EARLIER);
+    size_t count = bench_send_bytes(call) / call->type->size;
+    bench_pattern_input(&pattern, bench_job.rank, 0, MIN(count, pattern.period), input);
+}
+
+void bench_inputs_write(const struct bench_call *call)
+{
+    repeat(call->send, bench_send_bytes(call), input);
+}
+
+static int output_blocks(const struct bench_call *call)
+{
+    return !bench_has_output(call, bench_job.rank) ? 0 : call->collective->receives_blocks ? bench_job.ranks : 1;
+}
+
+static int source_of(const struct bench_call *call, int block)
+{
+    if (call->collective->source == BENCH_FROM_NEIGHBOUR)
+        return bench_neighbour(-1);
+    return call->collective->source == BENCH_FROM_ROOT ? call->root : block;
+}
+
+/* Write the first period of what one block of the output should be, and return its bytes. */
+static size_t expect(const struct bench_call *call, int block, char *period)
+{
+    size_t first = call->collective->sends_blocks ? (size_t)bench_job.rank * call->count : 0;
+    size_t count = MIN(call->count, pattern.period);
+    if (bench_reduces(call->collective))
+        bench_pattern_result(&pattern, first, count, period);
+    else
+        bench_pattern_input(&pattern, source_of(call, block), first, count, period);
+    return count * call->type->size;
+}
+
+void bench_outputs_poison(const struct bench_call *call)
+{
+    size_t bytes = call->count * call->type->size;
+    char period[PERIOD_BYTES] = {0};
+    for (int block = 0; block < output_blocks(call); block++) {
+        size_t known = expect(call, block, period);
+        for (size_t i = 0; i < known; i++)
+            period[i] = (char)~period[i];
+        repeat(call->recv + (size_t)block * bytes, bytes, period);
+    }
+}
+
+static uint64_t wrong_on_gpu(const char *output, const char *period, size_t count)
+{
+    size_t size = pattern.type->size;
+    size_t step = WINDOW_BYTES / size / pattern.period * pattern.period;
+    uint64_t wrong = 0;
+    for (size_t at = 0; at < count; at += step) {
+        size_t part = MIN(step, count - at);
+        bench_gpu_copy(window, output + at * size, part * size);
+        bench_gpu_wait();
+        wrong += bench_pattern_wrong(&pattern, window, period, part);
+    }
+    return wrong;
+}
+
+uint64_t bench_outputs_wrong(const struct bench_call *call)
+{
+    char period[PERIOD_BYTES];
+    uint64_t wrong = 0;
+    for (int block = 0; block < output_blocks(call); block++) {
+        const char *output = call->recv + (size_t)block * call->count * call->type->size;
+        expect(call, block, period);
+        wrong += bench_job.on_gpu ? wrong_on_gpu(output, period, call->count)
+                                  : bench_pattern_wrong(&pattern, output, period, call->count);
+    }
+    MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
+    return wrong;
+}

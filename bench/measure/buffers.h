@@ -1,0 +1,35 @@
+/* The buffers of a run, on the host or the GPU: making them, writing inputs, and checking outputs. */
+#ifndef BENCH_MEASURE_BUFFERS_H
+#define BENCH_MEASURE_BUFFERS_H
+
+#include <stdint.h>
+
+#include "bench/common/collectives.h"
+
+enum bench_memory {
+    BENCH_ORDINARY,  /* from the C library or the CUDA driver */
+    BENCH_ALLOCATED, /* from gpucoll_alloc() */
+    BENCH_PINNED,
+    BENCH_MEMORY_KINDS
+};
+
+/* Collective. Set the size of every buffer; none is made until it is asked for. */
+void bench_buffers_open(size_t bytes);
+void bench_buffers_close(void);
+
+/* The two buffers of one kind. Collective the first time. */
+char *const *bench_buffers(enum bench_memory memory);
+
+/* Turn to new input values for calls of this shape. All ranks do so equally often. */
+void bench_inputs_change(const struct bench_call *call);
+
+/* Write the current values to the call's input. */
+void bench_inputs_write(const struct bench_call *call);
+
+/* Make every element of the output wrong. In place, this comes before writing the input. */
+void bench_outputs_poison(const struct bench_call *call);
+
+/* Collective. The wrong elements in the outputs of all ranks. */
+uint64_t bench_outputs_wrong(const struct bench_call *call);
+
+#endif

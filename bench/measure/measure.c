@@ -1,0 +1,169 @@
+#include "bench/measure/measure.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "bench/common/gpu.h"
+#include "bench/common/job.h"
+#include "bench/measure/clock.h"
+
+/* All implementations wait in the same way. */
+static void wait_for_stream(void)
+{
+    if (bench_job.on_gpu)
+        bench_gpu_wait();
+}
+
+/* The stream of a call that faulted runs on, so only gpucoll can tell. */
+static void finish(void)
+{
+    bench_check(gpucoll_sync(bench_job.comm, bench_job.stream));
+}
+
+static void iterate(const struct bench_measurement *measurement, int calls)
+{
+    bool grouped = calls > 1 && measurement->implementation->group;
+    if (grouped)
+        measurement->implementation->group(true);
+    for (int i = 0; i < calls; i++)
+        measurement->implementation->call(&measurement->call);
+    if (grouped)
+        measurement->implementation->group(false);
+}
+
+static void make_calls(const struct bench_measurement *measurement, int iterations, int calls_in_each)
+{
+    for (int i = 0; i < iterations; i++) {
+        if (measurement->mode == BENCH_KERNEL_BETWEEN)
+            bench_gpu_delay(0);
+        iterate(measurement, calls_in_each);
+        if (bench_options.blocking)
+            wait_for_stream();
+        if (bench_options.blocking == 1)
+            bench_barrier();
+    }
+}
+
+static struct CUgraphExec_st *capture(const struct bench_measurement *measurement, int iterations, int calls_in_each)
+{
+    bench_graph_begin();
+    make_calls(measurement, iterations, calls_in_each);
+    return bench_graph_end();
+}
+
+void bench_measurement_open(struct bench_measurement *measurement, const struct bench_implementation *implementation,
+                            const struct bench_call *call, enum bench_mode mode)
+{
+    *measurement =
+        (struct bench_measurement){.implementation = implementation, .call = *call, .mode = mode, .calls = 1};
+    bench_call_place(&measurement->call, bench_buffers(implementation->memory));
+    bench_inputs_change(&measurement->call);
+    bench_inputs_write(&measurement->call);
+    make_calls(measurement, bench_options.warmups, bench_options.aggregated);
+    finish();
+}
+
+void bench_measurement_close(struct bench_measurement *measurement)
+{
+    if (measurement->graph)
+        bench_graph_destroy(measurement->graph);
+    measurement->graph = NULL;
+}
+
+void bench_measurement_resize(struct bench_measurement *measurement, int calls)
+{
+    bench_measurement_close(measurement);
+    measurement->calls = calls;
+    if (bench_options.graph_launches == 0)
+        return;
+    measurement->graph = capture(measurement, calls, bench_options.aggregated);
+    bench_graph_launch(measurement->graph); /* the first launch also uploads it */
+    finish();
+}
+
+int bench_measurement_samples(const struct bench_measurement *measurement)
+{
+    return measurement->mode == BENCH_FRESH_INPUT || measurement->mode == BENCH_ENQUEUE ? measurement->calls : 1;
+}
+
+static double time_whole_run(const struct bench_measurement *measurement)
+{
+    int launches = measurement->graph ? bench_options.graph_launches : 0;
+    bench_inputs_write(&measurement->call);
+    int64_t start = bench_start();
+    if (!measurement->graph)
+        make_calls(measurement, measurement->calls, bench_options.aggregated);
+    for (int i = 0; i < launches; i++)
+        bench_graph_launch(measurement->graph);
+    wait_for_stream();
+    return bench_since(start) / measurement->calls / bench_options.aggregated / MAX(launches, 1);
+}
+
+static double time_one_call(const struct bench_measurement *measurement)
+{
+    if (measurement->mode == BENCH_FRESH_INPUT)
+        bench_inputs_write(&measurement->call);
+    int64_t start = bench_start();
+    iterate(measurement, bench_options.aggregated);
+    if (measurement->mode == BENCH_FRESH_INPUT)
+        wait_for_stream();
+    double time = bench_since(start) / bench_options.aggregated;
+    wait_for_stream();
+    bench_barrier(); /* or an early rank's next input would take memory bandwidth from a late rank's call */
+    return time;
+}
+
+static void combine_ranks(double *times, int count)
+{
+    if (bench_options.average == BENCH_RANK_0) {
+        MPI_Bcast(times, count, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+    } else if (bench_options.average == BENCH_MEAN) {
+        for (int i = 0; i < count; i++)
+            times[i] /= bench_job.ranks;
+        MPI_Allreduce(MPI_IN_PLACE, times, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    } else {
+        MPI_Op op = bench_options.average == BENCH_FASTEST ? MPI_MIN : MPI_MAX;
+        MPI_Allreduce(MPI_IN_PLACE, times, count, MPI_DOUBLE, op, MPI_COMM_WORLD);
+    }
+}
+
+void bench_measurement_run(const struct bench_measurement *measurement, double *times)
+{
+    int count = bench_measurement_samples(measurement);
+    if (measurement->mode == BENCH_FRESH_INPUT || measurement->mode == BENCH_ENQUEUE) {
+        for (int i = 0; i < count; i++)
+            times[i] = time_one_call(measurement);
+    } else {
+        times[0] = time_whole_run(measurement);
+    }
+    finish();
+    combine_ranks(times, count);
+}
+
+double bench_measurement_check(const struct bench_measurement *measurement)
+{
+    if (bench_options.checks == 0 || measurement->implementation->owner == BENCH_NO_RESULT)
+        return NAN;
+    /* A graph may go wrong only in its second call or launch. In place, a second call changes the result. */
+    int calls = measurement->call.in_place ? 1 : bench_options.aggregated;
+    struct CUgraphExec_st *graph =
+        bench_options.graph_launches ? capture(measurement, measurement->call.in_place ? 1 : 2, calls) : NULL;
+    int checks = bench_options.checks + (graph ? 2 : 0);
+    uint64_t wrong = 0;
+    for (int i = 0; i < checks && wrong == 0; i++) {
+        bench_inputs_change(&measurement->call);
+        bench_outputs_poison(&measurement->call);
+        bench_inputs_write(&measurement->call);
+        if (graph)
+            bench_graph_launch(graph);
+        else
+            make_calls(measurement, 1, calls);
+        finish();
+        wrong = bench_outputs_wrong(&measurement->call);
+    }
+    if (graph)
+        bench_graph_destroy(graph);
+    if (measurement->implementation->owner <= BENCH_VARIANT)
+        bench_job.wrong += wrong;
+    return (double)wrong;
+}

@@ -1,0 +1,20 @@
+/* What all kinds of run print before and after their results, in text and in JSON. */
+#ifndef BENCH_REPORT_H
+#define BENCH_REPORT_H
+
+#include "bench/common/collectives.h"
+
+/* Collective. The options, the libraries and the devices. */
+void bench_report_header(int argc, char **argv);
+
+/* The JSON keys that say which call a result is of. */
+void bench_report_call(const struct bench_call *call);
+
+void bench_report_wrong(void);
+
+/* The route that gpucoll takes, or NULL with the reason in gpucoll_last_error(). */
+const char *bench_route(const struct bench_call *call);
+
+const char *bench_op_name(const struct bench_call *call);
+
+#endif

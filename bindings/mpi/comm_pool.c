@@ -1,0 +1,248 @@
+#include "bindings/mpi/comm_pool.h"
+
+#include <fenv.h>
+#include <gpucoll_handles.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bindings/mpi/creation.h"
+#include "bindings/mpi/cuda.h"
+#include "bindings/mpi/report.h"
+
+/* Each holds shared memory, and some of the communicators that MPI has, of which MPICH has about 2,000. */
+enum { POOL_MAX = 32 };
+
+static struct {
+    pthread_mutex_t lock;
+    struct gm_pool_entry *first; /* in order of id, which is one order for all ranks, whichever thread made what */
+    int count;
+    int64_t ids_offered;
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void warn_once(MPI_Comm comm, const char *consequence)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    int rank;
+
+    PMPI_Comm_rank(comm, &rank);
+    if (rank == 0 && !atomic_flag_test_and_set(&warned))
+        gm_log(GM_LOG_WARN, "%s: %s", consequence, gpucoll_last_error());
+}
+
+/* Our own arithmetic must neither meet the program's traps nor set its flags, and new threads inherit both. */
+static fenv_t hold_float_state(void)
+{
+    fenv_t programs;
+
+    fegetenv(&programs);
+    fesetenv(FE_DFL_ENV);
+    return programs;
+}
+
+/* NULL on all ranks or on none. */
+static gpucoll_comm_t open_gpucoll(struct gm_pool_entry *entry, MPI_Comm comm, int device, const char *consequence)
+{
+    gpucoll_config_t config = GPUCOLL_CONFIG_INIT;
+    char name[MPI_MAX_OBJECT_NAME] = "";
+    gpucoll_comm_t made = NULL;
+    MPI_Comm bare;
+    int length = 0, ranks = 0;
+
+    /* gpucoll duplicates what it is given, which would run the callbacks of the program's attributes. */
+    if (PMPI_Comm_split(comm, 0, 0, &bare) != MPI_SUCCESS)
+        return NULL;
+    PMPI_Comm_set_errhandler(bare, MPI_ERRORS_RETURN);
+    PMPI_Comm_get_name(comm, name, &length);
+    PMPI_Comm_set_name(bare, comm == MPI_COMM_WORLD ? name : "one of the program's");
+    PMPI_Comm_size(comm, &ranks);
+    config.device = device;
+    /* A call may be served on the GPUs at one time and on the host at another. `shm` has no other order. */
+    if (device != GPUCOLL_DEVICE_NONE && ranks > 2)
+        config.reproducible = 1;
+    if (gpucoll_comm_from_mpi(bare, &config, &made) != GPUCOLL_OK)
+        warn_once(comm, consequence);
+    PMPI_Comm_free(&bare);
+    if (!made)
+        return NULL;
+    gpucoll_comm_set_label(made, gm_label_print, &entry->label);
+    gpucoll_comm_use_mpi_arithmetic(made);
+    if (gpucoll_comm_prepare(made) == GPUCOLL_OK)
+        return made;
+    warn_once(comm, consequence);
+    gpucoll_comm_destroy(made);
+    return NULL;
+}
+
+/* NULL if there is none. */
+static const char *route_of(gpucoll_comm_t comm, gpucoll_collective_t collective, gpucoll_stream_t stream)
+{
+    const char *route = NULL;
+
+    gpucoll_comm_route(comm, collective, GPUCOLL_UINT8, GPUCOLL_SUM, stream, &route);
+    return route;
+}
+
+/* Any other route goes through MPI anyway. */
+static void open_host(struct gm_pool_entry *entry, MPI_Comm comm)
+{
+    const fenv_t programs = hold_float_state();
+    gpucoll_comm_t host = open_gpucoll(entry, comm, GPUCOLL_DEVICE_NONE, "leaving the collectives to MPI");
+    const char *route = host ? route_of(host, GPUCOLL_BARRIER, GPUCOLL_HOST) : NULL;
+
+    if (route && strcmp(route, "shm") == 0)
+        entry->host = host;
+    else if (host)
+        gpucoll_comm_destroy(host);
+    fesetenv(&programs);
+}
+
+static struct gm_pool_entry *claim_idle(MPI_Group group)
+{
+    struct gm_pool_entry *entry;
+    int likeness = MPI_UNEQUAL;
+
+    pthread_mutex_lock(&pool.lock);
+    for (entry = pool.first; entry; entry = entry->next) {
+        if (!entry->busy && PMPI_Group_compare(entry->group, group, &likeness) == MPI_SUCCESS &&
+            likeness == MPI_IDENT) {
+            entry->busy = true;
+            break;
+        }
+    }
+    pthread_mutex_unlock(&pool.lock);
+    return entry;
+}
+
+/* A number that no rank has offered before, or INT64_MAX if there is no room for another pool entry. */
+static int64_t offer_id(void)
+{
+    int64_t id;
+    int rank;
+
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    pthread_mutex_lock(&pool.lock);
+    id = pool.count < POOL_MAX ? ++pool.ids_offered << 32 | rank : INT64_MAX;
+    pthread_mutex_unlock(&pool.lock);
+    return id;
+}
+
+static void insert(struct gm_pool_entry *entry)
+{
+    struct gm_pool_entry **link = &pool.first;
+
+    pthread_mutex_lock(&pool.lock);
+    while (*link && (*link)->id < entry->id)
+        link = &(*link)->next;
+    entry->next = *link;
+    *link = entry;
+    pool.count++;
+    pthread_mutex_unlock(&pool.lock);
+}
+
+static struct gm_pool_entry *allocate(MPI_Comm comm)
+{
+    struct gm_pool_entry *entry;
+    size_t ranks;
+    int size = 0;
+
+    PMPI_Comm_size(comm, &size);
+    ranks = (size_t)size;
+    entry = calloc(1, sizeof *entry + 4 * ranks * sizeof *entry->table_space);
+    if (entry) {
+        entry->sent = (struct gm_table){entry->table_space, entry->table_space + ranks};
+        entry->received = (struct gm_table){entry->table_space + 2 * ranks, entry->table_space + 3 * ranks};
+    }
+    return entry;
+}
+
+bool gm_pool_acquire(MPI_Comm comm, const struct gm_label *label, struct gm_pool_entry **entry)
+{
+    struct gm_pool_entry *idle, *fresh = allocate(comm);
+    struct {
+        int64_t idle, minus_idle, fresh;
+    } most;
+    MPI_Group group;
+    bool exchanged, reused, wants_fresh;
+
+    PMPI_Comm_group(comm, &group);
+    idle = claim_idle(group);
+    most.idle = idle ? idle->id : 0;
+    most.minus_idle = -most.idle;
+    most.fresh = fresh ? offer_id() : INT64_MAX;
+    exchanged = PMPI_Allreduce(MPI_IN_PLACE, &most, 3, MPI_INT64_T, MPI_MAX, comm) == MPI_SUCCESS;
+    reused = exchanged && idle && most.idle == -most.minus_idle;
+    if (idle && !reused)
+        gm_pool_release(idle);
+    wants_fresh = exchanged && !reused && fresh && most.fresh != INT64_MAX;
+    if (!wants_fresh || !gm_creation_begin(comm)) {
+        PMPI_Group_free(&group);
+        free(fresh);
+        *entry = reused ? idle : NULL;
+        return !wants_fresh;
+    }
+    gm_label_share(&fresh->label, label);
+    open_host(fresh, comm);
+    gm_creation_end();
+    fresh->id = most.fresh;
+    fresh->group = group;
+    fresh->busy = true;
+    insert(fresh);
+    *entry = fresh;
+    return true;
+}
+
+void gm_pool_release(struct gm_pool_entry *entry)
+{
+    pthread_mutex_lock(&pool.lock);
+    entry->busy = false;
+    pthread_mutex_unlock(&pool.lock);
+}
+
+static void close_device(struct gm_pool_entry *entry)
+{
+    if (entry->device)
+        gpucoll_comm_destroy(entry->device);
+    if (entry->stream)
+        gm_cuda_stream_destroy(entry->stream);
+    entry->device = NULL;
+    entry->stream = NULL;
+}
+
+void gm_pool_open_device(struct gm_pool_entry *entry, MPI_Comm comm, int device)
+{
+    enum { USABLE, REDUCES, FACTS };
+    int facts[FACTS];
+    fenv_t programs;
+
+    if (!gm_creation_begin(comm))
+        return;
+    programs = hold_float_state();
+    entry->device_tried = true;
+    entry->stream = gm_cuda_stream_create();
+    entry->device = open_gpucoll(entry, comm, device, "copying the device buffers of MPI calls through the host");
+    facts[USABLE] = entry->stream && entry->device && route_of(entry->device, GPUCOLL_BARRIER, entry->stream);
+    facts[REDUCES] = facts[USABLE] && route_of(entry->device, GPUCOLL_SCAN, entry->stream);
+    if (PMPI_Allreduce(MPI_IN_PLACE, facts, FACTS, MPI_INT, MPI_LAND, comm) != MPI_SUCCESS || !facts[USABLE])
+        close_device(entry);
+    entry->device_reduces = facts[REDUCES];
+    fesetenv(&programs);
+    gm_creation_end();
+}
+
+void gm_pool_destroy(void)
+{
+    const fenv_t programs = hold_float_state();
+
+    for (struct gm_pool_entry *entry = pool.first; entry; entry = entry->next)
+        gm_label_share(&entry->label, &(struct gm_label){.kind = GM_KINDS});
+    for (struct gm_pool_entry *entry; (entry = pool.first) != NULL; free(entry)) {
+        pool.first = entry->next;
+        close_device(entry);
+        if (entry->host)
+            gpucoll_comm_destroy(entry->host);
+        PMPI_Group_free(&entry->group);
+    }
+    fesetenv(&programs);
+}

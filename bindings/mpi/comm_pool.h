@@ -1,0 +1,49 @@
+/*
+ * A pool of gpucoll communicators. Each entry serves one group of ranks.
+ *
+ * MPI lets a program free communicators in a different order on each rank, whereas gpucoll_comm_destroy() waits for all
+ * ranks. So an entry outlives its MPI communicator, serves the next one with the same ranks, and ends with MPI.
+ */
+#ifndef GM_COMM_POOL_H
+#define GM_COMM_POOL_H
+
+#include <stdint.h>
+
+#include "bindings/mpi/label.h"
+
+struct gm_pool_entry {
+    gpucoll_comm_t host; /* NULL where gpucoll has no faster route than MPI's */
+
+    bool device_tried;
+    gpucoll_comm_t device; /* NULL until a call wants it, and if it cannot be set up */
+    gpucoll_stream_t stream;
+    bool device_reduces; /* every rank has gpucoll's kernels, without which it can keep neither order nor a NaN */
+
+    struct gm_table sent, received; /* for the call in progress */
+    struct gm_shared_label label;
+
+    int64_t id; /* the same on all its ranks */
+    MPI_Group group;
+    bool busy;
+    struct gm_pool_entry *next;
+    size_t table_space[];
+};
+
+/*
+ * Collective, within the call `label`. `*entry` stays NULL on all ranks if the pool of one of them is full, or if this
+ * returns false: then the program is making a communicator, and a later call may try again.
+ */
+bool gm_pool_acquire(MPI_Comm comm, const struct gm_label *label, struct gm_pool_entry **entry);
+
+void gm_pool_release(struct gm_pool_entry *entry);
+
+/*
+ * Collective, after negotiating. Try to set entry->device up on this rank's GPU `device`, whose context is current.
+ * While the program is making a communicator, that is left to a later call.
+ */
+void gm_pool_open_device(struct gm_pool_entry *entry, MPI_Comm comm, int device);
+
+/* Collective over all ranks of the job. */
+void gm_pool_destroy(void);
+
+#endif

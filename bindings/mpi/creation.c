@@ -1,0 +1,234 @@
+#include "bindings/mpi/creation.h"
+
+#ifdef OPEN_MPI
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "bindings/mpi/next.h"
+
+/* An MPI_Comm_idup that the program has not seen end. */
+struct idup {
+    MPI_Request request;
+    const MPI_Request *place; /* of that handle among the arguments of a wait or test in progress, or NULL */
+    pthread_t waiter;
+    struct idup *next;
+};
+
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t set_up_ended;
+    int ours, programs; /* that are in progress */
+    struct idup *idups;
+    atomic_bool has_idups; /* for waits to read without the lock */
+} creations = {.lock = PTHREAD_MUTEX_INITIALIZER, .set_up_ended = PTHREAD_COND_INITIALIZER};
+
+static _Thread_local bool is_setting_up;
+
+bool gm_creation_begin(MPI_Comm comm)
+{
+    int allowed;
+
+    pthread_mutex_lock(&creations.lock);
+    allowed = creations.programs == 0;
+    is_setting_up = allowed;
+    creations.ours += allowed;
+    pthread_mutex_unlock(&creations.lock);
+    if (PMPI_Allreduce(MPI_IN_PLACE, &allowed, 1, MPI_INT, MPI_LAND, comm) == MPI_SUCCESS && allowed)
+        return true;
+    if (is_setting_up)
+        gm_creation_end();
+    return false;
+}
+
+void gm_creation_end(void)
+{
+    is_setting_up = false;
+    pthread_mutex_lock(&creations.lock);
+    creations.ours--;
+    pthread_cond_broadcast(&creations.set_up_ended);
+    pthread_mutex_unlock(&creations.lock);
+}
+
+static void enter(void)
+{
+    if (is_setting_up)
+        return;
+    pthread_mutex_lock(&creations.lock);
+    while (creations.ours > 0)
+        pthread_cond_wait(&creations.set_up_ended, &creations.lock);
+    creations.programs++;
+    pthread_mutex_unlock(&creations.lock);
+}
+
+static int leave(int code)
+{
+    if (is_setting_up)
+        return code;
+    pthread_mutex_lock(&creations.lock);
+    creations.programs--;
+    pthread_mutex_unlock(&creations.lock);
+    return code;
+}
+
+/* With no memory to follow it, the operation counts as pending for good, which costs only speed. */
+static int follow(int code, const MPI_Request *request)
+{
+    struct idup *idup;
+
+    if (code != MPI_SUCCESS)
+        return leave(code);
+    idup = malloc(sizeof *idup);
+    if (!idup)
+        return code;
+    pthread_mutex_lock(&creations.lock);
+    *idup = (struct idup){.request = *request, .next = creations.idups};
+    creations.idups = idup;
+    creations.has_idups = true;
+    pthread_mutex_unlock(&creations.lock);
+    return code;
+}
+
+static void find_idups(int count, const MPI_Request *requests)
+{
+    pthread_mutex_lock(&creations.lock);
+    for (struct idup *idup = creations.idups; requests && idup; idup = idup->next) {
+        for (int i = 0; !idup->place && i < count; i++) {
+            if (requests[i] == idup->request) {
+                idup->place = &requests[i];
+                idup->waiter = pthread_self();
+            }
+        }
+    }
+    pthread_mutex_unlock(&creations.lock);
+}
+
+/* Every wait and test sets the handle of what has ended to MPI_REQUEST_NULL. */
+static int drop_ended_idups(int code)
+{
+    pthread_mutex_lock(&creations.lock);
+    for (struct idup **link = &creations.idups, *idup; (idup = *link) != NULL;) {
+        const bool is_ours = idup->place && pthread_equal(idup->waiter, pthread_self());
+
+        if (is_ours && *idup->place == MPI_REQUEST_NULL) {
+            *link = idup->next;
+            creations.programs--;
+            free(idup);
+            continue;
+        }
+        if (is_ours)
+            idup->place = NULL;
+        link = &idup->next;
+    }
+    creations.has_idups = creations.idups != NULL;
+    pthread_mutex_unlock(&creations.lock);
+    return code;
+}
+
+/* Fortran and the program's own wrappers call the PMPI_ name, so that is the one that does the work. */
+#define WRAP(name, parameters, arguments)                              \
+    static int watch_##name parameters;                                \
+    GPUCOLL_API int MPI_##name parameters                              \
+    {                                                                  \
+        __typeof__(MPI_##name) *profiler = GM_PROFILER(MPI_##name);    \
+        return profiler ? profiler arguments : watch_##name arguments; \
+    }                                                                  \
+    GPUCOLL_API int PMPI_##name parameters                             \
+    {                                                                  \
+        return watch_##name arguments;                                 \
+    }                                                                  \
+    static int watch_##name parameters
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` has its own */
+#define BLOCKING(name, parameters, arguments)         \
+    WRAP(name, parameters, arguments)                 \
+    {                                                 \
+        enter();                                      \
+        return leave(GM_NEXT(PMPI_##name) arguments); \
+    }
+
+#define NONBLOCKING(name, parameters, arguments)                \
+    WRAP(name, parameters, arguments)                           \
+    {                                                           \
+        enter();                                                \
+        return follow(GM_NEXT(PMPI_##name) arguments, request); \
+    }
+
+#define COMPLETION(name, count, parameters, arguments)                         \
+    WRAP(name, parameters, arguments)                                          \
+    {                                                                          \
+        __typeof__(PMPI_##name) *mpi = GM_NEXT(PMPI_##name);                   \
+        if (!atomic_load_explicit(&creations.has_idups, memory_order_relaxed)) \
+            return mpi arguments;                                              \
+        find_idups(count, requests);                                           \
+        return drop_ended_idups(mpi arguments);                                \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): each release has its own names */
+/* clang-format off */
+NONBLOCKING(Comm_idup, (MPI_Comm comm, MPI_Comm *made, MPI_Request *request), (comm, made, request))
+#if OMPI_MAJOR_VERSION >= 5
+NONBLOCKING(Comm_idup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made, MPI_Request *request),
+            (comm, info, made, request))
+#endif
+
+COMPLETION(Wait, 1, (MPI_Request *requests, MPI_Status *status), (requests, status))
+COMPLETION(Test, 1, (MPI_Request *requests, int *done, MPI_Status *status), (requests, done, status))
+COMPLETION(Waitall, n, (int n, MPI_Request *requests, MPI_Status *statuses), (n, requests, statuses))
+COMPLETION(Testall, n, (int n, MPI_Request *requests, int *done, MPI_Status *statuses), (n, requests, done, statuses))
+COMPLETION(Waitany, n, (int n, MPI_Request *requests, int *which, MPI_Status *status), (n, requests, which, status))
+COMPLETION(Testany, n, (int n, MPI_Request *requests, int *which, int *done, MPI_Status *status),
+           (n, requests, which, done, status))
+COMPLETION(Waitsome, n, (int n, MPI_Request *requests, int *ended, int *which, MPI_Status *statuses),
+           (n, requests, ended, which, statuses))
+COMPLETION(Testsome, n, (int n, MPI_Request *requests, int *ended, int *which, MPI_Status *statuses),
+           (n, requests, ended, which, statuses))
+
+BLOCKING(Comm_dup, (MPI_Comm comm, MPI_Comm *made), (comm, made))
+BLOCKING(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made), (comm, info, made))
+BLOCKING(Comm_split, (MPI_Comm comm, int color, int key, MPI_Comm *made), (comm, color, key, made))
+BLOCKING(Comm_split_type, (MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *made),
+         (comm, type, key, info, made))
+BLOCKING(Comm_create, (MPI_Comm comm, MPI_Group group, MPI_Comm *made), (comm, group, made))
+BLOCKING(Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made), (comm, group, tag, made))
+BLOCKING(Cart_create, (MPI_Comm comm, int n, const int *sizes, const int *periods, int reorder, MPI_Comm *made),
+         (comm, n, sizes, periods, reorder, made))
+BLOCKING(Cart_sub, (MPI_Comm comm, const int *kept, MPI_Comm *made), (comm, kept, made))
+BLOCKING(Graph_create, (MPI_Comm comm, int n, const int *index, const int *edges, int reorder, MPI_Comm *made),
+         (comm, n, index, edges, reorder, made))
+BLOCKING(Dist_graph_create, (MPI_Comm comm, int n, const int *from, const int *degrees, const int *to,
+                             const int *weights, MPI_Info info, int reorder, MPI_Comm *made),
+         (comm, n, from, degrees, to, weights, info, reorder, made))
+BLOCKING(Dist_graph_create_adjacent, (MPI_Comm comm, int ins, const int *from, const int *in_weights, int outs,
+                                      const int *to, const int *out_weights, MPI_Info info, int reorder,
+                                      MPI_Comm *made),
+         (comm, ins, from, in_weights, outs, to, out_weights, info, reorder, made))
+BLOCKING(Intercomm_create, (MPI_Comm comm, int leader, MPI_Comm bridge, int remote, int tag, MPI_Comm *made),
+         (comm, leader, bridge, remote, tag, made))
+BLOCKING(Intercomm_merge, (MPI_Comm comm, int high, MPI_Comm *made), (comm, high, made))
+
+/* A window or a file has a communicator inside it. */
+BLOCKING(Win_create, (void *base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, MPI_Win *made),
+         (base, size, unit, info, comm, made))
+BLOCKING(Win_create_dynamic, (MPI_Info info, MPI_Comm comm, MPI_Win *made), (info, comm, made))
+BLOCKING(Win_allocate, (MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void *base, MPI_Win *made),
+         (size, unit, info, comm, base, made))
+BLOCKING(Win_allocate_shared, (MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void *base, MPI_Win *made),
+         (size, unit, info, comm, base, made))
+BLOCKING(File_open, (MPI_Comm comm, const char *path, int mode, MPI_Info info, MPI_File *made),
+         (comm, path, mode, info, made))
+/* clang-format on */
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+#else
+/* In MPICH, a communicator holds up no other until all its ranks have begun to make it. */
+bool gm_creation_begin(MPI_Comm comm)
+{
+    (void)comm;
+    return true;
+}
+
+void gm_creation_end(void)
+{
+}
+#endif

@@ -1,0 +1,270 @@
+/* Builds the kinds of call that an engine lacks from its basic collectives, and from sends and receives. */
+#include <stdlib.h>
+
+#include "collectives/algorithms/rank_order_reduce.h"
+
+enum { BYTES_BESIDE_P2P_ENGINE = 2 << 20 }; /* all that a hierarchy and its p2p engine leave of the memory budget */
+
+struct emulation {
+    struct gc_engine engine;
+    struct gc_layer layer;
+    struct gc_engine *p2p_engine; /* may be NULL */
+    uint32_t guarded;
+    bool reproducible;
+};
+
+/* Whether the inner engine's first step, which compares the call, is also its only one. */
+static bool travels_with_signature(const struct emulation *self, const struct gc_call *call)
+{
+    return call->kind == GC_BARRIER || (call->kind == GC_ALLREDUCE && !self->reproducible &&
+                                        call->count * gc_types[gc_partial_type(call)].size <= GC_CARRIED_BYTES);
+}
+
+/* Make the ranks compare `call` before it touches a buffer. */
+static inline gpucoll_status_t compare_first(const struct emulation *self, const struct gc_call *call)
+{
+    struct gc_call barrier;
+
+    if (!(self->guarded >> call->kind & 1) || travels_with_signature(self, call) || call->compared)
+        return GPUCOLL_OK;
+    barrier = gc_call_barrier(call);
+    return self->layer.inner->run(self->layer.inner, &barrier);
+}
+
+/* A sorted list starts with the rank's sends to itself, and then as many receives. */
+static gpucoll_status_t run_p2p(const struct emulation *self, const struct gc_call *call)
+{
+    struct gc_engine *engine = self->p2p_engine ? self->p2p_engine : self->layer.inner;
+    const struct gc_transfer *list = call->transfers;
+    struct gc_call others = gc_call_step(call, GC_P2P_BATCH, NULL, NULL, 0, 0);
+    gpucoll_status_t status = GPUCOLL_OK;
+    int own = 0;
+
+    while (own < call->transfer_count && list[own].peer == self->layer.rank && list[own].sends)
+        own++;
+    others.transfer_count -= 2 * own;
+    if (others.transfer_count > 0) {
+        others.transfers += 2 * (size_t)own;
+        status = engine->run(engine, &others);
+    }
+    for (int i = 0; !status && i < own; i++)
+        status = gc_workspace_copy(&self->layer.workspace, list[own + i].buffer, list[i].buffer, list[i].bytes,
+                                   call->stream);
+    return status;
+}
+
+/* The transfers of a gather, a scatter or an all-to-all, on `count` elements of each block from `first` on. */
+static struct gc_call list_blocks(const struct gc_layer *self, const struct gc_call *call, size_t first, size_t count)
+{
+    const struct gc_shape shape = gc_call_shape(call, self->rank, self->ranks);
+    const size_t size = gc_types[call->type].size;
+    const size_t send_pitch = shape.flow.to == GC_EACH ? shape.block : 0,
+                 recv_pitch = shape.flow.from == GC_EACH ? shape.block : 0;
+    struct gc_call list = gc_layer_p2p_batch(self, call, 0);
+
+    for (int distance = 0; distance < self->ranks; distance++) {
+        const int to = (self->rank + distance) % self->ranks,
+                  from = (self->rank + self->ranks - distance) % self->ranks;
+
+        if (shape.sends && (shape.flow.to == GC_EACH || shape.flow.to == to))
+            list.transfers[list.transfer_count++] =
+                (struct gc_transfer){gc_offset(call->send, (size_t)to * send_pitch + first * size), count * size,
+                                     call->signature, to, .sends = true};
+        if (shape.receives && (shape.flow.from == GC_EACH || shape.flow.from == from))
+            list.transfers[list.transfer_count++] =
+                (struct gc_transfer){gc_offset(call->recv, (size_t)from * recv_pitch + first * size), count * size,
+                                     call->signature, .peer = from};
+    }
+    return list;
+}
+
+/*
+ * One step of an all-to-all in place, whose list has a send and a receive at each distance. What it sends is set aside
+ * first, `pitch` bytes apart.
+ */
+static gpucoll_status_t swap_in_place(const struct emulation *self, struct gc_call *step, size_t pitch)
+{
+    const struct gc_workspace *workspace = &self->layer.workspace;
+    struct gc_transfer *others = step->transfers + 2;
+    const int count = step->transfer_count - 2;
+    const gpucoll_status_t status = gc_workspace_pack(workspace, others, count, pitch, step->stream);
+
+    step->transfer_count = 0;
+    for (int i = 0; i < count; i++) {
+        if (others[i].sends)
+            others[i].buffer = workspace->scratch + (size_t)i / 2 * pitch;
+        if (!others[i].over)
+            step->transfers[step->transfer_count++] = others[i];
+    }
+    return status ? status : run_p2p(self, step);
+}
+
+static gpucoll_status_t move_blocks(const struct emulation *self, const struct gc_call *call)
+{
+    const struct gc_layer *layer = &self->layer;
+    const size_t piece =
+        call->in_place ? gc_workspace_fit(&layer->workspace, (size_t)layer->ranks, call->type) : call->count;
+    gpucoll_status_t status;
+    size_t done = 0;
+
+    do {
+        struct gc_call step = list_blocks(layer, call, done, gc_min(piece, call->count - done));
+
+        status = call->in_place ? swap_in_place(self, &step, piece * gc_types[call->type].size) : run_p2p(self, &step);
+        done += piece;
+    } while (!status && done < call->count);
+    return status;
+}
+
+static gpucoll_status_t move_uneven(const struct emulation *self, const struct gc_call *call)
+{
+    const struct gc_layer *layer = &self->layer;
+    gpucoll_status_t status = GPUCOLL_OK;
+    size_t pitch;
+
+    if (!call->in_place)
+        return run_p2p(self, call);
+    pitch = gc_workspace_fit(&layer->workspace, (size_t)layer->ranks, GPUCOLL_UINT8);
+    for (bool more = true; !status && more;) {
+        struct gc_call step = gc_layer_p2p_batch(layer, call, call->transfer_count);
+
+        more = false;
+        for (int i = 2; i < call->transfer_count; i++) {
+            struct gc_transfer *whole = &call->transfers[i];
+
+            step.transfers[i] =
+                whole->over ? (struct gc_transfer){.sends = whole->sends, .over = true} : gc_transfer_cut(whole, pitch);
+            more |= !whole->over;
+        }
+        status = swap_in_place(self, &step, pitch);
+    }
+    return status;
+}
+
+static gpucoll_status_t scan(const struct emulation *self, const struct gc_call *call)
+{
+    const struct gc_call empty = gc_call_step(call, GC_ALLGATHER, NULL, NULL, 0, 0);
+
+    return call->count ? gc_reduce_in_order(&self->layer, call) : self->layer.inner->run(self->layer.inner, &empty);
+}
+
+static gpucoll_status_t reduce_uneven(const struct emulation *self, const struct gc_call *call)
+{
+    struct gc_engine *inner = self->layer.inner;
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (int root = 0; !status && root < self->layer.ranks; root++) {
+        const struct gc_transfer *block = &call->transfers[root];
+        const struct gc_call step =
+            gc_call_step(call, GC_REDUCE, block->buffer, call->recv, block->bytes / gc_types[call->type].size, root);
+
+        if (step.count || root == 0)
+            status = inner->run(inner, &step);
+    }
+    return status;
+}
+
+static gpucoll_status_t allreduce_fused(const struct emulation *self, const struct gc_call *call)
+{
+    const struct gc_layer *layer = &self->layer;
+    struct gc_call step = gc_call_step(call, GC_ALLREDUCE, layer->workspace.scratch, layer->workspace.scratch, 0, 0);
+    gpucoll_status_t status =
+        gc_workspace_pack(&layer->workspace, call->transfers, call->transfer_count, 0, call->stream);
+
+    for (int i = 0; i < call->transfer_count; i += 2)
+        step.count += call->transfers[i].bytes;
+    step.count /= gc_types[call->type].size;
+    if (!status)
+        status = compare_first(self, &step);
+    if (!status)
+        status = layer->inner->run(layer->inner, &step);
+    return status
+               ? status
+               : gc_workspace_pack(&layer->workspace, call->transfers + 1, call->transfer_count - 1, 0, call->stream);
+}
+
+static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
+{
+    static gpucoll_status_t (*const algorithms[GC_KIND_COUNT])(const struct emulation *, const struct gc_call *) = {
+        [GC_GATHER] = move_blocks,
+        [GC_SCATTER] = move_blocks,
+        [GC_ALLTOALL] = move_blocks,
+        [GC_SCAN] = scan,
+        [GC_EXSCAN] = scan,
+        [GC_ALLGATHERV] = run_p2p,
+        [GC_REDUCE_SCATTERV] = reduce_uneven,
+        [GC_GATHERV] = run_p2p,
+        [GC_SCATTERV] = run_p2p,
+        [GC_ALLTOALLV] = move_uneven,
+        [GC_P2P_BATCH] = run_p2p,
+        [GC_FUSED] = allreduce_fused,
+    };
+    const struct emulation *self = (struct emulation *)engine;
+    struct gc_engine *inner = self->layer.inner;
+    const gpucoll_status_t status = compare_first(self, call);
+
+    if (status)
+        return status;
+    return !algorithms[call->kind] || (gc_engine_runs(inner, call->kind) && call->kind != GC_P2P_BATCH)
+               ? inner->run(inner, call)
+               : algorithms[call->kind](self, call);
+}
+
+static gpucoll_status_t check(struct gc_engine *engine)
+{
+    const struct emulation *self = (struct emulation *)engine;
+    const gpucoll_status_t status = gc_engine_check(self->layer.inner);
+
+    return status ? status : gc_engine_check(self->p2p_engine);
+}
+
+static void halt(struct gc_engine *engine)
+{
+    const struct emulation *self = (struct emulation *)engine;
+
+    gc_engine_halt(self->layer.inner);
+    gc_engine_halt(self->p2p_engine);
+}
+
+static void close_emulation(struct gc_engine *engine)
+{
+    struct emulation *self = (struct emulation *)engine;
+
+    gc_engine_close(self->p2p_engine);
+    gc_layer_close(&self->layer);
+    free(self);
+}
+
+gpucoll_status_t gc_emulation_open(const struct gc_team *team, enum gc_space space, struct gc_engine *p2p_engine,
+                                   uint32_t guarded, struct gc_engine **engine)
+{
+    const uint32_t by_p2p_engine = 1 << GC_GATHER | 1 << GC_SCATTER | 1 << GC_ALLTOALL | 1 << GC_P2P_BATCH |
+                                   (GC_UNEVEN_KINDS & ~(1 << GC_REDUCE_SCATTERV));
+    struct emulation *self = gc_team_calloc(team, sizeof *self);
+    gpucoll_status_t status;
+
+    if (!self) {
+        gc_engine_close(p2p_engine);
+        gc_engine_close(*engine);
+        return GPUCOLL_ERR_MEMORY;
+    }
+    *self = (struct emulation){
+        .engine = {run, check, halt, close_emulation, GC_EVERY_KIND, (*engine)->blocking, (*engine)->native,
+                   !p2p_engine && (*engine)->passes_any_message},
+        .p2p_engine = p2p_engine,
+        .guarded = guarded,
+        .reproducible = team->settings->reproducible,
+    };
+    if (p2p_engine)
+        self->engine.blocking |= p2p_engine->blocking & by_p2p_engine;
+    else if (team->size > 1 && !gc_engine_runs(*engine, GC_P2P_BATCH))
+        self->engine.kinds &= ~by_p2p_engine | (*engine)->kinds;
+    status =
+        gc_layer_open(&self->layer, team, space, p2p_engine ? BYTES_BESIDE_P2P_ENGINE : GC_WORKSPACE_BYTES, *engine);
+    *engine = &self->engine;
+    if (status)
+        close_emulation(*engine);
+    else if (!gc_engine_runs(self->layer.inner, GC_SCAN))
+        gc_workspace_load_kernels(&self->layer.workspace, team); /* only scans need them */
+    return status;
+}

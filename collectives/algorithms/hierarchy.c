@@ -1,0 +1,259 @@
+/*
+ * Runs one engine inside each subteam, such as the ranks of a host, and another between the subteams' first ranks, the
+ * leaders.
+ *
+ * Where a collective has a block for each rank, the leaders need equal amounts. So in scratch every subteam gets as
+ * many slots as the largest has ranks, and each rank's block lies in its slot.
+ */
+#include <stdlib.h>
+
+#include "collectives/algorithms/workspace.h"
+
+struct hierarchy {
+    struct gc_engine engine;
+    struct gc_engine *inner, *outer; /* only leaders have the outer one */
+    struct gc_workspace workspace;
+    int rank, ranks, subteams, width;
+    int subteam;  /* this rank's */
+    int *slots;   /* by rank: subteam * width + rank within the subteam */
+    bool regular; /* every rank's slot is its rank, and none is empty */
+};
+
+/* Run one step on `engine`, unless an earlier one failed or this rank has no such engine. */
+static void step(gpucoll_status_t *status, struct gc_engine *engine, struct gc_call call)
+{
+    if (!*status && engine)
+        *status = engine->run(engine, &call);
+}
+
+/* The subteams compare a small call only as they combine it, so until then it stays out of the program's buffer. */
+static gpucoll_status_t allreduce(struct hierarchy *self, const struct gc_call *call)
+{
+    void *partial = gc_call_block(call) <= GC_CARRIED_BYTES ? self->workspace.scratch : call->recv;
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    step(&status, self->inner, gc_call_step(call, GC_REDUCE, call->send, partial, call->count, 0));
+    step(&status, self->outer, gc_call_step(call, GC_ALLREDUCE, partial, partial, call->count, 0));
+    step(&status, self->inner, gc_call_step(call, GC_BROADCAST, partial, call->recv, call->count, 0));
+    return status;
+}
+
+static gpucoll_status_t broadcast(struct hierarchy *self, const struct gc_call *call)
+{
+    const int subteam = self->slots[call->root] / self->width, member = self->slots[call->root] % self->width;
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    if (subteam == self->subteam)
+        step(&status, self->inner, gc_call_step(call, GC_BROADCAST, call->send, call->recv, call->count, member));
+    step(&status, self->outer, gc_call_step(call, GC_BROADCAST, call->recv, call->recv, call->count, subteam));
+    if (subteam != self->subteam)
+        step(&status, self->inner, gc_call_step(call, GC_BROADCAST, call->recv, call->recv, call->count, 0));
+    return status;
+}
+
+/* Only the root has a buffer for the result, so the partial ones lie in scratch. */
+static gpucoll_status_t reduce(struct hierarchy *self, const struct gc_call *call)
+{
+    const int subteam = self->slots[call->root] / self->width, member = self->slots[call->root] % self->width;
+    const size_t size = gc_types[call->type].size, piece = gc_workspace_fit(&self->workspace, 1, call->type);
+    char *partial = self->workspace.scratch;
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (size_t done = 0; !status && done < call->count; done += piece) {
+        const size_t count = gc_min(piece, call->count - done);
+        char *result = self->rank == call->root ? gc_offset(call->recv, done * size) : partial;
+
+        step(&status, self->inner, gc_call_step(call, GC_REDUCE, gc_offset(call->send, done * size), result, count, 0));
+        step(&status, self->outer, gc_call_step(call, GC_REDUCE, result, result, count, subteam));
+        if (subteam == self->subteam && member > 0)
+            step(&status, self->inner, gc_call_step(call, GC_BROADCAST, result, result, count, 0));
+    }
+    return status;
+}
+
+static gpucoll_status_t barrier(struct hierarchy *self, const struct gc_call *call)
+{
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    step(&status, self->inner, gc_call_barrier(call));
+    step(&status, self->outer, gc_call_barrier(call));
+    step(&status, self->inner, gc_call_barrier(call));
+    return status;
+}
+
+static char *own_slots(const struct hierarchy *self, const struct gc_call *call, char *slots, size_t count)
+{
+    return slots + (size_t)self->subteam * (size_t)self->width * count * gc_types[call->type].size;
+}
+
+/* Copy `count` elements of each rank's block in `blocks` to its slot in scratch, or back. */
+static gpucoll_status_t copy_slots(const struct hierarchy *self, const struct gc_call *call, const char *blocks,
+                                   size_t count, bool back)
+{
+    const size_t block = gc_call_block(call), pitch = count * gc_types[call->type].size;
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (int first = 0, end; !status && first < self->ranks; first = end) {
+        const struct gc_rows theirs = {blocks + (size_t)first * block, block, call->type};
+        const struct gc_rows ours = {self->workspace.scratch + (size_t)self->slots[first] * pitch, pitch, call->type};
+
+        for (end = first + 1; end < self->ranks && self->slots[end] == self->slots[end - 1] + 1;)
+            end++;
+        status = gc_workspace_move(&self->workspace, back ? theirs : ours, back ? ours : theirs, end - first, count, 1,
+                                   call->stream);
+    }
+    return status;
+}
+
+static size_t piece_of(const struct hierarchy *self, const struct gc_call *call)
+{
+    return gc_workspace_fit(&self->workspace, (size_t)self->subteams * (size_t)self->width, call->type);
+}
+
+static gpucoll_status_t gather_into(struct hierarchy *self, const struct gc_call *call, const void *send, char *slots,
+                                    size_t count)
+{
+    char *ours = own_slots(self, call, slots, count);
+    const size_t per_subteam = (size_t)self->width * count;
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    step(&status, self->inner, gc_call_step(call, GC_GATHER, send, ours, count, 0));
+    step(&status, self->outer, gc_call_step(call, GC_ALLGATHER, ours, slots, per_subteam, 0));
+    step(&status, self->inner, gc_call_step(call, GC_BROADCAST, slots, slots, (size_t)self->subteams * per_subteam, 0));
+    return status;
+}
+
+static gpucoll_status_t allgather(struct hierarchy *self, const struct gc_call *call)
+{
+    const size_t size = gc_types[call->type].size, piece = piece_of(self, call);
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    if (self->regular)
+        return gather_into(self, call, call->send, call->recv, call->count);
+    for (size_t done = 0; !status && done < call->count; done += piece) {
+        const size_t count = gc_min(piece, call->count - done);
+
+        status = gather_into(self, call, gc_offset(call->send, done * size), self->workspace.scratch, count);
+        if (!status)
+            status = copy_slots(self, call, gc_offset(call->recv, done * size), count, true);
+    }
+    return status;
+}
+
+static gpucoll_status_t reduce_scatter(struct hierarchy *self, const struct gc_call *call)
+{
+    const size_t size = gc_types[call->type].size, piece = piece_of(self, call);
+    char *slots = self->workspace.scratch;
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (size_t done = 0; !status && done < call->count; done += piece) {
+        const size_t count = gc_min(piece, call->count - done), per_subteam = (size_t)self->width * count;
+        const bool in_slots = self->regular && count == call->count;
+        char *ours = own_slots(self, call, slots, count);
+
+        if (!in_slots)
+            status = copy_slots(self, call, gc_offset(call->send, done * size), count, false);
+        step(&status, self->inner,
+             gc_call_step(call, GC_REDUCE, in_slots ? call->send : slots, slots, (size_t)self->subteams * per_subteam,
+                          0));
+        step(&status, self->outer, gc_call_step(call, GC_REDUCE_SCATTER, slots, ours, per_subteam, 0));
+        step(&status, self->inner, gc_call_step(call, GC_SCATTER, ours, gc_offset(call->recv, done * size), count, 0));
+    }
+    return status;
+}
+
+static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
+{
+    static gpucoll_status_t (*const algorithms[GC_KIND_COUNT])(struct hierarchy *, const struct gc_call *) = {
+        [GC_ALLREDUCE] = allreduce, [GC_REDUCE_SCATTER] = reduce_scatter,
+        [GC_ALLGATHER] = allgather, [GC_BROADCAST] = broadcast,
+        [GC_BARRIER] = barrier,     [GC_REDUCE] = reduce,
+    };
+    struct hierarchy *self = (struct hierarchy *)engine;
+
+    return algorithms[call->count ? call->kind : GC_BARRIER](self, call);
+}
+
+static struct gc_requirements requirements(const struct gc_call *call, int ranks)
+{
+    (void)ranks;
+    return (struct gc_requirements){.type = gc_partial_type(call), .sums_only = true};
+}
+
+static gpucoll_status_t check(struct gc_engine *engine)
+{
+    struct hierarchy *self = (struct hierarchy *)engine;
+    gpucoll_status_t status = gc_engine_check(self->inner);
+
+    return status ? status : gc_engine_check(self->outer);
+}
+
+static void halt(struct gc_engine *engine)
+{
+    struct hierarchy *self = (struct hierarchy *)engine;
+
+    gc_engine_halt(self->inner);
+    gc_engine_halt(self->outer);
+}
+
+static void close_hierarchy(struct gc_engine *engine)
+{
+    struct hierarchy *self = (struct hierarchy *)engine;
+
+    gc_engine_close(self->outer);
+    gc_engine_close(self->inner);
+    gc_workspace_close(&self->workspace);
+    free(self->slots);
+    free(self);
+}
+
+static gpucoll_status_t assign_slots(struct hierarchy *self, const struct gc_team *team, const struct gc_team *subteam)
+{
+    const int leader = gc_team_member(subteam, 0), is_leader = subteam->rank == 0;
+    int *leaders = gc_team_gather(team, &leader, sizeof leader), slot;
+
+    if (!leaders)
+        return GPUCOLL_ERR_MEMORY;
+    /* Subteams are numbered as the outer engine numbers their leaders. */
+    for (int rank = 0; gc_team_member(team, rank) != leader; rank++)
+        self->subteam += leaders[rank] == gc_team_member(team, rank);
+    free(leaders);
+    self->subteams = gc_team_reduce(team, is_leader, GC_TEAM_SUM);
+    self->width = gc_team_reduce(team, subteam->size, GC_TEAM_MAX);
+    slot = self->subteam * self->width + subteam->rank;
+    self->regular = gc_team_all(team, slot == team->rank && subteam->size == self->width);
+    self->slots = gc_team_gather(team, &slot, sizeof slot);
+    return self->slots ? GPUCOLL_OK : GPUCOLL_ERR_MEMORY;
+}
+
+gpucoll_status_t gc_hierarchy_open(const struct gc_team *team, const struct gc_team *subteam, enum gc_space space,
+                                   struct gc_engine *outer, struct gc_engine **engine)
+{
+    struct hierarchy *self = gc_team_calloc(team, sizeof *self);
+    gpucoll_status_t status;
+
+    if (!self) {
+        gc_engine_close(outer);
+        gc_engine_close(*engine);
+        return GPUCOLL_ERR_MEMORY;
+    }
+    *self = (struct hierarchy){
+        .engine = {run, check, halt, close_hierarchy, GC_BASIC_KINDS, .blocking = outer ? outer->blocking : 0},
+        .inner = *engine,
+        .outer = outer,
+        .rank = team->rank,
+        .ranks = team->size};
+    *engine = &self->engine;
+    status = assign_slots(self, team, subteam);
+    if (!status)
+        status =
+            gc_team_agree(team, gc_workspace_open(&self->workspace, team->gpu, space,
+                                                  (size_t)self->subteams * (size_t)self->width, GC_WORKSPACE_BYTES));
+    if (!status)
+        status = gc_workspace_load_kernels(&self->workspace, team);
+    if (status) {
+        close_hierarchy(*engine);
+        return status;
+    }
+    return gc_type_adapter_open(team, space, requirements, engine);
+}

@@ -1,0 +1,98 @@
+/* The staging engine and its worker. staging.h has the protocol. */
+#include "collectives/algorithms/staging.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Raise first, so that whoever sees the stream run on also sees why. */
+static gpucoll_status_t abort_call(struct gc_staging *self, gpucoll_status_t status)
+{
+    status = gc_fault_raise(self->fault, status);
+    for (int slot = 0; slot < GC_STAGING_SLOTS; slot++)
+        atomic_store(&self->control->flags[slot].aborted, 1);
+    return status;
+}
+
+static void serve(void *context)
+{
+    struct gc_staging *self = context;
+    gpucoll_status_t status = gc_staging_await(self, 0);
+
+    if (!status)
+        status =
+            self->control->header.kind == GC_P2P_BATCH ? gc_staging_serve_p2p(self) : gc_staging_serve_collective(self);
+    if (status)
+        abort_call(self, status);
+}
+
+static void issue(void *worker)
+{
+    gc_worker_issue(worker);
+}
+
+static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
+{
+    struct gc_staging *self = (struct gc_staging *)engine;
+    gpucoll_status_t status = GPUCOLL_OK;
+    struct gc_memops batch;
+
+    /* The worker comes first: the driver blocks a caller that has many operations behind a wait. */
+    if (call->captured)
+        status = GC_CU(cuLaunchHostFunc, call->stream, issue, &self->worker);
+    else if (self->worker.served)
+        issue(&self->worker);
+    batch.count = 0;
+    if (!status)
+        status = call->kind == GC_P2P_BATCH ? gc_staging_enqueue_p2p(self, call, &batch)
+                                            : gc_staging_enqueue_collective(self, call, &batch);
+    return status ? abort_call(self, status) : GPUCOLL_OK;
+}
+
+static void close_staging(struct gc_engine *engine)
+{
+    struct gc_staging *self = (struct gc_staging *)engine;
+
+    gc_worker_stop(&self->worker);
+    gc_engine_close(self->host);
+    if (self->control_on_device)
+        GC_CU_RELEASE(self->region.gpu, cuMemHostUnregister, self->control);
+    gc_registered_buffer_release(&self->region);
+    free(self);
+}
+
+gpucoll_status_t gc_staging_open(const struct gc_team *team, bool threaded, struct gc_engine **engine)
+{
+    struct gc_staging *self = gc_team_calloc(team, sizeof *self);
+    gpucoll_status_t status;
+
+    if (!self) {
+        gc_engine_close(*engine);
+        return GPUCOLL_ERR_MEMORY;
+    }
+    *self = (struct gc_staging){
+        .engine = {.run = run,
+                   .close = close_staging,
+                   .kinds = (*engine)->kinds & (GC_EVEN_KINDS | 1 << GC_P2P_BATCH),
+                   .blocking = threaded ? 0 : GC_EVERY_KIND},
+        .host = *engine,
+        .fault = team->fault,
+        .rank = team->rank,
+        .ranks = team->size,
+        .region = {.id = 1,
+                   .space = GC_HOST,
+                   .bytes = GC_STAGING_CONTROL_BYTES + GC_STAGING_SLOTS * GC_STAGING_SLOT_BYTES},
+        .worker = {.serve = serve, .context = self, .fault = team->fault},
+    };
+    *engine = &self->engine;
+    status = gc_registered_buffer_open(&self->region, team);
+    if (!status) {
+        self->control = memset(self->region.base, 0, sizeof *self->control);
+        status = gc_gpu_pin(self->control, self->region.bytes, &self->control_on_device);
+        if (!status && threaded)
+            status = gc_worker_start(&self->worker, "gpucoll-stage");
+        status = gc_team_agree(team, status);
+    }
+    if (status)
+        close_staging(*engine);
+    return status;
+}

@@ -1,0 +1,48 @@
+/* What the entry points share: the first checks of a call, and handing it to an open group or to the dispatcher. */
+#ifndef GC_API_SUBMIT_H
+#define GC_API_SUBMIT_H
+
+#include "collectives/core/dispatch.h"
+
+/* The first checks of any `function`. */
+static inline gpucoll_status_t gc_admit(gpucoll_comm_t comm, const char *function, gpucoll_stream_t stream,
+                                        gpucoll_request_t *request, enum gc_space *space)
+{
+    const gpucoll_status_t status = gc_comm_check(comm, function);
+
+    if (request)
+        *request = NULL;
+    return status ? status : gc_comm_space(comm, stream, function, space);
+}
+
+/* Check the argument `name`, of which `bytes` are used, and its kind of memory. */
+static inline gpucoll_status_t gc_admit_buffer(gpucoll_comm_t comm, enum gc_space space, const char *function,
+                                               const char *name, const void *buffer, gpucoll_type_t type, size_t bytes)
+{
+    const gpucoll_status_t status = gc_call_check_buffer(function, name, buffer, type, bytes);
+
+    return status || bytes == 0 || comm->gpu.ordinal < 0
+               ? status
+               : gc_pointer_cache_check(&comm->pointers, &comm->gpu, space, buffer, function, name);
+}
+
+/* Pass on the `status` of a call that failed its checks. It spoils an open group. */
+static inline gpucoll_status_t gc_reject(gpucoll_comm_t comm, gpucoll_status_t status)
+{
+    if (comm)
+        gc_group_spoil(&comm->group, status);
+    return gc_comm_refuse(comm, status);
+}
+
+static inline gpucoll_status_t gc_submit(gpucoll_comm_t comm, struct gc_call *call, enum gc_space space,
+                                         gpucoll_request_t *request)
+{
+    gpucoll_status_t status;
+
+    if (!comm->group.depth)
+        return gc_dispatch(comm, call, space, request);
+    status = gc_group_add(&comm->group, call, space, request);
+    return status ? gc_reject(comm, status) : GPUCOLL_OK;
+}
+
+#endif

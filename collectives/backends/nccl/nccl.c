@@ -1,0 +1,255 @@
+/* Device collectives over NCCL, for one rank on each GPU. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "collectives/backends/engine.h"
+#include "collectives/backends/nccl/connect.h"
+#include "runtime/base/rank_table.h"
+#include "runtime/watchdog/thread.h"
+
+struct nccl {
+    struct gc_engine engine;
+    struct gc_nccl_comm *comm;
+    const struct gc_fault *fault;
+    /* For the per-thread default stream, on a communicator that does not block: for plain calls, and for captured ones.
+     */
+    gc_CUstream side_streams[2];
+    gc_CUevent fork;
+};
+
+/* requirements() keeps away the types and operations that have no entry. */
+static const int nccl_types[GC_TYPE_COUNT] = {
+    [GPUCOLL_INT8] = GC_ncclInt8,       [GPUCOLL_UINT8] = GC_ncclUint8,       [GPUCOLL_INT32] = GC_ncclInt32,
+    [GPUCOLL_UINT32] = GC_ncclUint32,   [GPUCOLL_INT64] = GC_ncclInt64,       [GPUCOLL_UINT64] = GC_ncclUint64,
+    [GPUCOLL_FLOAT16] = GC_ncclFloat16, [GPUCOLL_BFLOAT16] = GC_ncclBfloat16, [GPUCOLL_FLOAT32] = GC_ncclFloat32,
+    [GPUCOLL_FLOAT64] = GC_ncclFloat64,
+};
+
+static const int nccl_ops[GC_OP_COUNT] = {
+    [GPUCOLL_SUM] = GC_ncclSum, [GPUCOLL_PROD] = GC_ncclProd, [GPUCOLL_MIN] = GC_ncclMin,
+    [GPUCOLL_MAX] = GC_ncclMax, [GPUCOLL_AVG] = GC_ncclAvg,
+};
+
+static int enqueue_p2p(const struct nccl *self, const struct gc_call *call)
+{
+    gc_ncclComm_t native = self->comm->native;
+    int result = gc_nccl.ncclGroupStart();
+
+    for (int i = 0; i < call->transfer_count && gc_nccl_accepted(result); i++) {
+        const struct gc_transfer *next = &call->transfers[i];
+
+        if (next->bytes && next->sends)
+            result = gc_nccl.ncclSend(next->buffer, next->bytes, GC_ncclUint8, next->peer, native, call->stream);
+        else if (next->bytes)
+            result = gc_nccl.ncclRecv(next->buffer, next->bytes, GC_ncclUint8, next->peer, native, call->stream);
+    }
+    return gc_nccl_end_group(result);
+}
+
+/* A call with no data is a barrier, so that no rank can run far ahead of the others in those. */
+static int enqueue_collective(const struct nccl *self, const struct gc_call *call)
+{
+    /* Many releases leave the tail of a one-rank average unwritten. */
+    const int op = self->comm->ranks == 1 ? GC_ncclSum : nccl_ops[call->op], type = nccl_types[call->type];
+    gc_ncclComm_t native = self->comm->native;
+    void *token = gc_pointer(self->comm->buffer);
+
+    switch (call->count ? call->kind : GC_BARRIER) {
+    case GC_ALLREDUCE:
+        return gc_nccl.ncclAllReduce(call->send, call->recv, call->count, type, op, native, call->stream);
+    case GC_REDUCE_SCATTER:
+        return gc_nccl.ncclReduceScatter(call->send, call->recv, call->count, type, op, native, call->stream);
+    case GC_ALLGATHER:
+        return gc_nccl.ncclAllGather(call->send, call->recv, gc_call_block(call), GC_ncclUint8, native, call->stream);
+    case GC_BROADCAST:
+        return gc_nccl.ncclBroadcast(call->root == self->comm->rank ? call->send : call->recv, call->recv,
+                                     gc_call_block(call), GC_ncclUint8, call->root, native, call->stream);
+    case GC_REDUCE:
+        /* Some releases check that even an unused buffer is on the GPU. */
+        return gc_nccl.ncclReduce(call->send, call->root == self->comm->rank ? call->recv : (void *)call->send,
+                                  call->count, type, op, call->root, native, call->stream);
+    default:
+        return gc_nccl.ncclAllReduce(token, token, 1, GC_ncclFloat32, GC_ncclSum, native, call->stream);
+    }
+}
+
+/* A call that a fault has cut short reports the fault. */
+static gpucoll_status_t blame_fault(const struct nccl *self, gpucoll_status_t status)
+{
+    const gpucoll_status_t fault = status ? gc_fault_check(self->fault) : GPUCOLL_OK;
+
+    return fault ? fault : status;
+}
+
+static gpucoll_status_t launch(const struct nccl *self, const struct gc_call *call)
+{
+    const int result = call->kind == GC_P2P_BATCH ? enqueue_p2p(self, call) : enqueue_collective(self, call);
+
+    return gc_nccl_wait(self->comm, result, gc_kinds[call->kind].name);
+}
+
+/* A non-blocking communicator launches from a thread of NCCL's, whose default stream is another. */
+static gpucoll_status_t launch_on_side_stream(struct nccl *self, const struct gc_call *call)
+{
+    struct gc_call moved = *call;
+    gpucoll_status_t status;
+
+    moved.stream = self->side_streams[call->captured];
+    status = gc_gpu_follow(moved.stream, call->stream, self->fork);
+    /* The driver may have blocked this thread for longer than an abort waits. */
+    if (!status)
+        status = gc_fault_check(self->fault);
+    if (!status)
+        status = launch(self, &moved);
+    return status ? status : gc_gpu_follow(call->stream, moved.stream, self->fork);
+}
+
+/* After a fault, only the lock keeps the abort from freeing the communicator. */
+static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
+{
+    struct nccl *self = (struct nccl *)engine;
+    gpucoll_status_t status;
+
+    pthread_mutex_lock(&self->comm->lock);
+    status = gc_fault_check(self->fault);
+    if (!status && call->captured)
+        status = gc_gpu_count_graph(call->stream, &self->comm->graphs);
+    if (!status)
+        status = self->fork && call->stream == GC_CU_STREAM_PER_THREAD ? launch_on_side_stream(self, call)
+                                                                       : launch(self, call);
+    pthread_mutex_unlock(&self->comm->lock);
+    return blame_fault(self, status);
+}
+
+static struct gc_requirements requirements(const struct gc_call *call, int ranks)
+{
+    const struct gc_type_info *type = &gc_types[call->type];
+
+    (void)ranks;
+    if (!gc_is_common(call->type, call->op))
+        return (struct gc_requirements){.type = call->type, .moves_only = true};
+    if (gc_call_reduces(call) && type->size == 2 && type->family != GC_FLOAT)
+        return (struct gc_requirements){.type = type->family == GC_SIGNED ? GPUCOLL_INT32 : GPUCOLL_UINT32,
+                                        .sums_only = true};
+    return (struct gc_requirements){.type = call->type};
+}
+
+static gpucoll_status_t check(struct gc_engine *engine)
+{
+    struct nccl *self = (struct nccl *)engine;
+    gpucoll_status_t status;
+
+    /* A thread that holds the lock may never come out of NCCL. */
+    if (pthread_mutex_trylock(&self->comm->lock) != 0)
+        return GPUCOLL_OK;
+    status = gc_fault_check(self->fault);
+    if (!status)
+        status = gc_nccl_check(self->comm, "a collective");
+    pthread_mutex_unlock(&self->comm->lock);
+    return blame_fault(self, status);
+}
+
+static void halt(struct gc_engine *engine)
+{
+    gc_nccl_comm_abort(((struct nccl *)engine)->comm);
+}
+
+static void close_nccl(struct gc_engine *engine)
+{
+    struct nccl *self = (struct nccl *)engine;
+
+    GC_CU_RELEASE(&self->comm->gpu, cuStreamDestroy, self->side_streams[0]);
+    GC_CU_RELEASE(&self->comm->gpu, cuStreamDestroy, self->side_streams[1]);
+    GC_CU_RELEASE(&self->comm->gpu, cuEventDestroy, self->fork);
+    gc_nccl_comm_close(self->comm, atomic_load(&self->fault->status) != GPUCOLL_OK);
+    free(self);
+}
+
+static gpucoll_status_t make_side_streams(struct nccl *self)
+{
+    gpucoll_status_t status = gc_gpu_stream(&self->side_streams[0]);
+
+    if (!status)
+        status = gc_gpu_stream(&self->side_streams[1]);
+    return status ? status : gc_gpu_event(&self->fork);
+}
+
+static gpucoll_status_t open_nccl(const struct gc_team *team, struct gc_engine **engine)
+{
+    const bool for_p2p = team->size <= team->settings->nccl_p2p_ranks;
+    struct nccl *self = gc_team_calloc(team, sizeof *self);
+    gpucoll_status_t status = self ? gc_nccl_connect(team, for_p2p, &self->comm) : GPUCOLL_ERR_MEMORY;
+
+    if (status) {
+        free(self);
+        return status;
+    }
+    self->engine = (struct gc_engine){run,
+                                      check,
+                                      halt,
+                                      close_nccl,
+                                      GC_BASIC_KINDS | (uint32_t)for_p2p << GC_P2P_BATCH,
+                                      .native = self->comm->native,
+                                      .passes_any_message = for_p2p};
+    self->fault = team->fault;
+    status = gc_team_agree(team, self->comm->blocking ? GPUCOLL_OK : make_side_streams(self));
+    if (status)
+        close_nccl(&self->engine);
+    else
+        *engine = &self->engine;
+    return status;
+}
+
+static gpucoll_status_t probe(const struct gc_gpu *gpu)
+{
+    (void)gpu;
+    return gc_nccl_load();
+}
+
+/* Older releases do not notice that their peers differ, and hang. */
+static gpucoll_status_t match_versions(const struct gc_team *team)
+{
+    char mine[sizeof gc_nccl.version_text + 8] = "", table[GC_MESSAGE_MAX];
+    struct gc_rank_table rank_table = {.size = sizeof mine, .ranks = team->size};
+    gpucoll_status_t status = GPUCOLL_OK;
+    char *all;
+
+    snprintf(mine, sizeof mine, "NCCL %s", gc_nccl.version_text);
+    rank_table.values = all = gc_team_gather(team, mine, sizeof mine);
+    if (!all)
+        return GPUCOLL_ERR_MEMORY;
+    if (!gc_rank_table_is_unanimous(&rank_table))
+        status = gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                         "the ranks loaded different versions:\n%s\n"
+                         "Set GPUCOLL_NCCL_LIBRARY to the same release on every host.",
+                         gc_rank_table_format(&rank_table, table, sizeof table));
+    free(all);
+    return status;
+}
+
+static gpucoll_status_t match(const struct gc_team *team)
+{
+    gpucoll_status_t status = match_versions(team);
+
+    if (status || team->size == 1)
+        return status;
+    status = team->entry ? gc_team_agree(team, gc_watchdog_join_tree(team->entry))
+                         : gc_fail(GPUCOLL_ERR_UNAVAILABLE, "there is no watchdog.");
+    if (!status)
+        return GPUCOLL_OK;
+    return gc_fail(status, "its calls cannot be compared: %.*s\nAllow TCP on ephemeral ports between the job's hosts.",
+                   (int)strcspn(gpucoll_last_error(), "\n"), gpucoll_last_error());
+}
+
+const struct gc_backend gc_nccl_backend = {
+    .name = "nccl",
+    .space = GC_DEVICE,
+    .scope = GC_ANYWHERE,
+    .needs_own_gpus = true,
+    .compares_aside = true,
+    .probe = probe,
+    .match = match,
+    .open = open_nccl,
+    .requirements = requirements,
+};

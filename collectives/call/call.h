@@ -1,0 +1,262 @@
+/* The descriptor of one collective, and the table that says what each kind does. */
+#ifndef GC_CALL_H
+#define GC_CALL_H
+
+#include <stdbool.h>
+
+#include "collectives/call/flow.h"
+#include "collectives/call/transfer.h"
+#include "collectives/call/types.h"
+
+/* X(ID, name, from, to). Those of gpucoll_collective_t come first, in its order. From ALLGATHERV on, a call is a list.
+ */
+#define GC_KINDS(X)                                      \
+    X(ALLREDUCE, allreduce, GC_ALL, GC_ALL)              \
+    X(REDUCE_SCATTER, reduce_scatter, GC_ALL, GC_EACH)   \
+    X(ALLGATHER, allgather, GC_EACH, GC_ALL)             \
+    X(BROADCAST, broadcast, GC_ROOT, GC_ALL)             \
+    X(BARRIER, barrier, GC_EACH, GC_ALL)                 \
+    X(REDUCE, reduce, GC_ALL, GC_ROOT)                   \
+    X(GATHER, gather, GC_EACH, GC_ROOT)                  \
+    X(SCATTER, scatter, GC_ROOT, GC_EACH)                \
+    X(ALLTOALL, alltoall, GC_EACH, GC_EACH)              \
+    X(SCAN, scan, GC_ALL, GC_ALL)                        \
+    X(EXSCAN, exscan, GC_ALL, GC_ALL)                    \
+    X(ALLGATHERV, allgatherv, GC_EACH, GC_ALL)           \
+    X(REDUCE_SCATTERV, reduce_scatterv, GC_ALL, GC_EACH) \
+    X(GATHERV, gatherv, GC_EACH, GC_ROOT)                \
+    X(SCATTERV, scatterv, GC_ROOT, GC_EACH)              \
+    X(ALLTOALLV, alltoallv, GC_EACH, GC_EACH)            \
+    X(P2P_BATCH, sendrecv, GC_EACH, GC_EACH)             \
+    X(FUSED, grouped_allreduce, GC_ALL, GC_ALL)
+
+#define X(ID, name, from, to) GC_##ID,
+enum gc_kind { GC_KINDS(X) GC_KIND_COUNT };
+#undef X
+
+/* Sets of kinds. */
+enum {
+    GC_BASIC_KINDS = (1 << GC_GATHER) - 1, /* every engine runs these */
+    GC_EVEN_KINDS = (1 << GC_ALLGATHERV) - 1,
+    GC_UNEVEN_KINDS = (1 << GC_P2P_BATCH) - 1 - GC_EVEN_KINDS,
+    GC_EVERY_KIND = (1 << GC_KIND_COUNT) - 1,
+};
+
+/* Marks the count of a list: the rest of it is a hash of the counts that every rank knows, if any. */
+#define GC_HASHED ((size_t)1 << 34)
+
+struct gc_kind_info {
+    const char *name;
+    struct gc_flow flow;
+};
+
+extern const struct gc_kind_info gc_kinds[GC_KIND_COUNT];
+
+/* What a kind has no use for is zero. */
+struct gc_call {
+    enum gc_kind kind;
+    gpucoll_type_t type;
+    gpucoll_op_t op;
+    int root;
+    const void *send;
+    void *recv;
+    size_t count; /* in one rank's block */
+
+    /*
+     * A list has these instead of the buffers. Engines mark their progress in them.
+     * REDUCE_SCATTERV has each rank's block, and `recv`. FUSED has the send and then the recv of each all-reduce.
+     */
+    struct gc_transfer *transfers;
+    int transfer_count;
+    bool in_place; /* an all-to-all in place, which it is on every rank or on none */
+
+    /* The steps of a call inherit the rest. */
+    bool is_p2p;   /* messages on the host, which the journal leaves out; a long wait sets health->stalled instead */
+    bool compared; /* an earlier piece of it has shown that all ranks make it */
+    bool captured; /* the stream is being captured into a graph */
+    uint64_t signature; /* of the program's call, for ranks to compare; until it is signed, its layout */
+    const struct gc_registered_buffer *regions; /* buffers that peers can reach; NULL on all ranks or on none */
+    gpucoll_stream_t stream;
+};
+
+_Static_assert(sizeof(struct gc_call) <= 80,
+               "GCC clears more with a string instruction, which slows a small call by 15 ns");
+
+static inline bool gc_call_reduces(const struct gc_call *call)
+{
+    return gc_kinds[call->kind].flow.from == GC_ALL;
+}
+
+static inline bool gc_call_is_list(const struct gc_call *call)
+{
+    return call->kind >= GC_ALLGATHERV;
+}
+
+static inline bool gc_call_scans(const struct gc_call *call)
+{
+    return call->kind == GC_SCAN || call->kind == GC_EXSCAN;
+}
+
+/* How many ranks, from the first on, have a part in the result of a reduction on `rank`. */
+static inline int gc_call_sources(const struct gc_call *call, int rank, int ranks)
+{
+    return gc_call_scans(call) ? rank + (call->kind == GC_SCAN) : ranks;
+}
+
+static inline size_t gc_call_block(const struct gc_call *call)
+{
+    return call->count * gc_types[call->type].size;
+}
+
+/* A call as one rank sees it. */
+struct gc_shape {
+    struct gc_flow flow;
+    size_t block;        /* bytes */
+    int blocks;          /* in the larger of the two buffers, on the ranks that use it */
+    int sends, receives; /* blocks in this rank's send and recv; 0 if it does not use that buffer */
+};
+
+static inline struct gc_shape gc_call_shape(const struct gc_call *call, int rank, int ranks)
+{
+    struct gc_shape shape = {.flow = gc_kinds[call->kind].flow, .block = gc_call_block(call)};
+
+    if (shape.flow.from == GC_ROOT)
+        shape.flow.from = call->root;
+    if (shape.flow.to == GC_ROOT)
+        shape.flow.to = call->root;
+    shape.blocks = shape.flow.from == GC_EACH || shape.flow.to == GC_EACH ? ranks : 1;
+    if (shape.flow.from < 0 || shape.flow.from == rank)
+        shape.sends = shape.flow.to == GC_EACH ? ranks : 1;
+    if (shape.flow.to < 0 ? rank > 0 || call->kind != GC_EXSCAN : shape.flow.to == rank)
+        shape.receives = shape.flow.from == GC_EACH ? ranks : 1;
+    return shape;
+}
+
+/* One step of `call`. */
+static inline struct gc_call gc_call_step(const struct gc_call *call, enum gc_kind kind, const void *send, void *recv,
+                                          size_t count, int root)
+{
+    struct gc_call step = *call;
+
+    step.kind = kind;
+    step.send = send;
+    step.recv = recv;
+    step.count = count;
+    step.root = root;
+    return step;
+}
+
+/* A step that only compares `call`, and waits for all ranks. */
+static inline struct gc_call gc_call_barrier(const struct gc_call *call)
+{
+    return (struct gc_call){
+        .kind = GC_BARRIER, .captured = call->captured, .signature = call->signature, .stream = call->stream};
+}
+
+/* `call` on `count` elements of each block, in place in `buffer`. */
+struct gc_call gc_call_in_place(const struct gc_call *call, int rank, char *buffer, size_t count);
+
+/* Where each field of a signature starts. It ends where the next one does. */
+enum { GC_SIGN_KIND = 0, GC_SIGN_TYPE = 5, GC_SIGN_OP = 10, GC_SIGN_ROOT = 14, GC_SIGN_COUNT = 27 };
+
+/* Marks the count of a call whose elements lie in another order than C's: the rest of it is a hash of the two. */
+#define GC_LAID_OUT (UINT64_C(1) << 36)
+
+static inline unsigned gc_sign_field(uint64_t signature, int start, int end)
+{
+    return (unsigned)(signature >> start) & ((1U << (end - start)) - 1);
+}
+
+/* Exact for counts under 2^37 and roots under 2^13; beyond that, their low bits. Never 0. */
+static inline uint64_t gc_call_sign(const struct gc_call *call, uint64_t count)
+{
+    const uint64_t op = call->kind == GC_ALLTOALL ? call->in_place : call->op;
+    const uint64_t root = gc_sign_field((uint64_t)call->root, 0, GC_SIGN_COUNT - GC_SIGN_ROOT);
+
+    return count << GC_SIGN_COUNT | root << GC_SIGN_ROOT | op << GC_SIGN_OP | (uint64_t)call->type << GC_SIGN_TYPE |
+           (call->kind + 1);
+}
+
+/* What stands for the count in the signature of a call that is not yet signed. */
+static inline uint64_t gc_call_extent(const struct gc_call *call)
+{
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+
+    return call->signature ? GC_LAID_OUT | (call->signature * odd + call->count) * odd >> 28 : call->count;
+}
+
+/* Add one more count to the hash in a list's own. */
+static inline void gc_call_hash(struct gc_call *call, size_t count)
+{
+    call->count = GC_HASHED | ((call->count ^ count) + 1) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+}
+
+/* The tag of a transfer of `count` elements within `call`. */
+static inline uint64_t gc_call_tag(const struct gc_call *call, size_t count)
+{
+    const uint64_t in_place = call->in_place && count > 0; /* that cuts a block into other pieces */
+
+    return gc_call_sign(call, count) | in_place << GC_SIGN_OP;
+}
+
+/*
+ * Restate a reduction, once it is signed, in the few types that the loops and kernels know: complex sums as real ones,
+ * logical operations without a sign, and bitwise ones on bytes.
+ */
+void gc_call_simplify(struct gc_call *call);
+
+/* Write "allreduce count=1024 float32 sum" or the like. Any 64 bits are safe to pass. */
+void gc_call_describe(uint64_t signature, char *text, size_t size);
+
+/* The name of the first field in which two signatures differ. */
+const char *gc_call_difference(uint64_t a, uint64_t b);
+
+/* Set this thread's error to say which ranks made which call, and return GPUCOLL_ERR_MISMATCH. */
+gpucoll_status_t gc_call_mismatch(const uint64_t *signatures, const int *ranks, int count, const char *communicator);
+
+/* The same for a message whose two ends have different tags. */
+gpucoll_status_t gc_call_refuse(uint64_t sent, int from, uint64_t expected, int to, const char *communicator);
+
+/* Refuse a count whose bytes cannot be counted. */
+gpucoll_status_t gc_call_overflow(const char *function, size_t count, gpucoll_type_t type);
+
+/* Check the type, the operation and the root. */
+gpucoll_status_t gc_call_check_form(const struct gc_call *call, const char *function, int ranks);
+
+/* Check that `buffer`, the argument `name`, can hold `bytes` of `type`. */
+gpucoll_status_t gc_call_check_buffer(const char *function, const char *name, const void *buffer, gpucoll_type_t type,
+                                      size_t bytes);
+
+/* Check everything but the kind of memory, in a call that is not a list. */
+gpucoll_status_t gc_call_check(const struct gc_call *call, int rank, int ranks);
+
+/* Whether gc_call_check() is sure to pass. It says so of most small calls, in a quarter of the time. */
+static inline bool gc_call_is_plain(const struct gc_call *call, int ranks)
+{
+    const uintptr_t send = (uintptr_t)call->send, recv = (uintptr_t)call->recv;
+    const bool has_blocks = gc_kinds[call->kind].flow.from == GC_EACH || gc_kinds[call->kind].flow.to == GC_EACH;
+    size_t size;
+
+    if ((unsigned)call->type >= GC_COMMON_TYPE_COUNT || (unsigned)call->op >= GC_COMMON_OP_COUNT ||
+        (unsigned)call->root >= (unsigned)ranks || call->count >> 24 || !send || !recv)
+        return false;
+    size = gc_types[call->type].size;
+    if ((send | recv) & (size - 1))
+        return false;
+    if (send == recv)
+        return !has_blocks;
+    return (send < recv ? recv - send : send - recv) >= call->count * size * (has_blocks ? (size_t)ranks : 1);
+}
+
+/* A buffer that a rank does not use may be null, and stays so. */
+static inline char *gc_offset(const void *buffer, size_t bytes)
+{
+    return buffer ? (char *)buffer + bytes : NULL;
+}
+
+static inline size_t gc_min(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+#endif

@@ -1,0 +1,86 @@
+/*
+ * A p2p batch is a list of sends and receives that advance together. Those between two ranks in one direction form a
+ * channel, and match in order. A list is sorted by how many ranks onward its data goes, and then with sends first, so
+ * every rank meets its channels in the same order.
+ */
+#ifndef GC_CALL_TRANSFER_H
+#define GC_CALL_TRANSFER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "gpucoll.h"
+
+struct gc_transfer {
+    char *buffer;
+    size_t bytes; /* may be 0: the other end must still agree */
+    uint64_t tag; /* the same at both ends */
+    int peer;
+    bool sends;
+
+    bool over;
+    size_t done;
+};
+
+/* A list that grows, and keeps its memory. Zeroed, it is empty. */
+struct gc_transfers {
+    struct gc_transfer *items;
+    int count, room;
+};
+
+/* Make room for `more` beyond the count. */
+gpucoll_status_t gc_transfers_reserve(struct gc_transfers *list, int more);
+
+gpucoll_status_t gc_transfers_append(struct gc_transfers *list, const struct gc_transfer *items, int count);
+
+/* Keeps the order within each channel. It is quick if the list is nearly sorted. */
+void gc_transfers_sort(struct gc_transfer *list, int count, int rank, int ranks);
+
+static inline int gc_transfer_distance(const struct gc_transfer *transfer, int rank, int ranks)
+{
+    const int distance = transfer->sends ? transfer->peer - rank : rank - transfer->peer;
+
+    return distance < 0 ? distance + ranks : distance;
+}
+
+static inline bool gc_transfers_overlap(const struct gc_transfer *a, const struct gc_transfer *b)
+{
+    const uintptr_t x = (uintptr_t)a->buffer, y = (uintptr_t)b->buffer;
+
+    return a->bytes && b->bytes && x < y + b->bytes && y < x + a->bytes;
+}
+
+/* Walks once over a list, and stops at the first unfinished transfer of each channel. */
+struct gc_round {
+    struct gc_transfer *next, *end;
+};
+
+/* NULL at the end. */
+static inline struct gc_transfer *gc_round_next(struct gc_round *round)
+{
+    struct gc_transfer *head;
+
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only an empty list is null */
+    while (round->next < round->end && round->next->over)
+        round->next++;
+    if (round->next >= round->end)
+        return NULL;
+    head = round->next++;
+    while (round->next < round->end && round->next->peer == head->peer && round->next->sends == head->sends)
+        round->next++;
+    return head;
+}
+
+/* Take the next piece of `transfer`, of at most `most` bytes. Even an empty transfer has one. */
+static inline struct gc_transfer gc_transfer_cut(struct gc_transfer *transfer, size_t most)
+{
+    const size_t left = transfer->bytes - transfer->done;
+    const struct gc_transfer piece = {left ? transfer->buffer + transfer->done : NULL, left < most ? left : most,
+                                      transfer->tag, transfer->peer, .sends = transfer->sends};
+
+    transfer->done += piece.bytes;
+    transfer->over = left <= most;
+    return piece;
+}
+
+#endif

@@ -1,0 +1,119 @@
+#include "collectives/core/device_monitor.h"
+
+#include "collectives/core/stream_order.h"
+#include "runtime/base/host_info.h"
+#include "runtime/base/worker.h"
+
+enum { TICK_NS = 250000000, LONGEST_LIMIT_S = 60, LIMIT_FRACTION = 4, LEAST_GRACE_S = 3, LONGEST_GRACE_S = 30 };
+
+static int64_t patience(const struct gc_settings *settings)
+{
+    double limit = LONGEST_LIMIT_S;
+
+    if (settings->warn_after > 0 && settings->warn_after < limit)
+        limit = settings->warn_after;
+    if (settings->timeout > 0 && settings->timeout < limit)
+        limit = settings->timeout;
+    return (int64_t)(limit * 1e9 / LIMIT_FRACTION);
+}
+
+/* Returns what the GPU stands in. A call that has ended since the last look starts the wait afresh. */
+static int32_t ask_gpu(struct gc_device_monitor *self, struct gc_calls *calls)
+{
+    const uint64_t before = self->finished;
+    bool pushed;
+
+    self->idle = gc_gpu_enter(self->order->gpu, &pushed) != GPUCOLL_OK || !gc_stream_order_is_busy(self->order);
+    if (!self->idle)
+        self->finished = gc_stream_order_finished(self->order);
+    gc_gpu_leave(pushed);
+    if (self->finished != before)
+        gc_waiting_set(&calls->device, GC_AWAITS_NOTHING);
+    return self->idle ? GC_AWAITS_NOTHING : gc_calls_latest(calls);
+}
+
+static void look(struct gc_device_monitor *self)
+{
+    const struct gc_stream_order *order = self->order;
+    struct gc_fault *fault = order->route->team->fault;
+    struct gc_calls *calls = &order->journal->calls[GC_DEVICE_CALLS];
+    const uint64_t activity =
+        atomic_load(&order->submitted) + __atomic_load_n(&order->log.entries->activity, __ATOMIC_RELAXED);
+    int32_t awaited = GC_AWAITS_NOTHING;
+
+    if (activity != self->activity) {
+        self->activity = activity;
+        self->active_at = gc_now();
+        self->idle = false;
+    }
+    if (!self->idle && gc_stream_order_check(order) == GPUCOLL_OK &&
+        gc_now() - self->active_at >= patience(fault->settings))
+        awaited = ask_gpu(self, calls);
+    gc_waiting_set(&calls->device, awaited);
+}
+
+static double grace(const struct gc_settings *settings)
+{
+    if (settings->timeout <= 0 || settings->timeout > LONGEST_GRACE_S)
+        return LONGEST_GRACE_S;
+    return settings->timeout > LEAST_GRACE_S ? settings->timeout : LEAST_GRACE_S;
+}
+
+/*
+ * With some hundreds of calls in flight over a network, NCCL waits for room in a loop that its abort does not end, on
+ * the calling thread or in a stream. A rank that cannot return would hang in silence, so the job ends after all.
+ */
+static void look_after_fault(struct gc_device_monitor *self, struct gc_fault *fault)
+{
+    const uint64_t before = self->finished;
+
+    ask_gpu(self, &self->order->journal->calls[GC_DEVICE_CALLS]);
+    if (!self->stuck_since || self->finished != before || (self->idle && !atomic_load(&self->order->is_submitting)))
+        self->stuck_since = gc_now();
+    if ((double)(gc_now() - self->stuck_since) / 1e9 < grace(fault->settings))
+        return;
+    gc_log(GC_LOG_ERROR,
+           "%s\nGPUCOLL_ON_FAULT=return cannot be kept: rank %d (%s) is in a call that NCCL has not given up in %g s.",
+           fault->message, fault->rank, gc_host_name(), grace(fault->settings));
+    gc_abort_job();
+}
+
+static void *run(void *context)
+{
+    struct gc_device_monitor *self = context;
+    struct gc_fault *fault = self->order->route->team->fault;
+
+    gc_wait_mark_helper();
+    gc_gpu_ignore_captures();
+    for (;;) {
+        gc_futex_wait(&self->stopping, 0, TICK_NS);
+        if (atomic_load(&self->stopping))
+            return NULL;
+        if (atomic_load(&fault->status) && !fault->is_fatal && gc_plan_compares_aside(&self->order->route->plan))
+            look_after_fault(self, fault);
+        else
+            look(self);
+    }
+}
+
+gpucoll_status_t gc_device_monitor_start(struct gc_device_monitor *monitor, const struct gc_stream_order *order)
+{
+    gpucoll_status_t status;
+
+    *monitor = (struct gc_device_monitor){.order = order, .idle = true};
+    status = gc_thread_start(&monitor->thread, "gpucoll-monitor", run, monitor);
+    if (status)
+        monitor->order = NULL;
+    return status;
+}
+
+void gc_device_monitor_stop(struct gc_device_monitor *monitor)
+{
+    if (!monitor->order)
+        return;
+    atomic_store(&monitor->stopping, 1);
+    gc_futex_wake(&monitor->stopping);
+    pthread_join(monitor->thread, NULL);
+    gc_waiting_set(&monitor->order->journal->calls[GC_DEVICE_CALLS].device, GC_AWAITS_NOTHING);
+    monitor->order = NULL;
+}

@@ -1,0 +1,167 @@
+#include "collectives/core/dispatch.h"
+
+#include "collectives/core/setup.h"
+#include "runtime/cuda/nvtx.h"
+
+/* Anything but a refusal leaves the ranks out of step. */
+static inline gpucoll_status_t raise_unless_refused(gpucoll_comm_t comm, gpucoll_status_t status)
+{
+    if (!status || status == GPUCOLL_ERR_ARGUMENT || status == GPUCOLL_ERR_UNAVAILABLE)
+        return status;
+    return gc_fault_raise(&comm->fault, status);
+}
+
+gpucoll_status_t gc_serve_host_request(gpucoll_request_t request)
+{
+    return gc_host_queue_execute(&request->comm->host, &request->call);
+}
+
+gpucoll_status_t gc_serve_device_request(gpucoll_request_t request)
+{
+    gpucoll_comm_t comm = request->comm;
+    const int mode = gc_gpu_ignore_captures();
+    bool pushed;
+    gpucoll_status_t status = gc_gpu_enter(&comm->gpu, &pushed);
+
+    if (!status)
+        status = gc_stream_order_run(&comm->device, &request->call, 0, request);
+    gc_gpu_leave(pushed);
+    gc_gpu_heed_captures(mode);
+    return status;
+}
+
+/*
+ * A call that would hold this thread goes to a worker whole. Enqueueing its waits now would not do: only the program's
+ * thread can end them, and the driver may block that one behind them, as in cudaFree.
+ */
+static gpucoll_status_t start_on_device(gpucoll_comm_t comm, struct gc_call *call, uint64_t capture,
+                                        gpucoll_request_t request)
+{
+    gpucoll_status_t status;
+
+    if (call->captured ||
+        (!gc_engine_blocks(comm->routes[GC_DEVICE].engine, call->kind) && gc_worker_is_idle(&comm->deferred.worker)))
+        return gc_stream_order_run(&comm->device, call, capture, request);
+    status = GC_CU(cuEventRecord, request->event, call->stream);
+    return status ? status : gc_host_queue_start(&comm->deferred, request);
+}
+
+static gpucoll_status_t start(gpucoll_comm_t comm, enum gc_space space, struct gc_call *call, uint64_t capture,
+                              gpucoll_request_t *result)
+{
+    gpucoll_request_t request = NULL;
+    gpucoll_status_t status = gc_request_take(&comm->requests, space, &request);
+
+    if (status)
+        return status;
+    request->comm = comm;
+    request->call = *call;
+    request->number = atomic_load_explicit(&comm->journal.calls[space].started, memory_order_relaxed);
+    status =
+        space == GC_HOST ? gc_host_queue_start(&comm->host, request) : start_on_device(comm, call, capture, request);
+    if (status)
+        gc_request_drop(&comm->requests, request);
+    else
+        *result = request;
+    return status;
+}
+
+static void count_messages(struct gc_p2p_counters *counters, const struct gc_call *call)
+{
+    if (call->captured)
+        atomic_store(&counters->incomplete, true);
+    for (int i = 0; i < call->transfer_count; i++)
+        gc_p2p_counters_count(counters, call->transfers[i].peer, call->transfers[i].sends);
+}
+
+static inline gpucoll_status_t dispatch_on_host(gpucoll_comm_t comm, struct gc_call *call, gpucoll_request_t *request)
+{
+    const gpucoll_status_t status =
+        comm->routes[GC_HOST].engine ? GPUCOLL_OK : gc_setup_route(comm, GC_HOST, call->kind == GC_P2P_BATCH);
+
+    if (status)
+        return status;
+    call->is_p2p = call->kind == GC_P2P_BATCH;
+    if (request && !call->is_p2p)
+        gc_calls_detach_next(&comm->journal.calls[GC_HOST_CALLS]);
+    if (call->is_p2p)
+        count_messages(&comm->journal.p2p_counters[GC_HOST], call);
+    else
+        gc_journal_start(&comm->journal, GC_HOST_CALLS, call->signature);
+    return raise_unless_refused(comm, request ? start(comm, GC_HOST, call, 0, request)
+                                              : gc_host_queue_run(&comm->host, call));
+}
+
+static gpucoll_status_t check_capture(gpucoll_comm_t comm, const struct gc_call *call)
+{
+    const struct gc_route *route = &comm->routes[GC_DEVICE];
+    const char *name = gc_kinds[call->kind].name;
+
+    if (!route->threaded || (route->engine && gc_engine_blocks(route->engine, call->kind)))
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                       "%s: a graph cannot capture the route %s, whose thread may not call MPI.\n"
+                       "Start MPI with MPI_THREAD_MULTIPLE, or let gpucoll_init start it.",
+                       name, route->name);
+    if (!route->engine)
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                       "%s: a route cannot be set up while its stream is being captured.\n"
+                       "Call gpucoll_comm_prepare before the capture.",
+                       name);
+    if (comm->device.log.complete && !comm->device.log.kernels)
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                       "%s: a graph's calls over NCCL are compared by gpucoll's own GPU kernels, which could not be "
+                       "loaded.\nRun with GPUCOLL_LOG=info to see why.",
+                       name);
+    return GPUCOLL_OK;
+}
+
+static gpucoll_status_t dispatch_on_device(gpucoll_comm_t comm, struct gc_call *call, gpucoll_request_t *request)
+{
+    const struct gc_route *route = &comm->routes[GC_DEVICE];
+    uint64_t capture = 0;
+    gpucoll_status_t status = gc_gpu_capture(call->stream, gc_kinds[call->kind].name, &call->captured, &capture);
+
+    if (!status && call->captured)
+        status = check_capture(comm, call);
+    if (!status)
+        status = route->engine ? gc_stream_order_check(&comm->device)
+                               : gc_setup_route(comm, GC_DEVICE, call->kind == GC_P2P_BATCH);
+    if (!status && !gc_engine_runs(route->engine, call->kind))
+        status = gc_route_refuse_kind(route, call->kind);
+    if (status)
+        return gc_comm_refuse(comm, status);
+    if (call->kind == GC_P2P_BATCH) {
+        gc_calls_note_message(&comm->journal.calls[GC_DEVICE_CALLS]);
+        count_messages(&comm->journal.p2p_counters[GC_DEVICE], call);
+    } else if (!call->captured) { /* a graph's calls run when it is launched, which we do not see */
+        gc_journal_start(&comm->journal, GC_DEVICE_CALLS, call->signature);
+    }
+    if (!request || call->captured)
+        gc_host_queue_drain(&comm->deferred);
+    return raise_unless_refused(comm, request ? start(comm, GC_DEVICE, call, capture, request)
+                                              : gc_stream_order_run(&comm->device, call, capture, NULL));
+}
+
+gpucoll_status_t gc_dispatch(gpucoll_comm_t comm, struct gc_call *call, enum gc_space space, gpucoll_request_t *request)
+{
+    gpucoll_status_t status;
+    bool pushed;
+
+    if (gc_nvtx_attached)
+        gc_nvtx_push(gc_kinds[call->kind].name);
+    call->signature = gc_call_sign(call, gc_call_extent(call));
+    call->regions = comm->regions[space];
+    if (!gc_is_common(call->type, call->op) && gc_call_reduces(call))
+        gc_call_simplify(call);
+    if (call->op != GPUCOLL_SUM && comm->settings.mpi_arithmetic)
+        call->op = gc_op_keeping_nan(call->type, call->op);
+    if (space == GC_HOST) {
+        status = dispatch_on_host(comm, call, request);
+    } else if ((status = gc_gpu_enter(&comm->gpu, &pushed)) == GPUCOLL_OK) {
+        status = dispatch_on_device(comm, call, request);
+        gc_gpu_leave(pushed);
+    }
+    if (gc_nvtx_attached)
+        gc_nvtx_pop();
+    return status;
+}

@@ -1,0 +1,21 @@
+/* Every communicator in service, so that those which the program leaves can be ended for it. */
+#ifndef GC_CORE_REGISTRY_H
+#define GC_CORE_REGISTRY_H
+
+#include "collectives/core/comm.h"
+
+/* From now on it ends with its owner, or else when the process exits with status 0. */
+void gc_registry_add(gpucoll_comm_t comm);
+
+/* Collective. End those of `owners`. */
+void gc_registry_end(unsigned owners);
+
+/* Start MPI for the program, and end it at exit unless gc_registry_end_mpi() has. */
+gpucoll_status_t gc_registry_start_mpi(void);
+bool gc_registry_has_started_mpi(void);
+void gc_registry_end_mpi(void);
+
+/* Collective. End it unless it has ended, free it, and return its fault if it had one. */
+gpucoll_status_t gc_comm_destroy(gpucoll_comm_t comm);
+
+#endif

@@ -1,0 +1,229 @@
+#include "collectives/core/stream_order.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "runtime/base/wait.h"
+
+enum { COMPARED_EVERY = GC_LOGGED_CALLS / 4 };
+
+static gpucoll_status_t make_events(struct gc_stream_order *order)
+{
+    gpucoll_status_t status = gc_gpu_event(&order->fork);
+
+    if (!status)
+        status = gc_gpu_event(&order->graphs.serial);
+    if (status)
+        return status;
+    order->submissions = calloc(GC_LOGGED_CALLS, sizeof *order->submissions);
+    if (!order->submissions)
+        return gc_fail_errno(ENOMEM, "set up a route");
+    for (int i = 0; !status && i < GC_LOGGED_CALLS; i++)
+        status = gc_gpu_event(&order->submissions[i].end);
+    return status;
+}
+
+static gpucoll_status_t acquire(struct gc_stream_order *order)
+{
+    gpucoll_status_t status = gc_gpu_stream(&order->side);
+
+    if (!status)
+        status = make_events(order);
+    if (!status)
+        status = gc_call_log_open(&order->log, order->route->team);
+    return status ? status : gc_device_monitor_start(&order->monitor, order);
+}
+
+static bool needs_comparing(const struct gc_route *route)
+{
+    return route->team->size > 1 && gc_plan_compares_aside(&route->plan);
+}
+
+gpucoll_status_t gc_stream_order_open(struct gc_stream_order *order)
+{
+    const struct gc_team *team = order->route->team;
+    gpucoll_status_t status;
+
+    if (order->side)
+        return GPUCOLL_OK;
+    status = gc_team_agree(team, acquire(order));
+    if (status)
+        gc_stream_order_close(order);
+    return status;
+}
+
+void gc_stream_order_start(struct gc_stream_order *order)
+{
+    const struct gc_team *team = order->route->team;
+
+    order->log.complete = needs_comparing(order->route);
+    order->log.has_messages = order->log.complete && order->route->engine->passes_any_message;
+    order->comparison = (struct gc_comparison){&order->journal->agreement, .team = team};
+    gc_call_log_start(&order->log, team);
+    atomic_store(&order->journal->agreement.log, order->log.entries);
+    atomic_store(&order->journal->agreement.channels, order->log.has_messages ? order->log.channels : NULL);
+}
+
+void gc_stream_order_stop(struct gc_stream_order *order)
+{
+    gc_device_monitor_stop(&order->monitor);
+    if (order->log.complete)
+        gc_comparison_close(&order->comparison);
+}
+
+void gc_stream_order_close(struct gc_stream_order *order)
+{
+    gc_device_monitor_stop(&order->monitor);
+    atomic_store(&order->journal->agreement.log, NULL);
+    atomic_store(&order->journal->agreement.channels, NULL);
+    gc_call_log_close(&order->log);
+    gc_graph_order_close(&order->graphs, order->gpu);
+    for (int i = 0; order->submissions && i < GC_LOGGED_CALLS; i++)
+        GC_CU_RELEASE(order->gpu, cuEventDestroy, order->submissions[i].end);
+    free(order->submissions);
+    GC_CU_RELEASE(order->gpu, cuEventDestroy, order->fork);
+    GC_CU_RELEASE(order->gpu, cuStreamDestroy, order->side);
+    *order = (struct gc_stream_order){.route = order->route, .journal = order->journal, .gpu = order->gpu};
+}
+
+/* Keep the log from forgetting a call that has not been compared. The driver's own queue would be full by then. */
+static gpucoll_status_t make_room(struct gc_stream_order *order)
+{
+    const uint64_t begun = order->log.entries->begun.calls, lead = 2 * (uint64_t)COMPARED_EVERY;
+    struct gc_calls *calls = &order->journal->calls[GC_DEVICE_CALLS];
+    struct gc_wait wait = {.fault = order->route->team->fault};
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    if (begun % COMPARED_EVERY != 0)
+        return GPUCOLL_OK;
+    if (order->log.entries->begun.messages)
+        gc_comparison_vote(&order->comparison);
+    gc_comparison_ask(&order->comparison, (struct gc_log_position){.calls = begun});
+    while (!status && begun > lead &&
+           !gc_comparison_covers(&order->comparison, (struct gc_log_position){.calls = begun - lead}))
+        if ((status = gc_backoff(&wait, 0)) == GPUCOLL_OK && wait.started)
+            gc_waiting_set(&calls->host, GC_AWAITS_CALLS);
+    if (wait.started)
+        gc_waiting_set(&calls->host, GC_AWAITS_NOTHING);
+    return status;
+}
+
+/* From now on the serial event marks the end of all work, so it must begin at the end of the submissions. */
+static gpucoll_status_t admit_graphs(struct gc_stream_order *order)
+{
+    gpucoll_status_t status = GC_CU(cuStreamWaitEvent, order->side, gc_submission(order, order->submitted)->end, 0);
+
+    if (!status)
+        status = GC_CU(cuEventRecord, order->graphs.serial, order->side);
+    atomic_store(&order->has_graphs, !status);
+    return status;
+}
+
+static gpucoll_status_t capture_call(struct gc_stream_order *order, struct gc_call *call, uint64_t id, bool aside)
+{
+    struct gc_capture *capture = NULL;
+    gpucoll_status_t status = order->has_graphs ? GPUCOLL_OK : admit_graphs(order);
+
+    if (!status)
+        status = gc_graph_order_find(&order->graphs, call->stream, id, order->fork, &capture);
+    if (status)
+        return status;
+    if (aside) {
+        status = gc_gpu_follow(capture->side, call->stream, order->fork);
+        call->stream = capture->side;
+    }
+    if (!status)
+        status = gc_graph_order_begin(&order->graphs, capture, call->stream);
+    if (!status)
+        status = gc_call_log_capture(&order->log, call, &capture->run);
+    if (!status)
+        status = order->route->engine->run(order->route->engine, call);
+    return status ? status : gc_graph_order_end(&order->graphs, &order->log, capture, call->stream);
+}
+
+static gpucoll_status_t follow_last(struct gc_stream_order *order, gc_CUstream stream, uint64_t id)
+{
+    const bool same = gc_cuda.cuStreamGetId && id == order->last_stream;
+
+    order->last_stream = id;
+    if (order->has_graphs)
+        return GC_CU(cuStreamWaitEvent, stream, order->graphs.serial, 0);
+    return same || !order->submitted ? GPUCOLL_OK
+                                     : GC_CU(cuStreamWaitEvent, stream, gc_submission(order, order->submitted)->end, 0);
+}
+
+static bool needs_all(const struct gc_call *call)
+{
+    const struct gc_flow flow = gc_kinds[call->kind].flow;
+
+    return call->kind == GC_BARRIER || (call->count && (!gc_call_is_list(call) || call->kind == GC_FUSED) &&
+                                        flow.from != GC_ROOT && flow.to != GC_ROOT);
+}
+
+static bool has_empty_receive(const struct gc_call_log *log, const struct gc_call *call)
+{
+    if (!log->has_messages || !gc_call_has_messages(call))
+        return gc_call_log_has_blocks(log, call);
+    for (int i = 0; i < call->transfer_count; i++)
+        if (!call->transfers[i].sends && !call->transfers[i].bytes)
+            return true;
+    return false;
+}
+
+static gpucoll_status_t submit(struct gc_stream_order *order, const struct gc_call *call, bool aside)
+{
+    const uint64_t number = order->submitted + 1, id = gc_gpu_stream_id(call->stream);
+    struct gc_submission *submission = gc_submission(order, number);
+    gpucoll_status_t status = order->log.complete && !order->log.on_gpu ? make_room(order) : GPUCOLL_OK;
+
+    if (!status)
+        status = follow_last(order, call->stream, id);
+    if (!status)
+        status = gc_call_log_add(&order->log, call, number);
+    atomic_store_explicit(&order->is_submitting, true, memory_order_relaxed);
+    if (!status)
+        status = order->route->engine->run(order->route->engine, call);
+    atomic_store_explicit(&order->is_submitting, false, memory_order_relaxed);
+    if (!status && order->has_graphs)
+        status = GC_CU(cuEventRecord, order->graphs.serial, call->stream);
+    if (!status)
+        status = GC_CU(cuEventRecord, submission->end, call->stream);
+    if (status)
+        return status;
+    atomic_store_explicit(&submission->stream, aside ? 0 : id, memory_order_relaxed);
+    atomic_store_explicit(&submission->needs_all, needs_all(call), memory_order_relaxed);
+    submission->has_empty_receive = has_empty_receive(&order->log, call);
+    atomic_store_explicit(&order->submitted, number, memory_order_release);
+    return GPUCOLL_OK;
+}
+
+static gpucoll_status_t submit_aside(struct gc_stream_order *order, struct gc_call *call,
+                                     const struct gpucoll_request *request)
+{
+    const gpucoll_status_t status = request->queued ? GC_CU(cuStreamWaitEvent, order->side, request->event, 0)
+                                                    : gc_gpu_follow(order->side, call->stream, order->fork);
+
+    call->stream = order->side;
+    return status ? status : submit(order, call, true);
+}
+
+gpucoll_status_t gc_stream_order_run(struct gc_stream_order *order, struct gc_call *call, uint64_t capture,
+                                     struct gpucoll_request *request)
+{
+    const gpucoll_status_t status = call->captured ? capture_call(order, call, capture, request != NULL)
+                                    : request      ? submit_aside(order, call, request)
+                                                   : submit(order, call, false);
+
+    if (status || !request)
+        return status;
+    request->goal = (struct gc_device_goal){.event = request->event, .submission = order->submitted};
+    return GC_CU(cuEventRecord, request->event, call->stream);
+}
+
+gpucoll_status_t gc_stream_order_join(const struct gc_stream_order *order, const struct gpucoll_request *request,
+                                      gc_CUstream stream)
+{
+    if (!request->call.captured && order->submitted - request->goal.submission < GC_LOGGED_CALLS - 1)
+        atomic_store(&gc_submission(order, request->goal.submission)->stream, gc_gpu_stream_id(stream));
+    return GC_CU(cuStreamWaitEvent, stream, request->event, 0);
+}

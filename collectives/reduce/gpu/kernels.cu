@@ -1,0 +1,442 @@
+/* The GPU kernels. collectives/backends/ipc/ipc.h describes the protocols that they take part in. */
+#include "collectives/reduce/gpu/reduce_copy.h"
+
+#define OBJECT(type, address) AT(type, kernel_address(address, sizeof(type)))
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define EACH_RANK(rank, ranks) for (int32_t rank = (int32_t)thread_index(); rank < (ranks); rank += thread_count())
+
+enum { POLLS_BETWEEN_ABORT_CHECKS = 1024 }; /* the abort flag is across the bus */
+
+INLINE struct thread_range threads_along_x(void)
+{
+    struct thread_range threads = {block_x() * thread_count() + thread_index(), grid_x() * thread_count()};
+    return threads;
+}
+
+INLINE struct thread_range threads_of_block(void)
+{
+    struct thread_range threads = {thread_index(), thread_count()};
+    return threads;
+}
+
+INLINE uint64_t end_of_tile(uint64_t start, uint64_t bytes)
+{
+    return bytes - start < GC_KERNEL_TILE ? bytes : start + GC_KERNEL_TILE;
+}
+
+INLINE volatile struct gc_ipc_flag *flag_of(const struct gc_ipc_call *call, int32_t rank)
+{
+    return OBJECT(struct gc_ipc_flag, call->flags + rank * sizeof(struct gc_ipc_flag));
+}
+
+/* One thread shows every host what each rank called, and then ends every wait. */
+INLINE void report_mismatch(const struct gc_ipc_call *call, const uint64_t *signatures)
+{
+    ROLLED
+    for (int32_t rank = 0; rank < call->ranks; rank++)
+        flag_of(call, rank)->signature = signatures[rank];
+    fence_system();
+    ROLLED
+    for (int32_t rank = 0; rank < call->ranks; rank++)
+        flag_of(call, rank)->aborted = 1;
+}
+
+KERNEL void gc_copy_rows(struct gc_rows_job job)
+{
+    const uint64_t stride = (uint64_t)grid_x() * GC_KERNEL_TILE;
+
+    for (int32_t row = (int32_t)block_y(); row < job.rows; row += grid_y())
+        for (uint64_t at = (uint64_t)block_x() * GC_KERNEL_TILE; at < job.bytes; at += stride)
+            copy_bytes(job.to + row * job.to_pitch + at, job.from + row * job.from_pitch + at,
+                       end_of_tile(at, job.bytes) - at, threads_of_block());
+}
+
+/* One thread shows the hosts a chunk with the wrong tag, and then ends every wait on a mailbox. */
+INLINE void report_wrong_tag(const struct gc_list_job *job, volatile struct gc_ipc_mailbox *mailbox)
+{
+    mailbox->bad_expected = mailbox->expected;
+    mailbox->bad_sent = mailbox->sent;
+    fence_system();
+    ROLLED
+    for (int32_t i = 0; i < job->mailbox_count; i++)
+        ((volatile struct gc_ipc_mailbox *)OBJECT(struct gc_ipc_mailbox, job->mailboxes + i * sizeof *mailbox))
+            ->aborted = 1;
+}
+
+KERNEL void gc_copy_list(struct gc_list_job job)
+{
+    const uint64_t stride = (uint64_t)grid_x() * GC_KERNEL_TILE;
+
+    for (int32_t row = (int32_t)block_y(); row < job.count; row += grid_y()) {
+        const struct gc_list_item item = job.items[row];
+
+        /* NOLINTNEXTLINE(misc-redundant-expression): clang-tidy cannot tell two asm statements apart */
+        if (job.mailboxes && block_x() == 0 && thread_index() == 0) {
+            volatile struct gc_ipc_mailbox *mailbox =
+                OBJECT(struct gc_ipc_mailbox, job.mailboxes + item.mailbox * sizeof *mailbox);
+
+            if (mailbox->sent != mailbox->expected && !mailbox->aborted)
+                report_wrong_tag(&job, mailbox);
+        }
+        for (uint64_t at = (uint64_t)block_x() * GC_KERNEL_TILE; at < item.bytes; at += stride)
+            copy_bytes(item.to + at, item.from + at, end_of_tile(at, item.bytes) - at, threads_of_block());
+    }
+}
+
+/* One thread runs it. The watchdog reads the log after a fault too, so the wait for room always ends. */
+KERNEL void gc_write_log(struct gc_log_job job)
+{
+    volatile struct gc_device_log *log = OBJECT(struct gc_device_log, job.place.log);
+    struct gc_log_state *kept = OBJECT(struct gc_log_state, job.place.state);
+    struct gc_log_state state = *kept;
+
+    if (state.activity++ == 0) {
+        state.begun = job.place.before;
+        state.hash = job.place.hash_before;
+    }
+    while (state.begun.messages + GC_LOGGED_AT_ONCE - state.messages_read > GC_LOGGED_MESSAGES) {
+        state.messages_read = log->messages_read;
+        fence_system();
+        relax();
+    }
+    ROLLED
+    for (int32_t i = 0; i < job.count; i++) {
+        const struct gc_logged_message item = job.items[i];
+
+        if (item.peer == GC_LOGGED_CALL) {
+            state.hash = GC_LOG_HASH(state.hash, item.tag);
+            log->calls[++state.begun.calls % GC_LOGGED_CALLS].hash = state.hash;
+            log->calls[state.begun.calls % GC_LOGGED_CALLS].signature = item.tag;
+        } else {
+            const uint64_t slot = state.begun.messages++ % GC_LOGGED_MESSAGES;
+
+            *OBJECT(struct gc_logged_message, job.place.messages + slot * sizeof item) = item;
+        }
+    }
+    *kept = state;
+    log->activity = state.activity;
+    if (job.count > 0) {
+        fence_system();
+        log->begun.calls = state.begun.calls;
+        log->begun.messages = state.begun.messages;
+    }
+    if (job.position) {
+        volatile struct gc_log_position *position = OBJECT(struct gc_log_position, job.position);
+
+        position->calls = state.begun.calls;
+        position->messages = state.begun.messages;
+    }
+}
+
+KERNEL void gc_convert_elements(struct gc_convert_job job)
+{
+    const int to_size = size_of(job.to_type), from_size = size_of(job.from_type);
+    const uint64_t count = job.rows.bytes / from_size;
+    const struct thread_range threads = threads_along_x();
+
+    for (int32_t row = (int32_t)block_y(); row < job.rows.rows; row += grid_y()) {
+        const uint64_t to = kernel_address(job.rows.to + row * job.rows.to_pitch, count * to_size);
+        const uint64_t from = kernel_address(job.rows.from + row * job.rows.from_pitch, job.rows.bytes);
+
+        for (uint64_t i = threads.index; i < count; i += threads.count) {
+            struct value value = unpack(job.from_type, load_bits(from + i * from_size, from_size));
+
+            if (job.divisor != 1)
+                value = divide(job.to_type, value, job.divisor);
+            store_bits(to + i * to_size, to_size, pack(job.to_type, value));
+        }
+    }
+}
+
+/* What a block of the leader has read from the control block. */
+struct buffer_descs {
+    uint64_t send[GC_IPC_RANKS], recv[GC_IPC_RANKS], signature[GC_IPC_RANKS];
+    uint64_t scratch[GC_IPC_RANKS];
+    uint32_t differ, last_block;
+};
+
+INLINE void read_descs(const struct gc_ipc_call *call, struct buffer_descs *descs)
+{
+    const struct gc_ipc_control_block *control_block = OBJECT(struct gc_ipc_control_block, call->control_block);
+
+    if (thread_index() == 0)
+        descs->differ = 0;
+    sync_block();
+    EACH_RANK (rank, call->ranks) {
+        const struct gc_ipc_buffer_desc desc = control_block->descs[rank];
+
+        descs->send[rank] = rank ? desc.send : call->send;
+        descs->recv[rank] = rank ? desc.recv : call->recv;
+        descs->signature[rank] = rank ? desc.signature : call->signature;
+        descs->scratch[rank] = control_block->control_blocks[rank] + call->area;
+        if (control_block->poisoned || descs->signature[rank] != call->signature)
+            descs->differ = 1;
+    }
+    sync_block();
+}
+
+/* Thread 0 lists the sources and the targets of one block of the result. */
+INLINE void leader_args(const struct gc_leader_job *job, const struct buffer_descs *descs, int32_t block,
+                        struct reduce_copy_args *args)
+{
+    const struct gc_flow flow = job->call.flow;
+    const int32_t send_block = flow.to == GC_EACH ? block : 0, recv_block = flow.from == GC_EACH ? block : 0;
+    const int32_t from = flow.from == GC_EACH ? block : flow.from, to = flow.to == GC_EACH ? block : flow.to;
+    int32_t sources = 0, targets = 0;
+    bool through_scratch = false;
+
+    ROLLED
+    for (int32_t rank = 0; rank < job->call.ranks; rank++) {
+        if (from == GC_ALL || from == rank)
+            args->from[sources++] = descs->send[rank] ? descs->send[rank] + send_block * job->call.block + job->offset
+                                                      : descs->scratch[rank] + send_block * job->pitch;
+        if ((to == GC_ALL || to == rank) && descs->recv[rank])
+            args->to[targets++] = descs->recv[rank] + recv_block * job->call.block + job->offset;
+        else if (to == GC_ALL || to == rank)
+            through_scratch = true;
+    }
+    if (through_scratch)
+        args->to[targets++] = descs->scratch[0] + block * job->pitch;
+    args->sources = sources;
+    args->targets = targets;
+    args->span = 0;
+}
+
+INLINE void local_args(const struct gc_leader_job *job, struct reduce_copy_args *args)
+{
+    ROLLED
+    for (int32_t row = 0; row < job->call.ranks && row < GC_IPC_RANKS; row++)
+        args->from[row] = job->call.send + row * job->pitch;
+    args->to[0] = job->call.recv;
+    args->sources = job->call.ranks;
+    args->targets = 1;
+    args->span = GC_IPC_RANKS * job->pitch;
+}
+
+/* The last block to finish lets the other ranks go on. One that copies nothing is held until the last piece. */
+INLINE void release_ranks(const struct gc_leader_job *job, struct buffer_descs *descs)
+{
+    struct gc_ipc_control_block *control_block = OBJECT(struct gc_ipc_control_block, job->call.control_block);
+    const uint32_t last = grid_x() * grid_y() - 1;
+
+    if (thread_index() == 0)
+        descs->last_block = last == 0 || count_up(&control_block->finished, last) == last;
+    sync_block();
+    if (!descs->last_block)
+        return;
+    if (descs->differ) {
+        if (thread_index() == 0 && !control_block->poisoned) {
+            control_block->poisoned = 1;
+            report_mismatch(&job->call, descs->signature);
+        }
+        return;
+    }
+    EACH_RANK (rank, job->call.ranks) {
+        if (rank > 0 && (job->last || !descs->send[rank] || !descs->recv[rank])) {
+            fence_system();
+            flag_of(&job->call, rank)->state = GC_IPC_DONE;
+        }
+    }
+}
+
+/*
+ * Run reduce_copy() a tile at a time. Multiprocessors differ in speed, so blocks take their next tile from the
+ * counter `tiles_begun` if there is one, which ends at 0 again. The last tiles come first, as they were copied last and
+ * are still in the cache.
+ */
+INLINE void reduce_copy_tiles(int type, int op, struct reduce_copy_args *args, uint32_t *tiles_begun)
+{
+    const uint64_t bytes = args->bytes;
+    const uint32_t tiles = (uint32_t)((bytes + GC_KERNEL_TILE - 1) / GC_KERNEL_TILE);
+
+    ROLLED
+    for (uint32_t tile = block_x(), turn = 0; tile < tiles; tile = args->next[turn], turn ^= 1) {
+        const uint64_t start = (uint64_t)(tiles - 1 - tile) * GC_KERNEL_TILE;
+        const uint32_t next = tiles_begun && thread_index() == 0 ? count_up_relaxed(tiles_begun, tiles - 1) : tile;
+
+        reduce_copy(type, op, args, threads_of_block(), start, end_of_tile(start, bytes));
+        if (thread_index() == 0)
+            args->next[turn] = next + grid_x();
+        sync_block();
+    }
+    sync_block();
+}
+
+INLINE void run_leader(int type, const struct gc_leader_job *job, struct buffer_descs *descs,
+                       struct reduce_copy_args *args)
+{
+    const bool local = !job->call.control_block;
+    int32_t blocks = job->call.flow.from == GC_EACH || job->call.flow.to == GC_EACH ? job->call.ranks : 1;
+
+    if (!local) {
+        read_descs(&job->call, descs);
+        if (descs->differ || job->bytes == 0)
+            blocks = 0;
+    }
+    ROLLED
+    for (int32_t block = (int32_t)block_y(); block < blocks; block += grid_y()) {
+        if (thread_index() == 0) {
+            args->bytes = job->bytes;
+            if (local)
+                local_args(job, args);
+            else
+                leader_args(job, descs, block, args);
+            resolve_args(args);
+        }
+        sync_block();
+        reduce_copy_tiles(type, job->call.op, args,
+                          local ? NULL
+                                : &OBJECT(struct gc_ipc_control_block, job->call.control_block)->tiles_begun[block]);
+    }
+    if (!local)
+        release_ranks(job, descs);
+}
+
+/* What a block of a one-shot kernel knows of its channel on every rank. */
+struct channel_view {
+    uint64_t control_block[GC_IPC_RANKS], signature[GC_IPC_RANKS];
+    uint32_t epoch, differ, aborted;
+};
+
+INLINE struct gc_ipc_channel *channel_on(const struct channel_view *channel, int32_t rank, int32_t index)
+{
+    return OBJECT(struct gc_ipc_channel, channel->control_block[rank] + index * sizeof(struct gc_ipc_channel));
+}
+
+INLINE void find_channel(const struct gc_one_shot_job *job, struct channel_view *channel, int32_t index)
+{
+    const struct gc_ipc_control_block *control_block = OBJECT(struct gc_ipc_control_block, job->call.control_block);
+
+    EACH_RANK (rank, job->call.ranks) {
+        const uint32_t epoch = control_block->channels[index].epoch;
+
+        channel->control_block[rank] = control_block->control_blocks[rank];
+        if (rank == 0) {
+            channel->epoch = epoch + 1;
+            channel->differ = channel->aborted = 0;
+        }
+    }
+    sync_block();
+}
+
+/* Announce this rank's data in the channel, and wait for everyone's. False if the data must not be used. */
+INLINE bool post_and_wait(const struct gc_one_shot_job *job, struct channel_view *channel, int32_t index)
+{
+    /* A one-shot call is small, so its signature leaves room for enough of the epoch. */
+    const uint32_t epoch = channel->epoch;
+    const uint64_t mine = job->call.signature << 2 | (epoch & 3);
+
+    sync_block();
+    if (thread_index() == 0) {
+        store_release(&channel_on(channel, job->rank, index)->posts[epoch & 1], mine);
+        channel_on(channel, job->rank, index)->epoch = epoch;
+    }
+    EACH_RANK (rank, job->call.ranks) {
+        const uint64_t *post = &channel_on(channel, rank, index)->posts[epoch & 1];
+        uint64_t theirs = mine;
+        bool aborted = false;
+
+        for (uint32_t polls = 1; rank != job->rank && !aborted && ((theirs = load_acquire(post)) ^ mine) & 3; polls++) {
+            aborted = polls % POLLS_BETWEEN_ABORT_CHECKS == 0 && flag_of(&job->call, job->rank)->aborted;
+            relax();
+        }
+        channel->signature[rank] = theirs >> 2;
+        if (aborted)
+            channel->aborted = 1;
+        else if (theirs != mine)
+            channel->differ = 1;
+    }
+    sync_block();
+    if (thread_index() == 0 && index == 0 && channel->differ && !channel->aborted)
+        report_mismatch(&job->call, channel->signature);
+    return !channel->differ && !channel->aborted;
+}
+
+/* Rows are short, so the block splits into ranges of threads that take them side by side. */
+struct row_assignment {
+    int32_t first, step; /* this thread's rows */
+    struct thread_range threads;
+};
+
+INLINE struct row_assignment divide_rows(int32_t rows)
+{
+    const uint32_t ranges = rows < 1 || (uint32_t)rows > thread_count() ? 1 : (uint32_t)rows;
+    const uint32_t size = thread_count() / ranges;
+    const struct row_assignment assignment = {
+        (int32_t)(thread_index() / size), (int32_t)ranges, {thread_index() % size, size}};
+
+    return assignment;
+}
+
+INLINE void one_shot_args(const struct gc_one_shot_job *job, const struct channel_view *channel, uint64_t data,
+                          uint64_t recv, struct reduce_copy_args *args)
+{
+    ROLLED
+    for (int32_t rank = 0; rank < job->call.ranks; rank++)
+        args->from[rank] = channel->control_block[rank] + data;
+    args->to[0] = recv;
+    args->sources = job->call.ranks;
+    args->targets = 1;
+    args->span = 0;
+    resolve_args(args);
+}
+
+INLINE void one_shot_channel(int type, const struct gc_one_shot_job *job, int32_t index, struct channel_view *channel,
+                             struct reduce_copy_args *args)
+{
+    const struct gc_ipc_call *call = &job->call;
+    const struct gc_flow flow = call->flow;
+    const uint64_t offset = index * job->slice;
+    const uint64_t bytes = call->block - offset < job->slice ? call->block - offset : job->slice;
+    const int32_t rows_in = flow.from >= 0 && flow.from != job->rank ? 0 : flow.to == GC_EACH ? call->ranks : 1;
+    const int32_t rows_out = flow.to >= 0 && flow.to != job->rank ? 0 : flow.from == GC_EACH ? call->ranks : 1;
+    const struct row_assignment in = divide_rows(rows_in), out = divide_rows(rows_out);
+    uint64_t data;
+
+    find_channel(job, channel, index);
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): another thread has set the epoch */
+    data = call->area + (2 * index + (channel->epoch & 1)) * job->half;
+    ROLLED
+    for (int32_t row = in.first; row < rows_in; row += in.step)
+        copy_bytes(call->control_block + data + row * job->slice, call->send + row * call->block + offset, bytes,
+                   in.threads);
+    if (flow.to == GC_EACH)
+        data += job->rank * job->slice;
+    /* The last thread is the least likely to have had anything to copy. */
+    if (type != BYTES && rows_out && thread_index() == thread_count() - 1) {
+        args->bytes = bytes;
+        one_shot_args(job, channel, data, call->recv + offset, args);
+    }
+    if (!post_and_wait(job, channel, index))
+        return;
+    if (type != BYTES && rows_out)
+        reduce_copy(type, call->op, args, threads_of_block(), 0, bytes);
+    ROLLED
+    for (int32_t row = out.first; type == BYTES && row < rows_out; row += out.step)
+        copy_bytes(call->recv + row * call->block + offset,
+                   channel->control_block[flow.from == GC_EACH ? row : flow.from] + data, bytes, out.threads);
+}
+
+#define DEFINE_KERNELS(name, type)                                                          \
+    KERNEL_FOR(GC_LEADER_BLOCKS) void gc_leader_##name(struct gc_leader_job job)            \
+    {                                                                                       \
+        SHARED struct buffer_descs descs;                                                   \
+        SHARED struct reduce_copy_args args;                                                \
+        run_leader(type, &job, &descs, &args);                                              \
+    }                                                                                       \
+    KERNEL void gc_one_shot_##name(struct gc_one_shot_job job)                              \
+    {                                                                                       \
+        SHARED struct channel_view channel;                                                 \
+        SHARED struct reduce_copy_args args;                                                \
+        ROLLED                                                                              \
+        for (int32_t index = (int32_t)block_x(); index < job.channels; index += grid_x()) { \
+            one_shot_channel(type, &job, index, &channel, &args);                           \
+            sync_block();                                                                   \
+        }                                                                                   \
+    }
+
+DEFINE_KERNELS(bytes, BYTES)
+DEFINE_KERNELS(extended, EXTENDED)
+#define X(ID, name, bytes, family) DEFINE_KERNELS(name, GPUCOLL_##ID)
+GC_COMMON_TYPES(X)
+#undef X

@@ -1,0 +1,151 @@
+/* What the host and the GPU kernels agree on. Each kernel takes one struct, and is right at any launch shape. */
+#ifndef GC_GPU_KERNELS_H
+#define GC_GPU_KERNELS_H
+
+#include <stdint.h>
+
+#include "collectives/call/flow.h"
+#include "collectives/call/types.h"
+#include "runtime/trace/device_log.h"
+
+enum {
+    GC_KERNEL_THREADS = 512,   /* in a block */
+    GC_KERNEL_TILE = 16 << 10, /* bytes that a block takes at a time */
+    GC_LEADER_BLOCKS = 3,      /* on each multiprocessor */
+    GC_IPC_RANKS = 64,         /* that share a GPU, at most */
+    GC_IPC_CHANNELS = 64,      /* blocks in a one-shot kernel, at most */
+    GC_LIST_ITEMS = 128,       /* that fit among a kernel's parameters */
+};
+
+/* Copy `rows` rows of `bytes` each. */
+struct gc_rows_job {
+    uint64_t to, to_pitch;
+    uint64_t from, from_pitch;
+    uint64_t bytes;
+    int32_t rows;
+};
+
+struct gc_list_item {
+    uint64_t to, from;
+    uint32_t bytes, mailbox;
+};
+
+/* Copy each item. If there are `mailboxes`, each is a p2p chunk, whose tag must be the expected one. */
+struct gc_list_job {
+    uint64_t mailboxes;
+    int32_t count, mailbox_count;
+    struct gc_list_item items[GC_LIST_ITEMS];
+};
+
+/* to[i] = from[i] / divisor, in each row. The types are the same, or one is the other's 32-bit form. */
+struct gc_convert_job {
+    struct gc_rows_job rows; /* whose bytes are those that are read */
+    int32_t to_type, from_type;
+    int32_t divisor;
+};
+
+/* What the kernels that write a device log keep in device memory, where it is quick to read. It starts zeroed. */
+struct gc_log_state {
+    struct gc_log_position begun;
+    uint64_t hash, activity;
+    uint64_t messages_read; /* as they last saw it in the log */
+};
+
+struct gc_log_place {
+    unsigned long long log, messages, state; /* device addresses */
+    struct gc_log_position before;           /* as the host left the log */
+    uint64_t hash_before;
+};
+
+/* An item with this for its peer is a call, whose signature is the tag. */
+enum { GC_LOGGED_CALL = -1 };
+
+struct gc_log_job {
+    struct gc_log_place place;
+    uint64_t position; /* where to write how much the log has after these items, or 0 */
+    int32_t count;
+    struct gc_logged_message items[GC_LOGGED_AT_ONCE];
+};
+
+/* The low word of a rank's flag. The high word becomes 1 after a fault, which ends every wait on the flag. */
+enum { GC_IPC_READY = 1, GC_IPC_DONE = 2 };
+
+/* In pinned host memory that the ranks of a GPU share: one for each of them. */
+struct gc_ipc_flag {
+    uint32_t state, aborted;
+    uint64_t signature; /* this rank's call, written only when the calls differ */
+    uint64_t unused[6];
+};
+
+/* In the same memory: one for each sender and receiver. Its first two words are a flag too. */
+struct gc_ipc_mailbox {
+    uint32_t state, aborted;
+    uint64_t sent, expected;         /* the tag of the message, as each end knows it */
+    uint64_t bad_sent, bad_expected; /* the same, kept if they differed */
+};
+
+/* Where the leader finds a rank's buffers, in the leader's addresses. 0 means that they pass through scratch. */
+struct gc_ipc_buffer_desc {
+    uint64_t send, recv, signature;
+};
+
+/* One block's share of a rank's one-shot area. The two halves serve calls in turn. */
+struct gc_ipc_channel {
+    uint64_t posts[2]; /* a call's signature, above the low two bits of its epoch */
+    uint32_t epoch;
+    uint32_t unused[27];
+};
+
+/* The start of each rank's device memory. */
+struct gc_ipc_control_block {
+    struct gc_ipc_channel channels[GC_IPC_CHANNELS];
+    struct gc_ipc_buffer_desc descs[GC_IPC_RANKS]; /* used on the leader alone */
+    uint64_t control_blocks[GC_IPC_RANKS];         /* every rank's control block, in this rank's addresses */
+    uint32_t tiles_begun[GC_IPC_RANKS]; /* tiles of each block of the result that the running kernel has begun */
+    uint32_t finished;                  /* blocks of the running kernel that have done their work */
+    uint32_t poisoned;                  /* the calls differed, so no descriptor can be trusted */
+};
+
+/* What both kinds of ipc kernel are told. */
+struct gc_ipc_call {
+    uint64_t control_block, flags;
+    uint64_t send, recv;
+    uint64_t signature;
+    uint64_t block; /* bytes in one rank's block */
+    uint64_t area;  /* where the kernel's working area starts, from each control block */
+    struct gc_flow flow;
+    int32_t ranks, op; /* the kernels for extended types find the type above the low 8 bits */
+};
+
+/*
+ * The leader's work on one piece of a call: `bytes` from `offset` in each block, which lie `pitch` apart in scratch.
+ * With no control block it is a local reduction, on `ranks` rows that lie `pitch` apart from `send`.
+ */
+struct gc_leader_job {
+    struct gc_ipc_call call;
+    uint64_t offset, bytes, pitch;
+    int32_t last;
+};
+
+/* One rank's work on a whole call, in `channels` channels of `slice` bytes from each block. */
+struct gc_one_shot_job {
+    struct gc_ipc_call call;
+    uint64_t slice;
+    uint64_t half; /* bytes in half a channel */
+    int32_t rank, channels;
+};
+
+/* X(name, parameter). Those of the type "bytes" move data and combine nothing. */
+/* clang-format off */
+#define GC_TYPED_KERNELS(X, name) X(gc_leader_##name, gc_leader_job) X(gc_one_shot_##name, gc_one_shot_job)
+#define GC_KERNELS(X) \
+    X(gc_copy_rows, gc_rows_job) X(gc_convert_elements, gc_convert_job) X(gc_copy_list, gc_list_job) \
+    X(gc_write_log, gc_log_job) \
+    GC_TYPED_KERNELS(X, bytes) GC_TYPED_KERNELS(X, extended) \
+    GC_TYPED_KERNELS(X, int8) GC_TYPED_KERNELS(X, uint8) GC_TYPED_KERNELS(X, int16) GC_TYPED_KERNELS(X, uint16) \
+    GC_TYPED_KERNELS(X, int32) GC_TYPED_KERNELS(X, uint32) GC_TYPED_KERNELS(X, int64) GC_TYPED_KERNELS(X, uint64) \
+    GC_TYPED_KERNELS(X, float16) GC_TYPED_KERNELS(X, bfloat16) GC_TYPED_KERNELS(X, float32) \
+    GC_TYPED_KERNELS(X, float64)
+/* clang-format on */
+
+#endif

@@ -1,0 +1,57 @@
+#include "launcher/job/rank_command.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "launcher/common/rank_events.h"
+
+static void add_escaped(struct gc_strings *command, const char *text)
+{
+    char *word = gc_escape(text);
+
+    gc_strings_add(command, "%s", word);
+    free(word);
+}
+
+void gc_rank_command(struct gc_strings *command, const struct gc_rank_role *role, const struct gc_options *options)
+{
+    gc_strings_add(command, GC_RANK_FLAG);
+    gc_strings_add(command, "%s", role->job);
+    gc_strings_add(command, "%d", role->launcher);
+    gc_strings_add(command, "%d", role->family);
+    gc_strings_add(command, "%s", role->count_slots ? "count" : "run");
+    if (options->gpus) {
+        add_escaped(command, "--gpus");
+        add_escaped(command, options->gpus);
+    }
+    if (options->isolate)
+        add_escaped(command, "--isolate");
+    if (options->unbound)
+        add_escaped(command, "--bind=none");
+    if (options->mps)
+        add_escaped(command, "--mps");
+    if (options->accelerate_mpi)
+        add_escaped(command, "--accelerate-mpi");
+    if (options->tag_output)
+        add_escaped(command, "--tag-output");
+    if (*options->program && **options->program == '-')
+        add_escaped(command, "--");
+    for (char **word = options->program; *word; word++)
+        add_escaped(command, *word);
+}
+
+char **gc_rank_command_read(struct gc_rank_role *role, char **words)
+{
+    int kind = 0, family = 0;
+
+    if (!words[0] || strlen(words[0]) != GC_JOB_ID_LENGTH || !gc_parse_count(words[1], &kind) || kind > GC_SPAWNER ||
+        !gc_parse_count(words[2], &family) || family > GC_FAMILY_OTHER || !words[3]) {
+        gc_set_error(GC_RANK_FLAG " is for gpurun's own use.");
+        return NULL;
+    }
+    *role = (struct gc_rank_role){words[0], (enum gc_launcher_kind)kind, (enum gc_mpi_family)family,
+                                  strcmp(words[3], "count") == 0};
+    for (char **word = words + 4; *word; word++)
+        gc_unescape(*word);
+    return words + 4;
+}

@@ -1,0 +1,44 @@
+/* What the user asked for. cli/options.c fills it in. */
+#ifndef GC_JOB_SPEC_H
+#define GC_JOB_SPEC_H
+
+#include "launcher/common/strings.h"
+#include "launcher/job/hosts.h"
+#include "launcher/placement/node.h"
+
+struct gc_options {
+    int ranks; /* 0: one for each slot */
+    struct gc_hosts hosts;
+    const char *gpus;
+    bool isolate;
+    bool unbound;
+    struct gc_strings variables; /* each is NAME=VALUE */
+    double timeout;              /* seconds; 0: none */
+    bool mps;
+    bool accelerate_mpi;
+    bool tag_output;
+    const char *launcher;
+    struct gc_strings launcher_args;
+    bool dry_run;
+    bool json;
+    const char *topology;
+    bool status;
+    int status_of; /* a process id; 0: every job */
+    bool help;
+    bool version;
+    char **program; /* and its arguments, then NULL */
+};
+
+static inline gpucoll_status_t gc_node_load_for(struct gc_node *node, const struct gc_options *options, bool remote)
+{
+    return gc_node_load(node, &(struct gc_node_request){
+                                  .topology = options->topology,
+                                  .gpus = options->gpus,
+                                  .variables = &options->variables,
+                                  .mps = options->mps,
+                                  .dry_run = options->dry_run,
+                                  .remote = remote,
+                              });
+}
+
+#endif

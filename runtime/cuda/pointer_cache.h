@@ -1,0 +1,33 @@
+/* Checks that a buffer is the right kind of memory, and remembers those that were: asking costs as much as a call. */
+#ifndef GC_CUDA_POINTER_CACHE_H
+#define GC_CUDA_POINTER_CACHE_H
+
+#include "runtime/cuda/gpu.h"
+
+enum { GC_POINTER_SET_BITS = 5 };
+
+/* Zeroed, it knows nothing. */
+struct gc_pointer_cache {
+    const void *sets[GC_SPACE_COUNT][1 << GC_POINTER_SET_BITS][2]; /* the newer first */
+};
+
+static inline const void **gc_pointer_cache_set(struct gc_pointer_cache *known, enum gc_space space, const void *buffer)
+{
+    return known->sets[space][(uint64_t)(uintptr_t)buffer * UINT64_C(0x9e3779b97f4a7c15) >> (64 - GC_POINTER_SET_BITS)];
+}
+
+gpucoll_status_t gc_pointer_cache_ask(struct gc_pointer_cache *known, const struct gc_gpu *gpu, enum gc_space space,
+                                      const void *buffer, const char *call, const char *argument);
+
+/* GPUCOLL_ERR_ARGUMENT unless `buffer`, which is not NULL, can serve in `space`. Managed memory serves in both. */
+static inline gpucoll_status_t gc_pointer_cache_check(struct gc_pointer_cache *known, const struct gc_gpu *gpu,
+                                                      enum gc_space space, const void *buffer, const char *call,
+                                                      const char *argument)
+{
+    const void **set = gc_pointer_cache_set(known, space, buffer);
+
+    return set[0] == buffer || set[1] == buffer ? GPUCOLL_OK
+                                                : gc_pointer_cache_ask(known, gpu, space, buffer, call, argument);
+}
+
+#endif

@@ -1,0 +1,67 @@
+/*
+ * A buffer on every rank, made together so that neighbours can reach it: the ranks of a host, or those of a GPU. Where
+ * sharing fails, the buffer is still good, and collectives copy it as they would any other.
+ */
+#ifndef GC_MEMORY_REGISTERED_BUFFER_H
+#define GC_MEMORY_REGISTERED_BUFFER_H
+
+#include "runtime/cuda/gpu.h"
+#include "runtime/memory/shm_segment.h"
+
+struct gc_registered_buffer;
+
+/* How a back end lets the ranks of one GPU reach each other's buffers. */
+struct gc_buffer_sharing {
+    /* Collective over those ranks. It sets `attachment` and `remote_base` where it can. */
+    void (*attach)(struct gc_registered_buffer *region, const struct gc_team *team);
+    /* Undo and free `attachment`. */
+    void (*detach)(struct gc_registered_buffer *region);
+};
+
+struct gc_registered_buffer {
+    struct gc_registered_buffer *next;
+    uint32_t id; /* the same on every rank, and never 0 */
+    enum gc_space space;
+    char *base;
+    size_t bytes;
+    bool borrowed; /* the program owns the buffer */
+
+    struct gc_shm_segment segment; /* on the host, if shared: its parts go by rank within the host */
+
+    const struct gc_gpu *gpu;
+    const struct gc_buffer_sharing *sharing; /* on a GPU */
+    void *attachment;                        /* what `sharing` has to undo, or NULL */
+    gc_CUdeviceptr remote_base;              /* where another process has mapped this rank's buffer, or 0 */
+    bool is_exported; /* so another process may have mapped it, even if a fault has kept `remote_base` from us */
+};
+
+/* Collective. `region` is zeroed but for its id, space and bytes, and its base if it is borrowed. A device region needs
+ * `sharing` too, and the context to be current. */
+gpucoll_status_t gc_registered_buffer_open(struct gc_registered_buffer *region, const struct gc_team *team);
+
+/* Let go of the other ranks' buffers. */
+void gc_registered_buffer_detach(struct gc_registered_buffer *region);
+
+/* After a fault, when other ranks may not have detached: never free a buffer that one has mapped. */
+void gc_registered_buffer_abandon(struct gc_registered_buffer *region);
+
+/* Collective: detach, and release it once all ranks have. */
+void gc_registered_buffer_close(struct gc_registered_buffer *region, const struct gc_team *team);
+
+/* Free this rank's buffer, unless it is borrowed. */
+void gc_registered_buffer_release(struct gc_registered_buffer *region);
+
+/* The region of `list` that holds all of a buffer, or NULL. */
+static inline const struct gc_registered_buffer *gc_registered_buffer_find(const struct gc_registered_buffer *list,
+                                                                           const void *buffer, size_t bytes)
+{
+    for (; list; list = list->next) {
+        size_t offset = (uintptr_t)buffer - (uintptr_t)list->base;
+
+        if (offset <= list->bytes && bytes <= list->bytes - offset)
+            return list;
+    }
+    return NULL;
+}
+
+#endif

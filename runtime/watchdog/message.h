@@ -1,0 +1,138 @@
+/* What watchdogs say to each other. Each kind has a fixed size, and all ranks of a job have one byte order. */
+#ifndef GC_WATCHDOG_MESSAGE_H
+#define GC_WATCHDOG_MESSAGE_H
+
+#include "runtime/net/connection.h"
+#include "runtime/trace/journal.h"
+
+/* How far a rank has come, and the hash of its calls up to there. */
+struct gc_digest {
+    uint64_t started[GC_COMPARED], hash[GC_COMPARED];
+};
+
+/* What a rank tells a neighbour in the tree. tree.h has the protocol. */
+struct gc_subtree_state {
+    uint64_t wanted;
+    uint64_t count, hash; /* of the calls that all ranks on the sender's side have made */
+    uint64_t compared;
+};
+
+enum { GC_EXCERPT_CALLS = 256 };
+
+/* The answer to a hash that differs: the signatures of call `last` and of those before it, or 0. */
+struct gc_excerpt {
+    uint64_t last;
+    uint64_t signatures[GC_EXCERPT_CALLS];
+};
+
+enum gc_presence {
+    GC_SILENT,      /* no answer came in time */
+    GC_UNREACHABLE, /* the connection was refused or closed */
+    GC_LEFT,        /* the process no longer has the communicator */
+    GC_PRESENT,
+};
+
+/* What has become of the connection to a neighbour. */
+enum gc_loss { GC_NOT_LOST, GC_CLOSED, GC_CLOSED_AND_REFUSED };
+
+enum gc_role { GC_NO_ROLE, GC_ASKING, GC_TELLING };
+
+/* A call that has not ended. */
+struct gc_stall {
+    uint64_t call; /* 0 if there is none */
+    uint64_t signature;
+    uint32_t sequence, milliseconds;
+    int64_t awaited; /* as in the journal; if it is a message, `call` is only the one before that */
+};
+
+/* One rank's state on one communicator. */
+struct gc_answer {
+    uint32_t presence, role;
+    uint32_t lost[2];    /* an enum gc_loss for the rank before it, and for the one after it */
+    uint32_t differs[2]; /* whether their calls have been found to differ from its own */
+    uint16_t failure;    /* that it has had */
+    uint16_t ends_job;   /* with that, and so has seen to its report */
+    uint32_t refused;    /* `note` is why its latest call was refused */
+    uint64_t started[GC_SEQUENCE_COUNT], last[GC_SEQUENCE_COUNT];
+    uint64_t logged; /* device calls, those of graphs included */
+    struct gc_stall stall;
+    uint64_t joined;                 /* as in the journal, in the sequence of the stall */
+    struct gc_stall warned;          /* the last that it warned of */
+    struct gc_divergence divergence; /* that it knows of */
+    uint64_t disputed;               /* its signature in the call that the question named, or 0 */
+    struct gc_p2p_summary messages;  /* on the device, where a wait does not show whom it is for */
+    char gpu[16];
+    char label[128];         /* the program's own latest call, if a binding makes ours for it */
+    char note[GC_NOTE_SIZE]; /* the fault, the refusal, or where else it waits */
+};
+
+struct gc_report {
+    uint32_t status;
+    uint32_t printed;
+    uint32_t fatal; /* it ends the job, whatever GPUCOLL_ON_FAULT says */
+    char text[GC_MESSAGE_MAX];
+};
+
+/* X(KIND, member). WELCOME is never sent: it stands for a connection that has come up. */
+/* clang-format off */
+#define GC_MESSAGES(X)           \
+    X(WELCOME, to)          \
+    X(DIGEST, digest)            \
+    X(DIGEST_REPLY, digest)      \
+    X(HISTORY, history)          \
+    X(SUBTREE_STATE, state)      \
+    X(EXCERPT, excerpt)          \
+    X(CHANNEL_QUESTION, channel) \
+    X(CHANNEL_REPLY, channel)    \
+    X(QUESTION, question)        \
+    X(ANSWER, answer)            \
+    X(REPORT, report)
+/* clang-format on */
+
+#define X(KIND, member) GC_##KIND,
+enum gc_message_kind { GC_MESSAGES(X) GC_MESSAGE_KIND_COUNT };
+#undef X
+
+struct gc_message {
+    uint32_t kind;
+    int32_t rank; /* the sender's */
+    uint64_t communicator;
+    int64_t to; /* a process may hold several ranks of a communicator, on threads */
+    union {
+        struct gc_digest digest;
+        struct gc_subtree_state state;
+        struct gc_excerpt excerpt;
+        struct gc_channel_entry channel;
+        struct {
+            uint64_t sequence;
+            struct gc_history runs;
+        } history;
+        struct {
+            struct gc_divergence divergence;
+            uint64_t for_status; /* gpurun --status asks, so no report will follow */
+        } question;
+        struct gc_answer answer;
+        struct gc_report report;
+    };
+};
+
+/* Fill in the header and zero the body, which costs less than zeroing all that the union could hold. */
+void gc_message_begin(struct gc_message *message, enum gc_message_kind kind, uint64_t communicator, int rank);
+
+size_t gc_message_size(enum gc_message_kind kind);
+
+/*
+ * Read one message from the start of `bytes`, and return its size: 0 if more must come first, or -1 if it is none of
+ * ours. Whatever the bytes were, its enumerations are then in range, and its strings ended and free of control codes.
+ */
+ssize_t gc_message_parse(struct gc_message *message, const void *bytes, size_t size);
+
+extern const struct gc_protocol gc_watchdog_protocol;
+
+static inline void gc_message_send(struct gc_connection *connection, int to, struct gc_message *message)
+{
+    message->to = to;
+    gc_connection_send(connection, message, gc_message_size(message->kind));
+}
+
+#endif

@@ -1,0 +1,431 @@
+/*
+ * The mock driver: memory.
+ *
+ * A device address lies in a mapping with no access, so the host faults on it. The bytes are in a memfd that is mapped
+ * somewhere else, and that another process opens through /proc to import it. Registered host memory gets a device
+ * address of its own in the same way, as it does on some real machines.
+ */
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tests/mock/cuda_driver.h"
+
+#define CAPACITY ((size_t)8 << 30)
+
+enum { GAP = 1 << 16, LITTER = 1 << 18, HANDLE_MAGIC = 0x49504331 };
+enum origin { ALLOCATED, IMPORTED, HOST_ALLOCATED, REGISTERED, POOLED };
+
+struct block {
+    struct block *next;
+    uint64_t address; /* what kernels use */
+    char *bytes;
+    size_t size;
+    enum memory_kind kind;
+    enum origin origin;
+    int gpu;
+    int fd;
+};
+
+struct ipc_handle {
+    uint32_t magic;
+    int pid, fd, gpu;
+    uint64_t size, inode;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct block *blocks;
+struct ledger mock_ledger;
+
+static bool within(uint64_t address, uint64_t start, size_t size)
+{
+    return address - start < size;
+}
+
+/* The block that holds `address`, seen from the device or, if registered, from the host. Its size is 0 if none does. */
+static struct block find(uint64_t address)
+{
+    struct block found = {0};
+
+    pthread_mutex_lock(&lock);
+    for (struct block *block = blocks; block && !found.size; block = block->next)
+        if (within(address, block->address, block->size + (block->kind == DEVICE ? GAP : 0)) ||
+            (block->origin == REGISTERED && within(address, (uintptr_t)block->bytes, block->size)))
+            found = *block;
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+static void *part_of(const struct block *block, uint64_t offset, size_t bytes)
+{
+    return offset < block->size && bytes <= block->size - offset ? block->bytes + offset : NULL;
+}
+
+void *reach(int gpu, uint64_t address, size_t bytes)
+{
+    struct block block = find(address);
+
+    return block.kind == DEVICE && block.gpu != gpu ? NULL : part_of(&block, address - block.address, bytes);
+}
+
+void *reach_or_crash(const char *what, uint64_t address, size_t bytes)
+{
+    void *memory = reach(current_gpu(), address, bytes);
+
+    if (!memory)
+        crash("%s uses %zu bytes at %#llx, which its GPU cannot reach", what, bytes, (unsigned long long)address);
+    return memory;
+}
+
+void *reach_for_copy(uint64_t address, size_t bytes, enum memory_kind *kind)
+{
+    struct block block = find(address);
+
+    *kind = block.kind;
+    if (!block.size)
+        return (void *)(uintptr_t)address;
+    if (block.origin == REGISTERED && within(address, (uintptr_t)block.bytes, block.size))
+        return part_of(&block, address - (uintptr_t)block.bytes, bytes);
+    return part_of(&block, address - block.address, bytes);
+}
+
+static size_t bytes_in_use(int gpu)
+{
+    size_t total = 0;
+
+    pthread_mutex_lock(&lock);
+    for (struct block *block = blocks; block; block = block->next)
+        if (block->origin == ALLOCATED && block->gpu == gpu)
+            total += block->size;
+    pthread_mutex_unlock(&lock);
+    return total;
+}
+
+static void *map(size_t size, int access, int fd)
+{
+    void *memory = mmap(NULL, size, access, fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED, fd, 0);
+
+    if (memory == MAP_FAILED)
+        crash("cannot map %zu bytes", size);
+    return memory;
+}
+
+static bool has_own_address(const struct block *block)
+{
+    return block->kind == DEVICE || block->origin == REGISTERED;
+}
+
+static uint64_t add(struct block block)
+{
+    struct block *kept = zeroed(sizeof *kept);
+
+    block.gpu = current_gpu();
+    block.address = (uintptr_t)(has_own_address(&block) ? map(block.size + GAP, PROT_NONE, -1) : block.bytes);
+    *kept = block;
+    mock_ledger.acquisitions++;
+    mock_ledger.bytes += block.origin == IMPORTED ? 0 : (long)block.size;
+    pthread_mutex_lock(&lock);
+    kept->next = blocks;
+    blocks = kept;
+    pthread_mutex_unlock(&lock);
+    return block.address;
+}
+
+static int allocate(const char *function, enum memory_kind kind, enum origin origin, size_t size,
+                    gc_CUdeviceptr *address)
+{
+    struct block block = {.size = size, .kind = kind, .origin = origin, .fd = -1};
+    size_t litter = size < LITTER ? size : LITTER;
+    int error = enter_uncaptured(function);
+
+    if (error)
+        return error;
+    if (size == 0)
+        return misuse(INVALID_VALUE, "%s of 0 bytes", function);
+    if (size > CAPACITY - bytes_in_use(current_gpu()))
+        return OUT_OF_MEMORY;
+    if (kind == DEVICE) {
+        block.fd = memfd_create("mock GPU", MFD_CLOEXEC);
+        if (block.fd < 0 || ftruncate(block.fd, (off_t)size) != 0)
+            crash("cannot make a file of %zu bytes", size);
+    }
+    block.bytes = map(size, PROT_READ | PROT_WRITE, block.fd);
+    /* New memory is not zeroed. Littering all of a large block would take most of a test's time. */
+    memset(block.bytes, 0xcd, litter);
+    memset(block.bytes + size - litter, 0xcd, litter);
+    *address = add(block);
+    return 0;
+}
+
+static int dispose(struct block *block)
+{
+    int error = 0;
+
+    mock_ledger.bytes -= block->origin == IMPORTED ? 0 : (long)block->size;
+    if (has_own_address(block))
+        munmap((void *)(uintptr_t)block->address, block->size + GAP);
+    if (block->origin != REGISTERED)
+        munmap(block->bytes, block->size);
+    if (block->fd >= 0) {
+        /* A process that still has it mapped now faults, where a real GPU might do anything. */
+        error = ftruncate(block->fd, 0) == 0 ? 0 : UNKNOWN;
+        close(block->fd);
+    }
+    free(block);
+    return error;
+}
+
+void destroy_memory(int gpu)
+{
+    pthread_mutex_lock(&lock);
+    for (struct block **link = &blocks, *block; (block = *link) != NULL;) {
+        if (block->gpu == gpu) {
+            *link = block->next;
+            dispose(block);
+        } else {
+            link = &block->next;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* As in the real driver, this first waits for every stream. */
+static int release(const char *function, enum origin origin, uint64_t address)
+{
+    struct block **link = &blocks;
+    struct block *block = NULL;
+    int error = enter_uncaptured(function);
+
+    if (error)
+        return error;
+    drain_context();
+    pthread_mutex_lock(&lock);
+    while (*link && (origin == REGISTERED ? (uintptr_t)(*link)->bytes : (*link)->address) != address)
+        link = &(*link)->next;
+    if (*link && (*link)->origin == origin) {
+        block = *link;
+        *link = block->next;
+    }
+    pthread_mutex_unlock(&lock);
+    if (!block)
+        return misuse(origin == REGISTERED ? HOST_MEMORY_NOT_REGISTERED : INVALID_VALUE,
+                      "%s of %#llx, which starts no block of that kind", function, (unsigned long long)address);
+    return dispose(block);
+}
+
+int cuMemAlloc(gc_CUdeviceptr *address, size_t size)
+{
+    return allocate(__func__, DEVICE, ALLOCATED, size, address);
+}
+
+int cuMemAllocManaged(gc_CUdeviceptr *address, size_t size, unsigned flags)
+{
+    if (flags != 1 && flags != 2)
+        return misuse(INVALID_VALUE, "cuMemAllocManaged with flags %u", flags);
+    return allocate(__func__, MANAGED, ALLOCATED, size, address);
+}
+
+int cuMemFree(gc_CUdeviceptr address)
+{
+    return address ? release(__func__, ALLOCATED, address) : 0;
+}
+
+/* A pool's memory cannot be exported. These two act at once, which the stream's order allows. */
+int cuMemAllocAsync(gc_CUdeviceptr *address, size_t size, gc_CUstream stream)
+{
+    (void)stream;
+    return allocate(__func__, DEVICE, POOLED, size, address);
+}
+
+int cuMemFreeAsync(gc_CUdeviceptr address, gc_CUstream stream)
+{
+    (void)stream;
+    return release(__func__, POOLED, address);
+}
+
+static int allocate_host(const char *function, void **memory, size_t size)
+{
+    gc_CUdeviceptr address = 0;
+    int error = allocate(function, PINNED, HOST_ALLOCATED, size, &address);
+
+    *memory = (void *)(uintptr_t)address;
+    return error;
+}
+
+int cuMemAllocHost(void **memory, size_t size)
+{
+    return allocate_host(__func__, memory, size);
+}
+
+int cuMemHostAlloc(void **memory, size_t size, unsigned flags)
+{
+    return flags < 8 ? allocate_host(__func__, memory, size) : misuse(INVALID_VALUE, "cuMemHostAlloc: bad flags");
+}
+
+int cuMemFreeHost(void *memory)
+{
+    return memory ? release(__func__, HOST_ALLOCATED, (uintptr_t)memory) : 0;
+}
+
+int cuMemHostRegister(void *memory, size_t size, unsigned flags)
+{
+    int error = enter_uncaptured(__func__);
+
+    if (error)
+        return error;
+    if (!memory || size == 0 || flags > 15)
+        return misuse(INVALID_VALUE, "cuMemHostRegister of %zu bytes at %p, with flags %u", size, memory, flags);
+    if (find((uintptr_t)memory).size || find((uintptr_t)memory + size - 1).size)
+        return misuse(HOST_MEMORY_ALREADY_REGISTERED, "cuMemHostRegister of memory that the driver already knows");
+    add((struct block){.bytes = memory, .size = size, .kind = PINNED, .origin = REGISTERED, .fd = -1});
+    return 0;
+}
+
+int cuMemHostUnregister(void *memory)
+{
+    return release(__func__, REGISTERED, (uintptr_t)memory);
+}
+
+int cuMemHostGetDevicePointer(gc_CUdeviceptr *address, void *memory, unsigned flags)
+{
+    struct block block = find((uintptr_t)memory);
+    int error = enter_context(__func__);
+
+    if (error)
+        return error;
+    if (block.kind != PINNED || flags)
+        return misuse(INVALID_VALUE, "cuMemHostGetDevicePointer of memory that is not pinned, or with flags");
+    *address = block.address + ((uintptr_t)memory - (uintptr_t)block.bytes);
+    return 0;
+}
+
+int cuDeviceTotalMem(size_t *total, int device)
+{
+    *total = CAPACITY;
+    return cuDeviceGet(&device, device);
+}
+
+int cuMemGetInfo(size_t *available, size_t *total)
+{
+    *available = CAPACITY - bytes_in_use(current_gpu());
+    *total = CAPACITY;
+    return enter_context(__func__);
+}
+
+int cuMemGetAddressRange(gc_CUdeviceptr *start, size_t *size, gc_CUdeviceptr address)
+{
+    struct block block = find(address);
+    int error = enter_context(__func__);
+
+    if (start)
+        *start = block.address;
+    if (size)
+        *size = block.size;
+    return !error && !block.size ? NOT_FOUND : error;
+}
+
+static int describe(const struct block *block, int attribute, void *value)
+{
+    static const unsigned types[] = {
+        [PINNED] = GC_CU_MEMORYTYPE_HOST, [MANAGED] = GC_CU_MEMORYTYPE_DEVICE, [DEVICE] = GC_CU_MEMORYTYPE_DEVICE};
+
+    switch (attribute) {
+    case GC_CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+        *(unsigned *)value = types[block->kind];
+        return 0;
+    case GC_CU_POINTER_ATTRIBUTE_IS_MANAGED:
+        *(unsigned *)value = block->kind == MANAGED;
+        return 0;
+    case GC_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        *(int *)value = block->size ? ordinal_of(block->gpu) : -2;
+        return 0;
+    case GC_CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+        *(unsigned *)value = block->kind == DEVICE && block->origin == ALLOCATED;
+        return 0;
+    case GC_CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+        *(gc_CUdeviceptr *)value = block->address;
+        return 0;
+    case GC_CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+        *(size_t *)value = block->size;
+        return 0;
+    default:
+        return misuse(INVALID_VALUE, "the mock lacks pointer attribute %d", attribute);
+    }
+}
+
+int cuPointerGetAttributes(unsigned count, int *attributes, void **values, gc_CUdeviceptr address)
+{
+    struct block block = find(address);
+    int error = enter(__func__);
+
+    for (unsigned i = 0; i < count && !error; i++)
+        error = describe(&block, attributes[i], values[i]);
+    return error;
+}
+
+static uint64_t inode_of(int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 ? status.st_ino : 0;
+}
+
+int cuIpcGetMemHandle(gc_CUipcMemHandle *handle, gc_CUdeviceptr address)
+{
+    struct block block = find(address);
+    struct ipc_handle ours = {HANDLE_MAGIC, getpid(), block.fd, block.gpu, block.size, 0};
+    int error = enter_context(__func__);
+
+    if (error)
+        return error;
+    if (block.kind != DEVICE || block.origin != ALLOCATED || block.gpu != current_gpu())
+        return misuse(INVALID_VALUE, "cuIpcGetMemHandle of memory that cuMemAlloc did not give in this context");
+    ours.inode = inode_of(block.fd);
+    memset(handle, 0, sizeof *handle);
+    memcpy(handle, &ours, sizeof ours);
+    return 0;
+}
+
+int cuIpcOpenMemHandle(gc_CUdeviceptr *address, gc_CUipcMemHandle handle, unsigned flags)
+{
+    struct block block = {.kind = DEVICE, .origin = IMPORTED, .fd = -1};
+    struct ipc_handle theirs;
+    char path[64];
+    int error = enter_uncaptured(__func__);
+
+    if (error)
+        return error;
+    memcpy(&theirs, &handle, sizeof theirs);
+    if (theirs.magic != HANDLE_MAGIC || flags > GC_CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)
+        return misuse(INVALID_VALUE, "cuIpcOpenMemHandle with a bad handle or flags");
+    if (theirs.pid == getpid())
+        return misuse(INVALID_CONTEXT, "cuIpcOpenMemHandle in the process that made the handle");
+    if (theirs.gpu != current_gpu())
+        return misuse(PEER_ACCESS_UNSUPPORTED, "cuIpcOpenMemHandle of another GPU's memory");
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", theirs.pid, theirs.fd);
+
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+
+    if (fd >= 0 && inode_of(fd) == theirs.inode) {
+        block.size = theirs.size;
+        block.bytes = map(block.size, PROT_READ | PROT_WRITE, fd);
+        *address = add(block);
+    }
+    if (fd >= 0)
+        close(fd);
+    /* No program can rule out that the other process has died. */
+    snprintf(path, sizeof path, "/proc/%d/exe", theirs.pid);
+    if (!block.size && access(path, F_OK) != 0)
+        return INVALID_HANDLE;
+    return block.size ? 0 : misuse(INVALID_HANDLE, "cuIpcOpenMemHandle of memory that has been freed");
+}
+
+int cuIpcCloseMemHandle(gc_CUdeviceptr address)
+{
+    return release(__func__, IMPORTED, address);
+}
