@@ -4,13 +4,16 @@ launcher_libgpurun_la_SOURCES = \
 	launcher/cli/dry_run.c launcher/cli/dry_run.h \
 	launcher/cli/options.c launcher/cli/options.h \
 	launcher/cli/status.c launcher/cli/status.h \
+	launcher/common/defaults.c launcher/common/defaults.h \
 	launcher/common/environment.c launcher/common/environment.h \
 	launcher/common/exit_status.c launcher/common/exit_status.h \
+	launcher/common/ports.c launcher/common/ports.h \
 	launcher/common/process.c launcher/common/process.h \
 	launcher/common/rank_events.c launcher/common/rank_events.h \
 	launcher/common/strings.c launcher/common/strings.h \
 	launcher/common/tmpdir.c launcher/common/tmpdir.h \
 	launcher/job/failure_cause.c launcher/job/failure_cause.h \
+	launcher/job/groups.c launcher/job/groups.h \
 	launcher/job/hosts.c launcher/job/hosts.h \
 	launcher/job/init_tracker.c launcher/job/init_tracker.h \
 	launcher/job/job.c launcher/job/job.h \
@@ -31,6 +34,7 @@ launcher_libgpurun_la_SOURCES = \
 	launcher/placement/node.c launcher/placement/node.h \
 	launcher/placement/placement.c launcher/placement/placement.h \
 	launcher/rank/bind.c launcher/rank/bind.h \
+	launcher/rank/frameworks.c launcher/rank/frameworks.h \
 	launcher/rank/init_probe.c launcher/rank/init_probe.h \
 	launcher/rank/main.c launcher/rank/main.h \
 	launcher/rank/mps.c launcher/rank/mps.h \

@@ -16,6 +16,7 @@
 #include "launcher/cli/dry_run.h"
 #include "launcher/cli/options.h"
 #include "launcher/cli/status.h"
+#include "launcher/common/defaults.h"
 #include "launcher/common/exit_status.h"
 #include "launcher/job/job.h"
 #include "launcher/job/reaper.h"
@@ -91,6 +92,7 @@ int main(int argc, char **argv)
         return gc_reaper_main(argv + 2);
     if (argc > 1 && strcmp(argv[1], GC_SPAWNER_FLAG) == 0)
         return gc_spawner_main(argv + 2);
+    gc_defaults_forget();
     if (gc_options_parse(&options, argv + (argc > 0)) != GPUCOLL_OK) {
         code = fail(GC_EXIT_USAGE);
     } else if (options.help) {

@@ -98,6 +98,7 @@ static const struct option table[] = {
     {{"--timeout"}, "SECONDS", PARSE(parse_timeout), "end the job after this long, with code 124"},
     {{"--mps"}, NULL, STORE(mps), "run a private MPS daemon on each host"},
     {{"--accelerate-mpi"}, NULL, STORE(accelerate_mpi), "speed up an unchanged program's MPI collectives"},
+    {{"--accelerate-nccl"}, NULL, STORE(accelerate_nccl), "serve an unchanged program's NCCL calls"},
     {{"--tag-output"}, NULL, STORE(tag_output), "put the rank before each line of output"},
     {{"--launcher"}, "PROGRAM", STORE(launcher), "start ranks with this mpirun or srun, or with none"},
     {{"--launcher-arg"}, "WORD", PARSE(parse_launcher_arg), "pass WORD on to the launcher; may be repeated"},

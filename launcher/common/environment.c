@@ -31,7 +31,10 @@ const char *gc_rank_variable(const struct gc_strings *given, const char *name)
 
 static bool is_for_every_host(const char *variable)
 {
-    static const char *const starts[] = {"GPUCOLL_", "NCCL_", "CUDA_", "OMP_", "PATH=", "LD_LIBRARY_PATH="};
+    static const char *const starts[] = {
+        "GPUCOLL_", "NCCL_",           "CUDA_",        "OMP_",         "JAX_",
+        "XLA_",     "CUPYX_",          "MASTER_ADDR=", "MASTER_PORT=", "TORCHELASTIC_RUN_ID=",
+        "PATH=",    "LD_LIBRARY_PATH="};
 
     for (int i = 0; i < PER_HOST_COUNT; i++)
         if (is_named(variable, per_host[i]))

@@ -18,16 +18,17 @@
 enum { GC_JOB_ID_LENGTH = 16, GC_EVENT_MAX = 1000 };
 
 enum gc_rank_event_kind {
-    GC_EVENT_NONE = 0,        /* not an event: ordinary bytes */
-    GC_EVENT_OUTPUT = 'o',    /* some of the rank's standard output, under --tag-output */
-    GC_EVENT_ERROR = 'e',     /* the same for standard error */
-    GC_EVENT_FAILED = 'f',    /* "CODE HOST CAUSE" */
-    GC_EVENT_STDIN_ACK = 'r', /* how many more bytes of input it has taken */
-    GC_EVENT_SLOTS = 's',     /* how many ranks its host has room for */
-    GC_EVENT_STARTED = 'b',   /* the launcher has reached its host, whose first rank it is */
-    GC_EVENT_IN_INIT = 'a',   /* its program has reached MPI_Init */
-    GC_EVENT_INIT_OVER = 'd', /* MPI_Init is over, or cannot be seen: no rank is to be called absent from it */
-    GC_EVENT_ENDED = 'x',     /* its program has ended, unasked */
+    GC_EVENT_NONE = 0,         /* not an event: ordinary bytes */
+    GC_EVENT_OUTPUT = 'o',     /* some of the rank's standard output, under --tag-output */
+    GC_EVENT_ERROR = 'e',      /* the same for standard error */
+    GC_EVENT_FAILED = 'f',     /* "CODE HOST CAUSE" */
+    GC_EVENT_STDIN_ACK = 'r',  /* how many more bytes of input it has taken */
+    GC_EVENT_FACTS = 's',      /* "SLOTS GPUS PORT" of its host */
+    GC_EVENT_MPS_ADVICE = 'm', /* it takes turns on its GPU, and its host has MPS */
+    GC_EVENT_STARTED = 'b',    /* the launcher has reached its host, whose first rank it is */
+    GC_EVENT_IN_INIT = 'a',    /* its program has reached MPI_Init */
+    GC_EVENT_INIT_OVER = 'd',  /* MPI_Init is over, or cannot be seen: no rank is to be called absent from it */
+    GC_EVENT_ENDED = 'x',      /* its program has ended, unasked */
 };
 
 struct gc_rank_event {

@@ -11,12 +11,20 @@ enum { GC_HOSTS_MAX = 100000, GC_RANKS_MAX = 1000000 };
 
 #define GC_HOST_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
+/* What only the host itself can tell. All are 0 until it has. */
+struct gc_host_facts {
+    int slots; /* one for each GPU, or else core */
+    int gpus;  /* how many each of its ranks sees */
+    int port;  /* the first of some that were free */
+};
+
 struct gc_host {
     bool local;   /* the machine that gpurun is on */
     bool counted; /* it was given a count, or named twice; otherwise `slots` is for its GPUs to decide */
     int slots;
     int max_slots; /* 0: no limit */
     int ranks;
+    struct gc_host_facts facts;
     char *longest;          /* NULL unless it was written both short and long: then the longest form */
     bool shares_short_name; /* another host has the same short name */
     char name[];            /* as first written; only letters, digits and ._- with no - first, so safe in any command */

@@ -8,9 +8,11 @@
 #include <uv.h>
 
 #include "launcher/common/environment.h"
+#include "launcher/common/ports.h"
 #include "launcher/common/process.h"
 #include "launcher/common/rank_events.h"
 #include "launcher/common/tmpdir.h"
+#include "launcher/job/groups.h"
 #include "launcher/job/rank_command.h"
 #include "launcher/job/reaper.h"
 #include "launcher/job/schedulers.h"
@@ -23,14 +25,42 @@ static int fail(int code)
     return code;
 }
 
-static void add_command(struct gc_strings *command, const struct gc_job *job, const char *hostfile, bool count_slots)
+/* The name by which all ranks reach the host of rank 0. */
+static const char *master_address(struct gc_hosts *hosts)
+{
+    const struct gc_host *first = hosts->items[0];
+    const bool is_loopback = gc_starts_with(first->name, "localhost") || gc_starts_with(first->name, "127.");
+
+    if (hosts->count == 1)
+        return "127.0.0.1";
+    return first->local && is_loopback ? gc_hosts_own_name(hosts) : first->name;
+}
+
+static void add_rank_command(struct gc_strings *command, const struct gc_job *job, bool is_survey)
+{
+    char *groups = gc_groups_list(job->hosts, job->options->accelerate_nccl);
+    const struct gc_rank_role role = {
+        .job = job->id,
+        .launcher = job->launcher.kind,
+        .family = job->launcher.family,
+        .is_survey = is_survey,
+        .groups = groups,
+        .master = master_address(job->hosts),
+        .port = job->port,
+        .claims_ports = job->port && !job->hosts->items[0]->local,
+    };
+
+    gc_rank_command(command, &role, job->options);
+    free(groups);
+}
+
+static void add_command(struct gc_strings *command, const struct gc_job *job, const char *hostfile, bool is_survey)
 {
     gc_launcher_command(command, &job->launcher, job->hosts, hostfile, &job->exports);
     for (int i = 0; i < job->options->launcher_args.count; i++)
         gc_strings_add(command, "%s", job->options->launcher_args.items[i]);
     gc_strings_add(command, "%s", job->self);
-    gc_rank_command(command, &(struct gc_rank_role){job->id, job->launcher.kind, job->launcher.family, count_slots},
-                    job->options);
+    add_rank_command(command, job, is_survey);
 }
 
 static gpucoll_status_t write_hostfile(const struct gc_job *job, const char *path)
@@ -68,10 +98,30 @@ static void tune_open_mpi(const struct gc_job *job, const char *tmpdir)
         gc_environment_set_for_launcher("HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_xml_libxml");
 }
 
-/* Run the launcher once: for the program, or to fill `slots` with each host's. */
-static int launch(const struct gc_job *job, int *slots)
+/* Open MPI hands a rank all of its words in one variable too, and Linux takes none of over 32 pages. */
+static gpucoll_status_t check_length(const struct gc_job *job, bool is_survey)
 {
-    char *tmpdir = gc_tmpdir_make(PATH_MAX / 2);
+    const size_t limit = 32 * (size_t)sysconf(_SC_PAGESIZE) - sizeof "OMPI_ARGV=";
+    struct gc_strings words = {0};
+    size_t length = 0;
+
+    if (job->launcher.kind == GC_OPEN_MPI)
+        add_rank_command(&words, job, is_survey);
+    for (int i = 0; i < words.count; i++)
+        length += strlen(words.items[i]) + 1;
+    gc_strings_free(&words);
+    if (length <= limit)
+        return GPUCOLL_OK;
+    return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                   "the program's arguments take %zu bytes once quoted for the launcher, which allows %zu.\n"
+                   "Put long arguments in a file, or in a script.",
+                   length, limit);
+}
+
+/* Run the launcher once: for the program, or to learn the facts of each host. */
+static int launch(const struct gc_job *job, bool is_survey)
+{
+    char *tmpdir = check_length(job, is_survey) == GPUCOLL_OK ? gc_tmpdir_make(PATH_MAX / 2) : NULL;
     char *hostfile = NULL;
     struct gc_strings command = {0};
     int code;
@@ -87,7 +137,7 @@ static int launch(const struct gc_job *job, int *slots)
     gc_strings_add(&command, "%d", getpid());
     gc_strings_add(&command, "%s", tmpdir);
     gc_strings_add(&command, "%d", job->launcher.kind);
-    add_command(&command, job, hostfile, slots != NULL);
+    add_command(&command, job, hostfile, is_survey);
     if (hostfile && write_hostfile(job, hostfile) != GPUCOLL_OK) {
         gc_tmpdir_remove(tmpdir);
         code = fail(GC_EXIT_BROKEN);
@@ -102,7 +152,7 @@ static int launch(const struct gc_job *job, int *slots)
             .settings = &job->settings,
             .timeout = job->options->timeout,
             .started_ms = job->started_ms,
-            .slots = slots,
+            .is_survey = is_survey,
         });
     }
     gc_strings_free(&command);
@@ -111,38 +161,60 @@ static int launch(const struct gc_job *job, int *slots)
     return code;
 }
 
-static void assume_slots(struct gc_hosts *hosts, const struct gc_node *here, const struct gc_node *elsewhere)
+/* Hosts differ, and this one may be a login node, so the first `count` are asked through a job of one rank on each. */
+static int ask_hosts(const struct gc_job *job, int count)
 {
-    const int own = gc_node_slots(here), others = gc_node_slots(elsewhere);
-
-    for (int i = 0; i < hosts->count; i++)
-        if (!hosts->items[i]->counted)
-            hosts->items[i]->slots = hosts->items[i]->local ? own : others;
-}
-
-/* Hosts differ, and this one may be a login node, so each is asked through a job of one rank on each. */
-static int ask_for_slots(const struct gc_job *job)
-{
-    struct gc_hosts *hosts = job->hosts;
-    int *slots = gc_check_alloc(calloc((size_t)hosts->count, sizeof *slots));
+    struct gc_hosts hosts = *job->hosts;
+    struct gc_job survey = *job;
+    int *ranks = gc_check_alloc(calloc((size_t)count, sizeof *ranks));
     int code;
 
-    for (int i = 0; i < hosts->count; i++)
-        hosts->items[i]->ranks = 1;
-    code = launch(job, slots);
-    for (int i = 0; i < hosts->count && code == 0; i++) {
+    survey.hosts = &hosts;
+    hosts.count = count;
+    hosts.local = NULL;
+    for (int i = 0; i < count; i++) {
+        ranks[i] = hosts.items[i]->ranks;
+        hosts.items[i]->ranks = 1;
+        if (hosts.items[i]->local)
+            hosts.local = hosts.items[i];
+    }
+    code = launch(&survey, true);
+    for (int i = 0; i < count; i++)
+        hosts.items[i]->ranks = ranks[i];
+    free(ranks);
+    return code;
+}
+
+/* Learn the facts of every host, unless that has been done. */
+static int survey_hosts(const struct gc_job *job)
+{
+    struct gc_host *first = job->hosts->items[0];
+    struct gc_node node;
+
+    if (first->facts.slots > 0)
+        return 0;
+    if (!gc_job_is_local(job) || job->launcher.kind == GC_SRUN)
+        return ask_hosts(job, job->hosts->count);
+    if (gc_node_load_for(&node, job->options, false) != GPUCOLL_OK)
+        return fail(GC_EXIT_USAGE);
+    first->facts = gc_host_facts_of(&node, job->options);
+    gc_node_free(&node);
+    return 0;
+}
+
+static gpucoll_status_t take_slots_from_facts(struct gc_hosts *hosts)
+{
+    for (int i = 0; i < hosts->count; i++) {
         struct gc_host *host = hosts->items[i];
 
-        host->ranks = 0;
         if (!host->counted)
-            host->slots = slots[i];
-        if (host->slots < 1) {
-            gc_set_error("%s did not say how many GPUs it has.\nGive it a count, as in %s:4.", host->name, host->name);
-            code = fail(GC_EXIT_BROKEN);
-        }
+            host->slots = host->facts.slots;
+        if (host->slots < 1)
+            return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                           "%s did not say how many GPUs it has.\nGive it a count, as in %s:4.", host->name,
+                           host->name);
     }
-    free(slots);
-    return code;
+    return GPUCOLL_OK;
 }
 
 /* Whether the layout depends on a host that has no count. Any host has a slot for the last rank. */
@@ -161,64 +233,93 @@ static bool needs_slots(const struct gc_job *job)
     return false;
 }
 
-static int count_slots(const struct gc_job *job)
+static int share_out_ranks(const struct gc_job *job)
 {
-    struct gc_node node;
+    if (needs_slots(job)) {
+        const int code = survey_hosts(job);
 
-    if (!needs_slots(job))
+        if (code != 0)
+            return code;
+        if (take_slots_from_facts(job->hosts) != GPUCOLL_OK)
+            return fail(GC_EXIT_BROKEN);
+    }
+    return gc_hosts_fill(job->hosts, job->options->ranks) == GPUCOLL_OK ? 0 : fail(GC_EXIT_USAGE);
+}
+
+/* Under --accelerate-nccl, the number of a rank's group depends on the GPUs of all hosts before its own. */
+static int count_gpus(const struct gc_job *job)
+{
+    const int code = survey_hosts(job);
+
+    for (int i = 0; code == 0 && i < job->hosts->count; i++)
+        if (job->hosts->items[i]->facts.slots == 0) {
+            gc_set_error("%s did not say how many GPUs it has, which --accelerate-nccl needs.\n"
+                         "Leave out any --launcher-arg that sends the ranks' standard error elsewhere.",
+                         job->hosts->items[i]->name);
+            return fail(GC_EXIT_BROKEN);
+        }
+    return code;
+}
+
+static void announce_groups(const struct gc_job *job)
+{
+    if (job->options->accelerate_nccl && job->settings.log >= GC_LOG_WARN)
+        gc_groups_announce(job->hosts);
+}
+
+static bool needs_ports(const struct gc_job *job)
+{
+    const char *given = gc_rank_variable(&job->options->variables, "MASTER_PORT");
+
+    return !given || !*given || job->options->accelerate_nccl;
+}
+
+static int choose_ports(struct gc_job *job)
+{
+    const struct gc_host *first = job->hosts->items[0];
+    const int code = first->local || first->facts.slots > 0 ? 0 : ask_hosts(job, 1);
+
+    if (code != 0)
+        return code;
+    job->port = first->local ? gc_ports_claim_any(job->id) : first->facts.port;
+    /* A --launcher-arg that sends the ranks' output to files takes the answer too. Rank 0 checks the ports anyway. */
+    if (!first->local && first->facts.slots == 0)
+        job->port = gc_ports_preferred(job->id);
+    if (job->port)
         return 0;
-    if (!gc_job_is_local(job) || job->launcher.kind == GC_SRUN)
-        return ask_for_slots(job);
-    if (gc_node_load_for(&node, job->options, false) != GPUCOLL_OK)
-        return fail(GC_EXIT_USAGE);
-    assume_slots(job->hosts, &node, &node);
-    gc_node_free(&node);
-    return 0;
+    gc_set_error("%s has no free TCP port for MASTER_PORT.\nSee what holds them with ss -tanp, or set that variable.",
+                 first->name);
+    return fail(GC_EXIT_BROKEN);
 }
 
-/* Open MPI hands a rank all of its words in one variable too, and Linux takes none of over 32 pages. */
-static gpucoll_status_t check_length(const struct gc_job *job)
-{
-    const size_t limit = 32 * (size_t)sysconf(_SC_PAGESIZE) - sizeof "OMPI_ARGV=";
-    struct gc_strings words = {0};
-    size_t length = 0;
-
-    if (job->launcher.kind == GC_OPEN_MPI)
-        gc_rank_command(&words, &(struct gc_rank_role){job->id, job->launcher.kind, job->launcher.family, true},
-                        job->options);
-    for (int i = 0; i < words.count; i++)
-        length += strlen(words.items[i]) + 1;
-    gc_strings_free(&words);
-    if (length <= limit)
-        return GPUCOLL_OK;
-    return gc_fail(GPUCOLL_ERR_ARGUMENT,
-                   "the program's arguments take %zu bytes once quoted for the launcher, which allows %zu.\n"
-                   "Put long arguments in a file, or in a script.",
-                   length, limit);
-}
-
-int gc_job_run(const struct gc_job *job)
+int gc_job_run(struct gc_job *job)
 {
     int code;
 
-    if (check_length(job) != GPUCOLL_OK)
-        return fail(GC_EXIT_BROKEN);
     if (job->launcher.kind == GC_HYDRA && !gc_job_is_local(job))
         gc_environment_keep_local();
-    code = count_slots(job);
+    code = share_out_ranks(job);
+    if (code == 0 && job->options->accelerate_nccl)
+        code = count_gpus(job);
+    if (code == 0 && needs_ports(job))
+        code = choose_ports(job);
     if (code != 0)
         return code;
-    if (gc_hosts_fill(job->hosts, job->options->ranks) != GPUCOLL_OK)
-        return fail(GC_EXIT_USAGE);
-    return launch(job, NULL);
+    announce_groups(job);
+    return launch(job, false);
 }
 
 gpucoll_status_t gc_job_preview(const struct gc_job *job, const struct gc_node *here, const struct gc_node *elsewhere,
                                 struct gc_strings *command)
 {
-    assume_slots(job->hosts, here, elsewhere);
-    if (gc_hosts_fill(job->hosts, job->options->ranks) != GPUCOLL_OK)
+    const struct gc_host_facts own = gc_host_facts_of(here, job->options),
+                               others = gc_host_facts_of(elsewhere, job->options);
+
+    for (int i = 0; i < job->hosts->count; i++)
+        job->hosts->items[i]->facts = job->hosts->items[i]->local ? own : others;
+    if (take_slots_from_facts(job->hosts) != GPUCOLL_OK || gc_hosts_fill(job->hosts, job->options->ranks) != GPUCOLL_OK)
         return GPUCOLL_ERR_ARGUMENT;
+    announce_groups(job);
     add_command(command, job, gc_launcher_needs_hostfile(&job->launcher, job->hosts) ? "HOSTFILE" : NULL, false);
     return GPUCOLL_OK;
 }

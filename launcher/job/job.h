@@ -16,6 +16,7 @@ struct gc_job {
     char id[GC_JOB_ID_LENGTH + 1];
     char self[PATH_MAX];
     long started_ms;
+    int port; /* the first of its ports on rank 0's host, or 0 */
 };
 
 /* Find the hosts and the launcher. Free `job` whatever the result. */
@@ -30,6 +31,6 @@ gpucoll_status_t gc_job_preview(const struct gc_job *job, const struct gc_node *
                                 struct gc_strings *command);
 
 /* Returns gpurun's exit code, having said why if that is not 0. */
-int gc_job_run(const struct gc_job *job);
+int gc_job_run(struct gc_job *job);
 
 #endif

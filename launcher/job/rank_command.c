@@ -19,7 +19,10 @@ void gc_rank_command(struct gc_strings *command, const struct gc_rank_role *role
     gc_strings_add(command, "%s", role->job);
     gc_strings_add(command, "%d", role->launcher);
     gc_strings_add(command, "%d", role->family);
-    gc_strings_add(command, "%s", role->count_slots ? "count" : "run");
+    gc_strings_add(command, "%s", role->is_survey ? "survey" : role->claims_ports ? "claim" : "run");
+    add_escaped(command, role->groups);
+    add_escaped(command, role->master);
+    gc_strings_add(command, "%d", role->port);
     if (options->gpus) {
         add_escaped(command, "--gpus");
         add_escaped(command, options->gpus);
@@ -32,6 +35,8 @@ void gc_rank_command(struct gc_strings *command, const struct gc_rank_role *role
         add_escaped(command, "--mps");
     if (options->accelerate_mpi)
         add_escaped(command, "--accelerate-mpi");
+    if (options->accelerate_nccl)
+        add_escaped(command, "--accelerate-nccl");
     if (options->tag_output)
         add_escaped(command, "--tag-output");
     if (*options->program && **options->program == '-')
@@ -42,16 +47,25 @@ void gc_rank_command(struct gc_strings *command, const struct gc_rank_role *role
 
 char **gc_rank_command_read(struct gc_rank_role *role, char **words)
 {
-    int kind = 0, family = 0;
+    int kind = 0, family = 0, port = 0;
 
     if (!words[0] || strlen(words[0]) != GC_JOB_ID_LENGTH || !gc_parse_count(words[1], &kind) || kind > GC_SPAWNER ||
-        !gc_parse_count(words[2], &family) || family > GC_FAMILY_OTHER || !words[3]) {
+        !gc_parse_count(words[2], &family) || family > GC_FAMILY_OTHER || !words[3] || !words[4] || !words[5] ||
+        !gc_parse_count(words[6], &port)) {
         gc_set_error(GC_RANK_FLAG " is for gpurun's own use.");
         return NULL;
     }
-    *role = (struct gc_rank_role){words[0], (enum gc_launcher_kind)kind, (enum gc_mpi_family)family,
-                                  strcmp(words[3], "count") == 0};
-    for (char **word = words + 4; *word; word++)
+    *role = (struct gc_rank_role){
+        .job = words[0],
+        .launcher = (enum gc_launcher_kind)kind,
+        .family = (enum gc_mpi_family)family,
+        .is_survey = strcmp(words[3], "survey") == 0,
+        .groups = gc_unescape(words[4]),
+        .master = gc_unescape(words[5]),
+        .port = port,
+        .claims_ports = strcmp(words[3], "claim") == 0,
+    };
+    for (char **word = words + 7; *word; word++)
         gc_unescape(*word);
-    return words + 4;
+    return words + 7;
 }

@@ -17,7 +17,11 @@ struct gc_rank_role {
     const char *job;
     enum gc_launcher_kind launcher;
     enum gc_mpi_family family;
-    bool count_slots; /* only report the host's slots, and run no program */
+    bool is_survey;     /* only report the facts of the host, and run no program */
+    const char *groups; /* from gc_groups_list() */
+    const char *master; /* the address of rank 0's host */
+    int port;           /* the first of the job's on that host, or 0 if it has none */
+    bool claims_ports;  /* rank 0 is to, since the supervisor is on another host */
 };
 
 /* Add the words that follow gpurun's path. */

@@ -16,6 +16,7 @@ struct gc_options {
     double timeout;              /* seconds; 0: none */
     bool mps;
     bool accelerate_mpi;
+    bool accelerate_nccl;
     bool tag_output;
     const char *launcher;
     struct gc_strings launcher_args;
@@ -39,6 +40,12 @@ static inline gpucoll_status_t gc_node_load_for(struct gc_node *node, const stru
                                   .dry_run = options->dry_run,
                                   .remote = remote,
                               });
+}
+
+/* What the job needs to know of the host that `node` describes, but for its port. */
+static inline struct gc_host_facts gc_host_facts_of(const struct gc_node *node, const struct gc_options *options)
+{
+    return (struct gc_host_facts){.slots = gc_node_slots(node), .gpus = gc_node_visible_gpus(node, options->isolate)};
 }
 
 #endif

@@ -41,6 +41,7 @@ struct supervisor {
     struct gc_output output;
     struct gc_init_tracker init_tracker;
     struct gc_failure_cause cause; /* the output thread's, until that has ended */
+    bool advised_mps;              /* likewise */
     bool running;
     int launcher_code;
     struct gc_exit_status exit_status; /* the first cause stays */
@@ -172,11 +173,29 @@ static void record(struct failure *failure, const struct gc_run *run, int rank, 
 {
     if (failure->is_known)
         return;
-    if (run->slots)
+    if (run->is_survey)
         gc_exit_status_set(&failure->exit_status, code, "the ranks on%s", words);
     else
         gc_exit_status_set(&failure->exit_status, code, "rank %d on%s", rank, words);
     failure->is_known = true;
+}
+
+static struct gc_host_facts read_facts(const char *text)
+{
+    struct gc_host_facts facts;
+    char *rest;
+
+    facts.slots = (int)strtol(text, &rest, 10);
+    facts.gpus = (int)strtol(rest, &rest, 10);
+    facts.port = (int)strtol(rest, &rest, 10);
+    return facts;
+}
+
+static void advise_mps(struct supervisor *self)
+{
+    if (!self->advised_mps)
+        gc_print_error("ranks that share a GPU take turns on it, which is slow. With --mps they run at the same time.");
+    self->advised_mps = true;
 }
 
 static void on_event(void *owner, const struct gc_rank_event *event)
@@ -188,8 +207,10 @@ static void on_event(void *owner, const struct gc_rank_event *event)
     gc_failure_cause_record(&self->cause, event, gc_now_ms());
     if (event->kind == GC_EVENT_STDIN_ACK)
         gc_stdin_credit(number);
-    if (event->kind == GC_EVENT_SLOTS && self->run->slots)
-        self->run->slots[event->rank] = number;
+    if (event->kind == GC_EVENT_FACTS && self->run->is_survey)
+        self->run->hosts->items[event->rank]->facts = read_facts(event->text);
+    if (event->kind == GC_EVENT_MPS_ADVICE)
+        advise_mps(self);
     if (event->kind == GC_EVENT_ENDED && --self->survivors == 0)
         on_change(self);
     if (event->kind == GC_EVENT_IN_INIT || event->kind == GC_EVENT_INIT_OVER) {
@@ -247,7 +268,7 @@ static int start(struct supervisor *self)
         return error;
     watch(self);
     streams[0] =
-        self->run->slots ? open("/dev/null", O_RDONLY | O_CLOEXEC) : gc_stdin_open(self->run->kind == GC_HYDRA);
+        self->run->is_survey ? open("/dev/null", O_RDONLY | O_CLOEXEC) : gc_stdin_open(self->run->kind == GC_HYDRA);
     error = streams[0] < 0 ? errno : gc_output_start(&self->output, streams + 1);
     if (error)
         return uv_translate_sys_error(error);

@@ -18,7 +18,7 @@ struct gc_run {
     const struct gc_settings *settings; /* as the ranks will have them */
     double timeout;                     /* seconds, counted from `started_ms`; 0: none */
     long started_ms;
-    int *slots; /* NULL, or gets the slots that each rank reports; then the ranks get no input */
+    bool is_survey; /* each host has one rank, which gets no input and fills in the host's facts */
 };
 
 /* Returns gpurun's exit code, having said why if that is not 0. */

@@ -49,6 +49,12 @@ int gc_node_slots(const struct gc_node *node)
     return node->devices.count > 0 ? node->devices.count : gc_count_cores(&node->topology);
 }
 
+int gc_node_visible_gpus(const struct gc_node *node, bool isolate)
+{
+    /* A process can use only the first MIG slice that it sees. */
+    return node->devices.count > 0 && (isolate || node->devices.sliced) ? 1 : node->devices.count;
+}
+
 void gc_node_free(struct gc_node *node)
 {
     free(node->devices.items);

@@ -24,6 +24,9 @@ gpucoll_status_t gc_node_load(struct gc_node *node, const struct gc_node_request
 /* One for each GPU, or for each core where there is none. */
 int gc_node_slots(const struct gc_node *node);
 
+/* How many GPUs each rank sees. */
+int gc_node_visible_gpus(const struct gc_node *node, bool isolate);
+
 void gc_node_free(struct gc_node *node);
 
 #endif

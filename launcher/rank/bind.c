@@ -4,17 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "launcher/common/defaults.h"
 #include "launcher/job/schedulers.h"
 #include "launcher/placement/placement.h"
 #include "launcher/rank/node_socket.h"
 
-static void set_number(const char *name, int value, bool overwrite)
-{
-    char text[16];
-
-    snprintf(text, sizeof text, "%d", value);
-    setenv(name, text, overwrite);
-}
+/* What tells one rank's device from another's, where Slurm numbers each rank's anew. */
+struct device_id {
+    char pci[sizeof((struct gc_gpu *)0)->pci];
+    char uuid[GC_GPU_TEXT_MAX]; /* of the slice, if it is one */
+};
 
 char *gc_list_devices(const struct gc_devices *devices)
 {
@@ -28,72 +27,92 @@ char *gc_list_devices(const struct gc_devices *devices)
     return list;
 }
 
-static void show_devices(const struct gc_devices *devices, int local_rank, bool isolate)
+static void show_devices(const struct gc_node *node, int local_rank, bool isolate)
 {
+    const struct gc_devices *devices = &node->devices;
     char *all;
 
     if (devices->count == 0)
         return;
     all = gc_list_devices(devices);
-    /* A process can use only the first MIG slice that it sees. */
-    setenv("CUDA_VISIBLE_DEVICES", isolate || devices->sliced ? devices->items[local_rank % devices->count].name : all,
-           1);
+    setenv("CUDA_VISIBLE_DEVICES",
+           gc_node_visible_gpus(node, isolate) == 1 ? devices->items[local_rank % devices->count].name : all, 1);
     if (devices->by_pci_index)
         setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);
     free(all);
 }
 
-/* Place with the GPU that each task was really given, which only that task can see. False if some did not say. */
-static bool place_together(struct gc_placement *placement, const struct gc_node *node,
-                           const struct gc_identity *identity, const char *job)
+/* The device that each task was really given, which only that task can see. NULL if some did not say. */
+static struct device_id *gather_devices(const struct gc_devices *own, const struct gc_identity *identity,
+                                        const char *job)
 {
-    const int ranks = identity->local_size;
-    const struct gc_devices *own = &node->devices;
-    const struct gc_gpu *gpu = own->count ? own->items[identity->local_rank % own->count].gpu : NULL;
-    char(*bus_ids)[sizeof gpu->pci] = gc_check_alloc(calloc((size_t)ranks, sizeof *bus_ids));
+    const struct gc_device *device = own->count ? &own->items[identity->local_rank % own->count] : NULL;
+    struct device_id *ids = gc_check_alloc(calloc((size_t)identity->local_size, sizeof *ids));
+    struct device_id *mine = &ids[identity->local_rank];
+
+    if (device && device->gpu)
+        snprintf(mine->pci, sizeof mine->pci, "%s", device->gpu->pci);
+    if (device)
+        snprintf(mine->uuid, sizeof mine->uuid, "%s", device->gpu && !own->sliced ? device->gpu->uuid : device->name);
+    if (gc_node_allgather(job, identity->local_rank, identity->local_size, ids, sizeof *ids))
+        return ids;
+    free(ids);
+    return NULL;
+}
+
+static void place_together(struct gc_placement *placement, const struct gc_node *node, const struct device_id *ids,
+                           int ranks)
+{
     struct gc_gpu *gpus = gc_check_alloc(calloc((size_t)ranks, sizeof *gpus));
     struct gc_devices all = {.items = gc_check_alloc(calloc((size_t)ranks, sizeof *all.items)), .count = ranks};
-    bool gathered;
 
-    if (gpu)
-        memcpy(bus_ids[identity->local_rank], gpu->pci, sizeof gpu->pci);
-    gathered = gc_node_allgather(job, identity->local_rank, ranks, bus_ids, sizeof *bus_ids);
-    for (int i = 0; gathered && i < ranks; i++) {
-        gpus[i].device = hwloc_get_pcidev_by_busidstring(node->topology.tree, bus_ids[i]);
+    for (int i = 0; i < ranks; i++) {
+        gpus[i].device = hwloc_get_pcidev_by_busidstring(node->topology.tree, ids[i].pci);
         all.items[i].gpu = &gpus[i];
     }
-    if (gathered)
-        gc_placement_make(placement, &node->topology, &all, ranks);
-    for (int i = 0; gathered && i < ranks; i++)
+    gc_placement_make(placement, &node->topology, &all, ranks);
+    for (int i = 0; i < ranks; i++)
         placement->places[i].device = NULL;
     free(all.items);
     free(gpus);
-    free(bus_ids);
-    return gathered;
 }
 
-void gc_bind_rank(const struct gc_node *node, const struct gc_options *options, const struct gc_identity *identity,
-                  const char *job)
+/* `ids` is NULL where all ranks see the same `devices`. */
+static int count_sharers(const struct gc_devices *devices, const struct gc_identity *identity,
+                         const struct device_id *ids)
 {
+    const int own = identity->local_rank;
+    int sharers = 0;
+
+    for (int i = 0; devices->count > 0 && i < identity->local_size; i++)
+        sharers += ids ? memcmp(&ids[i], &ids[own], sizeof *ids) == 0 : i % devices->count == own % devices->count;
+    return sharers;
+}
+
+int gc_bind_rank(const struct gc_node *node, const struct gc_options *options, const struct gc_identity *identity,
+                 const char *job)
+{
+    struct device_id *ids = gc_slurm_assigns_gpus() ? gather_devices(&node->devices, identity, job) : NULL;
+    const int sharers = count_sharers(&node->devices, identity, ids);
     const struct gc_rank_place *place;
     struct gc_placement placement;
 
-    if (!gc_slurm_assigns_gpus() || !place_together(&placement, node, identity, job))
+    if (ids)
+        place_together(&placement, node, ids, identity->local_size);
+    else
         gc_placement_make(&placement, &node->topology, &node->devices, identity->local_size);
     place = &placement.places[identity->local_rank];
     if (!options->unbound && hwloc_set_cpubind(node->topology.tree, place->cpus, HWLOC_CPUBIND_PROCESS) != 0 &&
         identity->local_rank == 0)
         fprintf(stderr, "gpurun: ranks run unbound: %s. --bind none hides this.\n", strerror(errno));
-    show_devices(&node->devices, identity->local_rank, options->isolate);
-    set_number("RANK", identity->rank, true);
-    set_number("WORLD_SIZE", identity->size, true);
-    set_number("LOCAL_RANK", identity->local_rank, true);
-    set_number("LOCAL_WORLD_SIZE", identity->local_size, true);
-    set_number("OMP_NUM_THREADS", place->cores, false);
+    show_devices(node, identity->local_rank, options->isolate);
+    gc_default_set("OMP_NUM_THREADS", "%d", place->cores);
     /* The launcher was told that there is a slot for every rank, so MPI would spin on a CPU that a peer needs. */
     if (identity->local_size > hwloc_bitmap_weight(node->topology.allowed)) {
-        set_number("OMPI_MCA_mpi_yield_when_idle", 1, false);
-        set_number("MPIR_CVAR_ENABLE_HEAVY_YIELD", 1, false);
+        setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
+        setenv("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1", 0);
     }
     gc_placement_free(&placement);
+    free(ids);
+    return sharers;
 }

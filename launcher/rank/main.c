@@ -9,11 +9,13 @@
 
 #include "launcher/common/environment.h"
 #include "launcher/common/exit_status.h"
+#include "launcher/common/ports.h"
 #include "launcher/common/process.h"
 #include "launcher/common/rank_events.h"
 #include "launcher/common/tmpdir.h"
 #include "launcher/job/stdin.h"
 #include "launcher/rank/bind.h"
+#include "launcher/rank/frameworks.h"
 #include "launcher/rank/init_probe.h"
 #include "launcher/rank/mps.h"
 #include "launcher/rank/preload.h"
@@ -31,7 +33,6 @@ struct capture {
 struct rank {
     const char *job;
     enum gc_launcher_kind launcher;
-    enum gc_mpi_family family;
     const struct gc_options *options;
     struct gc_identity identity;
     struct gc_settings settings;
@@ -155,28 +156,68 @@ static void warn(const struct rank *rank, const struct gc_node *node)
                 gc_own_host_name(), folder, here);
 }
 
-static gpucoll_status_t prepare(struct rank *rank, bool count_slots)
+static void send_facts(const struct rank *rank, const struct gc_node *node)
+{
+    const struct gc_host_facts facts = gc_host_facts_of(node, rank->options);
+    char *text = gc_format("%d %d %d", facts.slots, facts.gpus, gc_ports_claim_any(rank->job));
+
+    send_text(rank, GC_EVENT_FACTS, text, strlen(text));
+    free(text);
+}
+
+static gpucoll_status_t join_mps(struct rank *rank, const struct gc_node *node)
+{
+    char *visible = gc_list_devices(&node->devices);
+    const gpucoll_status_t status = gc_mps_join(&rank->mps_lease, rank->job, visible);
+
+    free(visible);
+    return status;
+}
+
+static void place(const struct rank *rank, const struct gc_rank_role *role, const struct gc_node *node)
+{
+    const struct gc_options *options = rank->options;
+    const struct gc_rank_gpus gpus = {gc_node_visible_gpus(node, options->isolate),
+                                      gc_bind_rank(node, options, &rank->identity, rank->job)};
+
+    gc_frameworks_set_variables(role, &rank->identity, gpus, options->accelerate_nccl);
+    if (gpus.sharers > 1 && !options->mps && rank->settings.device != GPUCOLL_DEVICE_NONE &&
+        rank->settings.log >= GC_LOG_WARN && gc_mps_is_unused())
+        send_text(rank, GC_EVENT_MPS_ADVICE, "", 0);
+}
+
+static gpucoll_status_t prepare_program(struct rank *rank, const struct gc_rank_role *role, const struct gc_node *node)
+{
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    warn(rank, node);
+    unsetenv(GC_FOLDER_VARIABLE);
+    if (role->claims_ports && rank->identity.rank == 0 && !gc_ports_claim(role->port))
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                       "another process took port %d while the job was starting. Run it again.", role->port);
+    /* Before the binding and the preloading, which the daemon would inherit. */
+    if (rank->options->mps)
+        status = join_mps(rank, node);
+    if (status == GPUCOLL_OK && rank->options->accelerate_mpi)
+        status = gc_preload_interposer(role->family);
+    if (status == GPUCOLL_OK && rank->options->accelerate_nccl)
+        status = gc_preload_nccl();
+    if (status == GPUCOLL_OK)
+        place(rank, role, node);
+    return status;
+}
+
+static gpucoll_status_t prepare(struct rank *rank, const struct gc_rank_role *role)
 {
     struct gc_node node;
     gpucoll_status_t status = gc_node_load_for(&node, rank->options, false);
-    char *text;
 
     if (status != GPUCOLL_OK)
         return status;
-    text = count_slots ? gc_format("%d", gc_node_slots(&node)) : gc_list_devices(&node.devices);
-    if (count_slots)
-        send_text(rank, GC_EVENT_SLOTS, text, strlen(text));
+    if (role->is_survey)
+        send_facts(rank, &node);
     else
-        warn(rank, &node);
-    unsetenv(GC_FOLDER_VARIABLE);
-    /* Before the binding, which the daemon would inherit. */
-    if (!count_slots && rank->options->mps)
-        status = gc_mps_join(&rank->mps_lease, rank->job, text);
-    if (!count_slots && status == GPUCOLL_OK && rank->options->accelerate_mpi)
-        status = gc_preload_interposer(rank->family);
-    if (!count_slots && status == GPUCOLL_OK)
-        gc_bind_rank(&node, rank->options, &rank->identity, rank->job);
-    free(text);
+        status = prepare_program(rank, role, &node);
     gc_node_free(&node);
     return status;
 }
@@ -186,14 +227,12 @@ int gc_rank_main(const struct gc_rank_role *role, const struct gc_options *optio
     struct rank rank = {
         .job = role->job,
         .launcher = role->launcher,
-        .family = role->family,
         .options = options,
         .mps_lease = -1,
         .program.usr2_as = role->launcher == GC_HYDRA ? GC_HYDRA_SIGUSR2 : 0,
     };
     const time_t started = time(NULL);
     gpucoll_status_t status;
-    const bool count_slots = role->count_slots;
     bool failed, returns;
 
     if (gc_launcher_identify(&rank.identity, rank.launcher) != GPUCOLL_OK) {
@@ -207,17 +246,17 @@ int gc_rank_main(const struct gc_rank_role *role, const struct gc_options *optio
     gc_environment_unpack();
     gc_settings_load(&rank.settings, NULL); /* a bad value is for the library to refuse */
     returns = rank.settings.on_fault == GC_ON_FAULT_RETURN;
-    status = prepare(&rank, count_slots);
+    status = prepare(&rank, role);
     gc_become_subreaper();
     if (status != GPUCOLL_OK)
         gc_exit_status_set(&rank.exit_status, status == GPUCOLL_ERR_ARGUMENT ? GC_EXIT_USAGE : GC_EXIT_BROKEN,
                            "cannot start: %s", gpucoll_last_error());
-    else if (!count_slots)
+    else if (!role->is_survey)
         run_program(&rank);
     failed = rank.exit_status.code != 0 && !rank.program.stopped;
     if (failed)
         gc_rank_event_send_failure(rank.job, rank.identity.rank, &rank.exit_status);
-    if (!count_slots && !rank.program.stopped)
+    if (!role->is_survey && !rank.program.stopped)
         send_text(&rank, GC_EVENT_ENDED, "", 0);
     gc_mps_leave(rank.mps_lease);
     /* gpurun now ends the job. If the launcher saw us fail first, it would add an account that blames gpurun. */

@@ -175,3 +175,15 @@ void gc_mps_leave(int lease)
     recv(lease, &nothing, 1, 0);
     close(lease);
 }
+
+bool gc_mps_is_unused(void)
+{
+    const char *folder = getenv("CUDA_MPS_PIPE_DIRECTORY");
+    char *control = gc_find_program(CONTROL);
+    char *pipe = gc_format("%s/control", folder && *folder ? folder : "/tmp/nvidia-mps");
+    const bool unused = control && access(pipe, F_OK) != 0;
+
+    free(pipe);
+    free(control);
+    return unused;
+}

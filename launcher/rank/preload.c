@@ -10,31 +10,76 @@
 #include "config.h"
 #include "launcher/common/strings.h"
 
+struct library {
+    const char *option;       /* that asks for it */
+    const char *build_folder; /* where the build leaves it, from gpurun's folder */
+    const char *name;
+};
+
 /* The loader would only warn of a missing library, and a rank without it would leave the others waiting. */
-static bool find_folder(const char *home, const char *name, char folder[static PATH_MAX])
+static gpucoll_status_t find_folder(const struct library *library, char folder[static PATH_MAX])
 {
-    /* Where the build leaves it, and where it is installed. Both hold after the tree is moved. */
-    static const char *const places[] = {"../bindings/mpi/.libs", GC_BINDIR_TO_LIBDIR "/gpucoll"};
+    /* Both hold after the tree is moved. */
+    const char *const places[] = {library->build_folder, GC_BINDIR_TO_LIBDIR "/gpucoll"};
+    char home[PATH_MAX];
+    size_t size = sizeof home;
+    const int error = uv_exepath(home, &size);
     bool found = false;
 
+    if (error)
+        return gc_fail_errno(-error, "find gpurun's own file in /proc");
+    *strrchr(home, '/') = '\0';
     for (size_t i = 0; !found && i < sizeof places / sizeof *places; i++) {
-        char *place = gc_format("%s/%s", home, places[i]), *file = gc_format("%s/%s", place, name);
+        char *place = gc_format("%s/%s", home, places[i]), *file = gc_format("%s/%s", place, library->name);
 
         found = access(file, R_OK) == 0 && realpath(place, folder);
         free(file);
         free(place);
     }
-    return found;
+    if (found)
+        return GPUCOLL_OK;
+    return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                   "%s needs %s/" GC_BINDIR_TO_LIBDIR "/gpucoll/%s, which is missing.\n"
+                   "Install all of gpucoll on every host.",
+                   library->option, home, library->name);
 }
 
-/* What is there stays first, as a sanitizer's library must. */
-static void append(const char *variable, const char *item)
+/* Put `item` before the first entry of a list that contains `rival`, or else last. A NULL `rival` is in no entry. */
+static void insert(const char *variable, const char *item, const char *rival)
 {
     const char *before = getenv(variable);
-    char *list = before && *before ? gc_format("%s:%s", before, item) : gc_format("%s", item);
+    const char *next = before && *before && rival ? strstr(before, rival) : NULL;
+    char *list;
 
+    while (next && next > before && !strchr(": ", next[-1]))
+        next--;
+    if (next)
+        list = gc_format("%.*s%s:%s", (int)(next - before), before, item, next);
+    else
+        list = before && *before ? gc_format("%s:%s", before, item) : gc_format("%s", item);
     setenv(variable, list, 1);
     free(list);
+}
+
+/* What the user preloads stays first, as a sanitizer's library must, but for an entry that contains `rival`. */
+static gpucoll_status_t preload(const struct library *library, const char *rival)
+{
+    char folder[PATH_MAX], *file;
+    const gpucoll_status_t status = find_folder(library, folder);
+
+    if (status != GPUCOLL_OK)
+        return status;
+    if (strpbrk(folder, ":;$"))
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                       "the loader cannot preload from %s.\nMove gpucoll to a path with no colon, semicolon or $.",
+                       folder);
+    /* A space ends a path in LD_PRELOAD, but not in LD_LIBRARY_PATH. We go first there: others have our NCCL's name. */
+    if (strchr(folder, ' '))
+        insert("LD_LIBRARY_PATH", folder, "");
+    file = strchr(folder, ' ') ? gc_format("%s", library->name) : gc_format("%s/%s", folder, library->name);
+    insert("LD_PRELOAD", file, rival);
+    free(file);
+    return GPUCOLL_OK;
 }
 
 /* The interposer links the MPI that it was built with, which would be loaded before one that the program opens later.
@@ -45,34 +90,22 @@ static void preload_mpi(enum gc_mpi_family family)
 
     if (library && strchr(library, '/') && !strpbrk(library, " :") &&
         !gc_is_same_file(library, gc_mpi_builds[family].library))
-        append("LD_PRELOAD", library);
+        insert("LD_PRELOAD", library, NULL);
 }
 
 gpucoll_status_t gc_preload_interposer(enum gc_mpi_family family)
 {
-    char home[PATH_MAX], folder[PATH_MAX], name[32], *file;
-    size_t size = sizeof home;
-    const int error = uv_exepath(home, &size);
+    char name[32];
+    gpucoll_status_t status;
 
-    if (error)
-        return gc_fail_errno(-error, "find gpurun's own file in /proc");
-    *strrchr(home, '/') = '\0';
     snprintf(name, sizeof name, "libgpucoll_mpi-%s.so", gc_mpi_builds[family].name);
-    if (!find_folder(home, name, folder))
-        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
-                       "--accelerate-mpi needs %s/" GC_BINDIR_TO_LIBDIR "/gpucoll/%s, which is missing.\n"
-                       "Install all of gpucoll on every host.",
-                       home, name);
-    if (strpbrk(folder, ":;$"))
-        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
-                       "the loader cannot preload from %s.\nMove gpucoll to a path with no colon, semicolon or $.",
-                       folder);
-    /* A space ends a path in LD_PRELOAD, but not in LD_LIBRARY_PATH. */
-    if (strchr(folder, ' '))
-        append("LD_LIBRARY_PATH", folder);
-    file = strchr(folder, ' ') ? gc_format("%s", name) : gc_format("%s/%s", folder, name);
-    append("LD_PRELOAD", file);
-    free(file);
-    preload_mpi(family);
-    return GPUCOLL_OK;
+    status = preload(&(struct library){"--accelerate-mpi", "../bindings/mpi/.libs", name}, NULL);
+    if (status == GPUCOLL_OK)
+        preload_mpi(family);
+    return status;
+}
+
+gpucoll_status_t gc_preload_nccl(void)
+{
+    return preload(&(struct library){"--accelerate-nccl", "../bindings/nccl/.libs", "libnccl.so.2"}, "libnccl.so");
 }

@@ -1,6 +1,7 @@
 /* gpurun's command line, the launcher's, and the events that come back. */
 #include "launcher/cli/options.h"
 #include "launcher/common/rank_events.h"
+#include "launcher/job/groups.h"
 #include "launcher/job/mpirun.h"
 #include "tests/launcher/unit.h"
 
@@ -68,6 +69,36 @@ static void each_launcher_gets_its_own_kind_of_hostfile(void **state)
     assert_hostfile(GC_SRUN, "a:2,b:1", "a\na\nb\n");
 }
 
+/* Every host has `gpus`. */
+static void assert_groups(const char *host_list, int gpus, const char *expected, const char *indexes)
+{
+    const int ranks = (int)strlen(indexes);
+    struct gc_hosts hosts = {.own_name = "me"};
+    char *list;
+
+    assert_int_equal(gc_hosts_add_list(&hosts, host_list, "-H"), GPUCOLL_OK);
+    assert_int_equal(gc_hosts_fill(&hosts, 0), GPUCOLL_OK);
+    for (int i = 0; i < hosts.count; i++)
+        hosts.items[i]->facts.gpus = gpus;
+    list = gc_groups_list(&hosts, true);
+    assert_string_equal(list, expected);
+    for (int rank = 0; rank < ranks; rank++) {
+        assert_int_equal(gc_groups_find(list, rank).index, indexes[rank] - '0');
+        assert_int_equal(gc_groups_find(list, rank).count, indexes[ranks - 1] - '0' + 1);
+    }
+    free(list);
+    gc_hosts_free(&hosts);
+}
+
+static void groups_span_no_hosts_and_have_a_gpu_for_each_rank(void **state)
+{
+    (void)state;
+    assert_groups("a:3,b:3,c:1", 0, "3x2,1", "0001112");
+    assert_groups("a:3,b:2", 8, "3,2", "00011");
+    assert_groups("a:2,b:3", 1, "1x5", "01234");
+    assert_groups("a:5,b:1,c:4", 2, "2x2,1x2,2x2", "0011234455");
+}
+
 static void escaping_keeps_every_byte_and_leaves_nothing_special(void **state)
 {
     (void)state;
@@ -105,6 +136,7 @@ int main(void)
         cmocka_unit_test(options_end_at_the_program),
         cmocka_unit_test(a_bad_option_is_named),
         cmocka_unit_test(each_launcher_gets_its_own_kind_of_hostfile),
+        cmocka_unit_test(groups_span_no_hosts_and_have_a_gpu_for_each_rank),
         cmocka_unit_test(escaping_keeps_every_byte_and_leaves_nothing_special),
         cmocka_unit_test(an_event_is_found_wherever_a_read_ends),
     };

@@ -7,6 +7,8 @@ gpurun=("$top_builddir/launcher/gpurun" ${TEST_LAUNCHER:+--launcher "$TEST_LAUNC
 export peer=${TEST_PEER:-$top_builddir/tests/launcher/peer}
 export mock=$top_builddir/tests/mock/lib
 unset CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER OMP_NUM_THREADS "${!SLURM_@}" "${!GPUCOLL_@}"
+unset MASTER_ADDR MASTER_PORT "${!TORCHELASTIC_@}" "${!JAX_@}" "${!XLA_@}" "${!CUPYX_@}" NCCL_TESTS_DEVICE
+read -ra cc <<<"${CC:-cc}"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -70,6 +72,23 @@ are_gone() {
 
 is_empty() {
     [[ -z $(ls -A "$1") ]]
+}
+
+# make_nccl FILE: a library with NCCL's name, whose ncclGetVersion does nothing.
+make_nccl() {
+    mkdir -p "$(dirname "$1")"
+    echo 'void ncclGetVersion(void) {}' | "${cc[@]}" -shared -Wl,-soname,libnccl.so.2 -o "$1" -x c -
+}
+
+# install_in PREFIX: use a copy of gpurun there, with a stand-in at $nccl for the library of --accelerate-nccl.
+install_in() {
+    local libdir
+    libdir=$(sed -n 's/^#define GC_BINDIR_TO_LIBDIR "\(.*\)"/\1/p' "$top_builddir/config.h")
+    mkdir -p "$1/bin"
+    cp "$top_builddir/launcher/gpurun" "$1/bin"
+    gpurun[0]=$1/bin/gpurun
+    nccl=$(realpath -m "$1/bin/$libdir/gpucoll/libnccl.so.2")
+    make_nccl "$nccl"
 }
 
 # start ARGS...: gpurun in the background, as $job. finish CODE waits for it.

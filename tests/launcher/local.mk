@@ -15,19 +15,23 @@ tests_launcher_peer_CPPFLAGS = $(mpi_cppflags)
 tests_launcher_peer_LDADD = $(MPI_LIBS)
 
 launcher_scripts = \
+	tests/launcher/accelerate_nccl.sh \
 	tests/launcher/endings.sh \
+	tests/launcher/frameworks.sh \
 	tests/launcher/library.sh \
 	tests/launcher/machines.sh \
 	tests/launcher/many_hosts.sh \
 	tests/launcher/mps.sh \
 	tests/launcher/no_mpi.sh \
 	tests/launcher/ranks.sh \
-	tests/launcher/select.sh
+	tests/launcher/select.sh \
+	tests/launcher/torchrun.sh
 TESTS += $(launcher_units) $(launcher_scripts)
 EXTRA_DIST += $(launcher_scripts) \
 	tests/launcher/check-slurm \
 	tests/launcher/cluster.sh \
 	tests/launcher/common.sh \
+	tests/launcher/hold_ports.py \
 	tests/launcher/machines.py \
 	tests/launcher/mps-control \
 	tests/topologies/lopsided.xml \

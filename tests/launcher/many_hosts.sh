@@ -34,6 +34,50 @@ test_settings_and_arguments_reach_every_host() {
     printed "0 here" 1
 }
 
+test_all_ranks_meet_on_the_host_of_rank_0() {
+    local show='echo $GROUP_RANK/$GROUP_WORLD_SIZE $MASTER_ADDR; echo $MASTER_PORT $TORCHELASTIC_RUN_ID >>shared'
+    run 0 -H bee:2,localhost:1,ant:1 sh -c "$show"
+    printed "0/3 bee" "0/3 bee" "1/3 bee" "2/3 bee"
+    [[ $(uniq shared) =~ ^[0-9]+\ [0-9a-f]+$ ]] || fail "the ranks have $(<shared)"
+    run 0 -H localhost:1,ant:1 sh -c "$show"
+    printed {0,1}"/2 head"
+    MASTER_ADDR=192.0.2.2 MASTER_PORT=1234 run 0 -H ant:1,bee:1 sh -c 'echo $MASTER_ADDR $MASTER_PORT'
+    printed "192.0.2.2 1234" "192.0.2.2 1234"
+}
+
+# Of gpurun's ports, all but the last three are taken there.
+test_the_port_is_free_on_the_host_of_rank_0() {
+    command -v python3 >/dev/null || skip "there is no python3"
+    add_host dog 5
+    nsenter --target "$(<"$work/dog.pid")" --net python3 "$top_srcdir/tests/launcher/hold_ports.py" 20000 28996 >held &
+    soon test -s held
+    start -H dog:1,ant:1 sh -c 'echo $MASTER_PORT; until [ -e over ]; do sleep 0.1; done'
+    soon has_lines 2 out
+    printed 28997 28997
+    mkdir second
+    (cd second && run 125 -H dog:1,ant:1 true && said 'dog has no free TCP port')
+    touch over
+    finish 0
+    kill "$(<held)"
+}
+
+test_hosts_with_different_gpus_agree_on_the_nodes() {
+    install_in prefix
+    XLA_CLIENT_MEM_FRACTION=0.1 run 0 --accelerate-nccl -H cat:2,ant:2,bee:4 sh -c 'echo $RANK $(hostname) \
+        $LOCAL_RANK/$LOCAL_WORLD_SIZE $GROUP_RANK/$GROUP_WORLD_SIZE ${JAX_COORDINATOR_ADDRESS%:*} \
+        $XLA_PYTHON_CLIENT_MEM_FRACTION'
+    printed "0 cat 0/1 0/5 cat" "1 cat 0/1 1/5 cat" "2 ant 0/2 2/5 cat" "3 ant 1/2 2/5 cat" \
+        "4 bee 0/3 3/5 cat" "5 bee 1/3 3/5 cat" "6 bee 2/3 3/5 cat" "7 bee 0/1 4/5 cat"
+    [[ $(grep -c 'presented as 5 nodes' err) == 1 ]] || fail "not one line"
+}
+
+test_mps_is_advised_once_for_all_hosts() {
+    mkdir bin
+    ln -s "$top_srcdir/tests/launcher/mps-control" bin/nvidia-cuda-mps-control
+    PATH=$PWD/bin:$PATH run 0 -H head:1,cat:2,bee:4 -x CUDA_MPS_PIPE_DIRECTORY="$PWD" true
+    [[ $(grep -c -- --mps err) == 1 ]] || fail "not one line"
+}
+
 test_input_and_tags_cross_hosts() {
     echo hello | run 0 -H ant:1,bee:1 --tag-output sh -c 'cat; hostname'
     printed "[0] hello" "[0] ant" "[1] bee"

@@ -1,5 +1,5 @@
 #!/bin/bash
-# gpurun --mps starts one daemon, and always stops it.
+# gpurun --mps starts one daemon, and always stops it. Without it, gpurun says when it would help.
 # shellcheck disable=SC2016 # the ranks expand their own variables
 # shellcheck source=tests/launcher/common.sh
 . "${top_srcdir:?}/tests/launcher/common.sh"
@@ -45,6 +45,42 @@ test_a_daemon_that_cannot_start_is_an_error() {
     MPS_BROKEN=1 run 125 -np 2 --mps touch ran
     said 'nvidia-cuda-mps-control -d failed: no driver'
     [[ ! -e ran ]]
+}
+
+advised() {
+    [[ $(grep -c 'take turns .* --mps' err) == "$1" ]] || fail "--mps was not advised $1 times"
+}
+
+test_ranks_that_take_turns_are_told_once() {
+    export LD_LIBRARY_PATH=$mock MOCK_GPUS=2 CUDA_MPS_PIPE_DIRECTORY=$PWD
+    run 0 -np 5 true
+    advised 1
+    run 0 -np 2 --isolate true
+    advised 0
+    run 0 -np 3 --mps true
+    advised 0
+    GPUCOLL_LOG=error run 0 -np 3 true
+    advised 0
+    GPUCOLL_DEVICE=none run 0 -np 3 true
+    advised 0
+    CUDA_VISIBLE_DEVICES='' run 0 -np 3 true
+    advised 0
+    touch control
+    run 0 -np 3 true
+    advised 0
+}
+
+test_a_host_without_mps_gets_no_advice() {
+    LD_LIBRARY_PATH=$mock MOCK_GPUS=1 CUDA_MPS_PIPE_DIRECTORY=$PWD run 0 -np 2 -x PATH=/nowhere /bin/true
+    advised 0
+}
+
+test_it_combines_with_accelerate_nccl() {
+    install_in prefix
+    LD_LIBRARY_PATH=$mock MOCK_GPUS=1 run 0 -np 2 --mps --accelerate-nccl sh -c "$served"'
+        echo $LOCAL_RANK $LD_PRELOAD; ! grep libnccl "/proc/$(cat log.pids)/maps"'
+    printed "0 $nccl" "0 $nccl"
+    was_stopped
 }
 
 run_tests 5

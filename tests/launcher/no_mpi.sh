@@ -5,7 +5,7 @@ if [[ ${GC_MPI_FAMILY:?} == none ]]; then
     exit 77
 fi
 failed=0
-for script in ranks endings mps; do
+for script in ranks endings mps torchrun accelerate_nccl; do
     TEST_LAUNCHER=none "${top_srcdir:?}/tests/launcher/$script.sh" || failed=1
 done
 exit $failed

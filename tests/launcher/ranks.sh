@@ -12,7 +12,7 @@ test_ranks_form_one_mpi_job() {
 
 test_ranks_know_who_they_are() {
     unset "${!HWLOC_@}"
-    run 0 --np 2 sh -c 'echo $RANK $WORLD_SIZE $LOCAL_RANK $LOCAL_WORLD_SIZE
+    CUDA_VISIBLE_DEVICES='' run 0 --np 2 sh -c 'echo $RANK $WORLD_SIZE $LOCAL_RANK $LOCAL_WORLD_SIZE
         env | grep -v ^GPURUN_JOB= | grep -e ^GPURUN_ -e ^HWLOC_PLUGINS_BLACKLIST || true'
     printed "0 2 0 2" "1 2 1 2"
     [[ ! -s err ]] || fail "a good job is silent"
