@@ -63,7 +63,7 @@ AS_IF([test $gc_ptx$gc_cubins = nono], [
   gc_cubins_text="no; with no kernels the ipc back end is OFF, and nccl, shm, mpi and staging work"
 ])
 AS_IF([test $GC_MPI_FAMILY != none], [gc_mpi_text=$GC_MPI_FAMILY],
-  [gc_mpi_text="none, so no mpi back end, --accelerate-mpi, gpucoll-bench, or gpurun over several hosts; set MPICC"])
+  [gc_mpi_text="none, so no mpi back end, --accelerate-mpi, or gpurun over several hosts; set MPICC"])
 AS_IF([test $gc_cmocka = no], [gc_cmocka="no; \`make check' needs libcmocka-dev or libcmocka-devel"])
 AS_IF([test "$gc_fortran" = no], [gc_fortran="its source alone; install gfortran to have it compiled"])
 AS_IF([test "$HELP2MAN" = no], [gc_man="no; they need help2man, and a build that is not a cross build"], [gc_man=yes])

@@ -1,18 +1,15 @@
 # The command finds the library from its own place. It has its own copy of the library's search for MPI, whose
 # gpucoll_last_error() must not hide the library's.
 bin_PROGRAMS += bench/gpucoll-bench
-bench_gpucoll_bench_SOURCES = bench/cli/main.c
-bench_gpucoll_bench_LDADD = runtime/libruntime.la libgpucoll.la
+bench_gpucoll_bench_LDADD = runtime/libruntime.la libgpucoll.la -lm
 bench_gpucoll_bench_LDFLAGS = -Wl,--exclude-libs,ALL \
 	-Wl,-rpath,'$$ORIGIN'/"$$(realpath -ms --relative-to='$(bindir)' '$(libdir)')"
 EXTRA_bench_gpucoll_bench_DEPENDENCIES = $(pkglib_LTLIBRARIES)
-
-# The command loads one of these modules, and supplies it with libgpucoll and MPI.
-bench_sources = \
+bench_gpucoll_bench_SOURCES = \
 	bench/cli/compare.c \
+	bench/cli/main.c \
 	bench/cli/options.c bench/cli/options.h \
 	bench/cli/overlap.c \
-	bench/cli/run.c bench/cli/run.h \
 	bench/cli/run_modes.h \
 	bench/cli/sweep.c \
 	bench/common/collectives.c bench/common/collectives.h \
@@ -29,21 +26,22 @@ bench_sources = \
 	bench/report/json_file.c bench/report/json_file.h \
 	bench/report/report.c bench/report/report.h \
 	bench/report/table.c bench/report/table.h \
-	runtime/base/json.c
+	bench/world/find.c \
+	bench/world/without_mpi.c \
+	bench/world/world.h
 
+# The command loads one of these modules, and supplies it with libgpucoll and MPI.
 if HAVE_OPENMPI
 pkglib_LTLIBRARIES += bench/bench-openmpi.la
-bench_bench_openmpi_la_SOURCES = $(bench_sources)
+bench_bench_openmpi_la_SOURCES = bench/world/mpi.c
 bench_bench_openmpi_la_CPPFLAGS = $(openmpi_cppflags)
-bench_bench_openmpi_la_LIBADD = -lm
 bench_bench_openmpi_la_LDFLAGS = -module -avoid-version
 endif
 
 if HAVE_MPICH
 pkglib_LTLIBRARIES += bench/bench-mpich.la
-bench_bench_mpich_la_SOURCES = $(bench_sources)
+bench_bench_mpich_la_SOURCES = bench/world/mpi.c
 bench_bench_mpich_la_CPPFLAGS = $(mpich_cppflags)
-bench_bench_mpich_la_LIBADD = -lm
 bench_bench_mpich_la_LDFLAGS = -module -avoid-version
 endif
 

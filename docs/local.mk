@@ -1,9 +1,6 @@
 # The man pages come from each command's --help, and the API reference from the headers, so neither can drift.
 if HAVE_HELP2MAN
-nodist_man1_MANS = gpurun.1 gpucoll-info.1
-if HAVE_MPI
-nodist_man1_MANS += gpucoll-bench.1
-endif
+nodist_man1_MANS = gpurun.1 gpucoll-info.1 gpucoll-bench.1
 CLEANFILES += $(nodist_man1_MANS)
 endif
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 struct bench_job bench_job;
+struct bench_world bench_world;
 
 void bench_print(const char *format, ...)
 {
@@ -21,7 +22,10 @@ BENCH_PRINTF(1, 0) static void print_error(const char *format, va_list arguments
 {
     char message[2048];
     vsnprintf(message, sizeof message, format, arguments);
-    fprintf(stderr, "gpucoll-bench: rank %d: %s\n", bench_job.rank, message);
+    if (bench_job.ranks == 0) /* they have not met */
+        fprintf(stderr, "gpucoll-bench: %s\n", message);
+    else
+        fprintf(stderr, "gpucoll-bench: rank %d: %s\n", bench_job.rank, message);
 }
 
 void bench_fail(const char *format, ...)
@@ -30,14 +34,15 @@ void bench_fail(const char *format, ...)
     va_start(arguments, format);
     print_error(format, arguments);
     va_end(arguments);
-    MPI_Abort(MPI_COMM_WORLD, BENCH_EXIT_FAILURE);
+    if (bench_world.abort)
+        bench_world.abort(BENCH_EXIT_FAILURE);
     _Exit(BENCH_EXIT_FAILURE);
 }
 
 void bench_require(bool ok, const char *format, ...)
 {
-    int first = ok ? bench_job.ranks : bench_job.rank;
-    MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    int32_t first = ok ? bench_job.ranks : bench_job.rank;
+    bench_world.allreduce(&first, 1, GPUCOLL_INT32, GPUCOLL_MIN);
     if (first == bench_job.ranks)
         return;
     if (first == bench_job.rank) {
@@ -48,14 +53,14 @@ void bench_require(bool ok, const char *format, ...)
     }
     if (bench_job.comm)
         gpucoll_comm_destroy(bench_job.comm);
-    MPI_Finalize();
+    bench_world.close();
     exit(BENCH_EXIT_FAILURE);
 }
 
 bool bench_all(bool ok)
 {
-    int all = ok;
-    MPI_Allreduce(MPI_IN_PLACE, &all, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    int32_t all = ok;
+    bench_world.allreduce(&all, 1, GPUCOLL_INT32, GPUCOLL_MIN);
     return all;
 }
 

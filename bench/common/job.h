@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "gpucoll_mpi.h"
+#include "bench/world/world.h"
 
 #define BENCH_LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define BENCH_PRINTF(text, first) __attribute__((format(printf, text, first)))
@@ -14,7 +14,7 @@ enum { BENCH_EXIT_FAILURE = 1, BENCH_EXIT_USAGE = 2 };
 
 struct bench_job {
     int rank, ranks;
-    MPI_Comm node; /* the ranks on this machine */
+    int node_rank, node_ranks; /* among the ranks on this machine */
     gpucoll_comm_t comm;
     gpucoll_stream_t stream; /* GPUCOLL_HOST, unless on_gpu */
     bool on_gpu;
@@ -22,6 +22,7 @@ struct bench_job {
 };
 
 extern struct bench_job bench_job;
+extern struct bench_world bench_world;
 
 /* printf on rank 0, and nothing on the others. */
 BENCH_PRINTF(1, 2) void bench_print(const char *format, ...);

@@ -1,10 +1,10 @@
-/* Element types and operations, under nccl-tests' names, with what MPI and NCCL call them. */
+/* Element types and operations, under nccl-tests' names, with what NCCL calls them. */
 #ifndef BENCH_COMMON_TYPES_H
 #define BENCH_COMMON_TYPES_H
 
 #include <stdbool.h>
 
-#include "gpucoll_mpi.h"
+#include "gpucoll.h"
 
 enum { BENCH_TYPES = 12, BENCH_OPS = 5, BENCH_NCCL_LACKS = -1 };
 
@@ -17,14 +17,12 @@ struct bench_type {
     bool is_signed;
     gpucoll_type_t id;
     int nccl;
-    MPI_Datatype mpi; /* for a 16-bit float, an integer of its size, which MPI can move but not reduce */
 };
 
 struct bench_op {
     const char *name;
     gpucoll_op_t id;
     int nccl;
-    MPI_Op mpi; /* or MPI_OP_NULL */
 };
 
 extern const struct bench_type bench_types[BENCH_TYPES];

@@ -5,33 +5,22 @@
 #include "bench/common/job.h"
 #include "bench/implementations/nccl.h"
 
-/* The arrays of the uneven collectives, whose blocks are equal here. They change only with the count. */
-static struct {
-    size_t *counts;
-    int *mpi_counts, *mpi_offsets;
-} blocks;
+/* The counts of the uneven collectives, whose blocks are equal here. */
+static size_t *counts;
 
 static void list_blocks(size_t count)
 {
-    size_t ranks = (size_t)bench_job.ranks;
-    if (blocks.counts && blocks.counts[0] == count)
+    if (counts && counts[0] == count)
         return;
-    if (!blocks.counts) {
-        blocks.counts = bench_calloc(ranks, sizeof(size_t));
-        blocks.mpi_counts = bench_calloc(2 * ranks, sizeof(int));
-        blocks.mpi_offsets = blocks.mpi_counts + ranks;
-    }
-    for (size_t rank = 0; rank < ranks; rank++) {
-        blocks.counts[rank] = count;
-        blocks.mpi_counts[rank] = (int)count;
-        blocks.mpi_offsets[rank] = (int)(rank * count);
-    }
+    if (!counts)
+        counts = bench_calloc((size_t)bench_job.ranks, sizeof *counts);
+    for (int rank = 0; rank < bench_job.ranks; rank++)
+        counts[rank] = count;
 }
 
 void bench_calls_close(void)
 {
-    free(blocks.counts);
-    free(blocks.mpi_counts);
+    free(counts);
 }
 
 gpucoll_status_t bench_call_gpucoll(const struct bench_call *c, gpucoll_comm_t comm, gpucoll_request_t *request)
@@ -40,7 +29,6 @@ gpucoll_status_t bench_call_gpucoll(const struct bench_call *c, gpucoll_comm_t c
     gpucoll_type_t type = c->type->id;
     gpucoll_op_t op = c->op ? c->op->id : GPUCOLL_SUM;
     list_blocks(c->count);
-    const size_t *counts = blocks.counts;
     switch (c->collective->id) {
     case GPUCOLL_ALLREDUCE:
         return gpucoll_allreduce(c->send, c->recv, c->count, type, op, comm, stream, request);
@@ -77,70 +65,6 @@ gpucoll_status_t bench_call_gpucoll(const struct bench_call *c, gpucoll_comm_t c
                                 comm, stream, request);
     default:
         return gpucoll_barrier(comm, stream, request);
-    }
-}
-
-void bench_call_mpi(const struct bench_call *c)
-{
-    MPI_Comm world = MPI_COMM_WORLD;
-    MPI_Datatype type = c->type->mpi;
-    MPI_Op op = c->op ? c->op->mpi : MPI_OP_NULL;
-    int count = (int)c->count;
-    list_blocks(c->count);
-    const int *counts = blocks.mpi_counts;
-    const int *offsets = blocks.mpi_offsets;
-    switch (c->collective->id) {
-    case GPUCOLL_ALLREDUCE:
-        MPI_Allreduce(c->send, c->recv, count, type, op, world);
-        break;
-    case GPUCOLL_REDUCE_SCATTER:
-        MPI_Reduce_scatter_block(c->send, c->recv, count, type, op, world);
-        break;
-    case GPUCOLL_ALLGATHER:
-        MPI_Allgather(c->send, count, type, c->recv, count, type, world);
-        break;
-    case GPUCOLL_BROADCAST:
-        MPI_Bcast(c->recv, count, type, c->root, world);
-        break;
-    case GPUCOLL_REDUCE:
-        MPI_Reduce(c->send, c->recv, count, type, op, c->root, world);
-        break;
-    case GPUCOLL_GATHER:
-        MPI_Gather(c->send, count, type, c->recv, count, type, c->root, world);
-        break;
-    case GPUCOLL_SCATTER:
-        MPI_Scatter(c->send, count, type, c->recv, count, type, c->root, world);
-        break;
-    case GPUCOLL_ALLTOALL:
-        MPI_Alltoall(c->send, count, type, c->recv, count, type, world);
-        break;
-    case GPUCOLL_SCAN:
-        MPI_Scan(c->send, c->recv, count, type, op, world);
-        break;
-    case GPUCOLL_EXSCAN:
-        MPI_Exscan(c->send, c->recv, count, type, op, world);
-        break;
-    case GPUCOLL_ALLGATHERV:
-        MPI_Allgatherv(c->send, count, type, c->recv, counts, offsets, type, world);
-        break;
-    case GPUCOLL_REDUCE_SCATTERV:
-        MPI_Reduce_scatter(c->send, c->recv, counts, type, op, world);
-        break;
-    case GPUCOLL_GATHERV:
-        MPI_Gatherv(c->send, count, type, c->recv, counts, offsets, type, c->root, world);
-        break;
-    case GPUCOLL_SCATTERV:
-        MPI_Scatterv(c->send, counts, offsets, type, c->recv, count, type, c->root, world);
-        break;
-    case GPUCOLL_ALLTOALLV:
-        MPI_Alltoallv(c->send, counts, offsets, type, c->recv, counts, offsets, type, world);
-        break;
-    case GPUCOLL_SENDRECV:
-        MPI_Sendrecv(c->send, count, type, bench_neighbour(1), 0, c->recv, count, type, bench_neighbour(-1), 0, world,
-                     MPI_STATUS_IGNORE);
-        break;
-    default:
-        MPI_Barrier(world);
     }
 }
 

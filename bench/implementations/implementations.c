@@ -38,7 +38,7 @@ static const char *reproducible_unsupported(const struct bench_call *largest)
     config.device = bench_job.on_gpu ? gpucoll_device(bench_job.comm) : GPUCOLL_DEVICE_NONE;
     config.reproducible = 1;
     if (!reproducible) {
-        bench_check(gpucoll_comm_from_mpi(MPI_COMM_WORLD, &config, &reproducible));
+        bench_check(bench_world.create_comm(&config, &reproducible));
         bench_check(gpucoll_comm_prepare(reproducible));
     }
     return NULL;
@@ -50,9 +50,16 @@ static const char *ungrouped_unsupported(const struct bench_call *largest)
     return bench_options.aggregated > 1 ? NULL : "it needs -m above 1.";
 }
 
+static void call_mpi(const struct bench_call *call)
+{
+    bench_world.mpi_call(call);
+}
+
 static const char *mpi_unsupported(const struct bench_call *largest)
 {
-    if (largest->op && largest->op->mpi == MPI_OP_NULL)
+    if (!bench_world.mpi_call)
+        return "this job has no MPI.";
+    if (largest->op && largest->op->id == GPUCOLL_AVG)
         return "MPI lacks this operation.";
     if (largest->op && largest->type->is_float && largest->type->size < sizeof(float))
         return "MPI cannot reduce this type.";
@@ -98,7 +105,7 @@ static void call_fallback(const struct bench_call *call)
     if (bench_has_input(call, bench_job.rank))
         bench_gpu_copy(pinned.send, call->send, bench_send_bytes(call));
     bench_gpu_wait();
-    bench_call_mpi(&pinned);
+    call_mpi(&pinned);
     if (bench_has_output(call, bench_job.rank) && !(call->root == bench_job.rank && call->in_place))
         bench_gpu_copy(call->recv, pinned.recv, bench_recv_bytes(call));
 }
@@ -133,7 +140,7 @@ const struct bench_implementation bench_gpucoll = {call_gpucoll, .group = group_
 
 const struct bench_implementation bench_peers[BENCH_PEERS] = {
     [BENCH_ALLOC] = {call_gpucoll, .group = group_gpucoll, .memory = BENCH_ALLOCATED, .on_host = true, .on_gpu = true},
-    [BENCH_MPI] = {bench_call_mpi, mpi_unsupported, .owner = BENCH_THEIRS, .on_host = true},
+    [BENCH_MPI] = {call_mpi, mpi_unsupported, .owner = BENCH_THEIRS, .on_host = true},
     [BENCH_NCCL] = {call_nccl, nccl_unsupported, group_nccl, .owner = BENCH_THEIRS, .on_gpu = true},
     [BENCH_FALLBACK] = {call_fallback, fallback_unsupported, .owner = BENCH_THEIRS, .on_gpu = true},
     [BENCH_LIMIT] = {call_limit, limit_unsupported, .owner = BENCH_NO_RESULT, .on_host = true, .on_gpu = true},

@@ -43,12 +43,10 @@ static bool shares_gpu(void)
     snprintf(own.host, sizeof own.host, "%s", host ? host : "");
     bench_gpu_describe(gpucoll_device(bench_job.comm), name, sizeof name, own.bus_id, sizeof own.bus_id);
 
-    int count = 0;
     int users = 0;
-    MPI_Comm_size(bench_job.node, &count);
-    all = bench_calloc((size_t)count, sizeof own);
-    MPI_Allgather(&own, sizeof own, MPI_BYTE, all, sizeof own, MPI_BYTE, bench_job.node);
-    for (int i = 0; i < count; i++)
+    all = bench_calloc((size_t)bench_job.node_ranks, sizeof own);
+    bench_world.node_allgather(&own, all, sizeof own);
+    for (int i = 0; i < bench_job.node_ranks; i++)
         users += strcmp(all[i].host, own.host) == 0 && strcmp(all[i].bus_id, own.bus_id) == 0;
     free(all);
     return users > 1;
@@ -80,7 +78,7 @@ const char *bench_nccl_open(void)
         return "NCCL refuses ranks that share a GPU, unless it is 2.30.3 or later and NCCL_MULTI_RANK_GPU_ENABLE=1.";
     if (!succeeded(bench_job.rank == 0 ? bench_nccl.GetUniqueId(&id) : 0))
         return reason;
-    MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, MPI_COMM_WORLD);
+    bench_world.broadcast(&id, sizeof id);
 
     struct ncclComm *comm = NULL;
     int result = bench_nccl.CommInitRankConfig(&comm, bench_job.ranks, id, bench_job.rank, NULL);

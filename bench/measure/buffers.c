@@ -26,10 +26,8 @@ static char input[PERIOD_BYTES];
 /* Linux grants more than it has, and would end some process only when the pages are touched. */
 static void require_host_memory(size_t bytes)
 {
-    int neighbours = 1;
-    MPI_Comm_size(bench_job.node, &neighbours);
     host_bytes += bytes;
-    double needed = (double)host_bytes * neighbours;
+    double needed = (double)host_bytes * bench_job.node_ranks;
     double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     bench_require(needed < installed, "the buffers need %.1f GiB on this host, which has %.1f GiB. Use a smaller -e.",
                   needed / (1 << 30), installed / (1 << 30));
@@ -186,6 +184,6 @@ uint64_t bench_outputs_wrong(const struct bench_call *call)
         wrong += bench_job.on_gpu ? wrong_on_gpu(output, period, call->count)
                                   : bench_pattern_wrong(&pattern, output, period, call->count);
     }
-    MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
+    bench_world.allreduce(&wrong, 1, GPUCOLL_UINT64, GPUCOLL_SUM);
     return wrong;
 }

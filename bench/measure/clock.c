@@ -10,6 +10,7 @@
 
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
@@ -29,7 +30,6 @@ struct slot {
     int64_t arrival[2];
 };
 
-static MPI_Win window;
 static char *slots;
 static int own_slot, slot_count;
 static bool oversubscribed; /* more ranks than processors: whoever spins keeps another from arriving */
@@ -66,9 +66,14 @@ static void check_binding(void)
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         memset(&allowed, 0xff, sizeof allowed); /* there are more than the set can hold */
-    int claimed = CPU_COUNT(&allowed);
-    MPI_Allreduce(MPI_IN_PLACE, &claimed, 1, MPI_INT, MPI_SUM, bench_job.node);
-    MPI_Allreduce(MPI_IN_PLACE, &allowed, sizeof allowed, MPI_BYTE, MPI_BOR, bench_job.node);
+    cpu_set_t *all = bench_calloc((size_t)slot_count, sizeof allowed);
+    bench_world.node_allgather(&allowed, all, sizeof allowed);
+    int claimed = 0;
+    for (int rank = 0; rank < slot_count; rank++) {
+        claimed += CPU_COUNT(&all[rank]);
+        CPU_OR(&allowed, &allowed, &all[rank]);
+    }
+    free(all);
     oversubscribed = slot_count > CPU_COUNT(&allowed);
     bound = bench_all(claimed == CPU_COUNT(&allowed));
 }
@@ -80,22 +85,11 @@ static struct slot *slot_of(int rank)
 
 void bench_clock_open(void)
 {
-    MPI_Comm_rank(bench_job.node, &own_slot);
-    MPI_Comm_size(bench_job.node, &slot_count);
+    own_slot = bench_job.node_rank;
+    slot_count = bench_job.node_ranks;
     check_binding();
     reading_cost = measure_reading_cost();
-
-    MPI_Aint bytes = own_slot == 0 ? (MPI_Aint)slot_count * SLOT_BYTES : 0;
-    int unit = 1;
-    MPI_Win_allocate_shared(bytes, unit, MPI_INFO_NULL, bench_job.node, (void *)&slots, &window);
-    MPI_Win_shared_query(window, 0, &bytes, &unit, (void *)&slots);
-    atomic_store(&slot_of(own_slot)->generation, 0);
-    MPI_Barrier(bench_job.node);
-}
-
-void bench_clock_close(void)
-{
-    MPI_Win_free(&window);
+    slots = bench_world.node_share((size_t)slot_count * SLOT_BYTES);
 }
 
 bool bench_ranks_are_bound(void)
@@ -106,11 +100,9 @@ bool bench_ranks_are_bound(void)
 static void idle(int64_t since)
 {
     int64_t waited = bench_now() - since;
-    if (waited > SPIN_LIMIT_NS) {
-        /* The absent rank may need our MPI to finish the last call. */
-        int found = 0;
-        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
-    }
+    /* The absent rank may need our MPI to finish the last call. */
+    if (waited > SPIN_LIMIT_NS && bench_world.progress)
+        bench_world.progress();
     if (waited > SPIN_NS || oversubscribed)
         sched_yield();
 }
@@ -120,7 +112,7 @@ static int64_t barrier(void)
 {
     static int64_t generation;
     if (slot_count < bench_job.ranks)
-        MPI_Barrier(MPI_COMM_WORLD);
+        bench_world.barrier();
     generation++;
     int64_t arrival = bench_now();
     slot_of(own_slot)->arrival[generation % 2] = arrival;

@@ -7,7 +7,6 @@
 
 /* Collective. */
 void bench_clock_open(void);
-void bench_clock_close(void);
 
 /* Whether no two ranks may run on the same processor. */
 bool bench_ranks_are_bound(void);

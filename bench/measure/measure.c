@@ -116,14 +116,14 @@ static double time_one_call(const struct bench_measurement *measurement)
 static void combine_ranks(double *times, int count)
 {
     if (bench_options.average == BENCH_RANK_0) {
-        MPI_Bcast(times, count, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+        bench_world.broadcast(times, (size_t)count * sizeof *times);
     } else if (bench_options.average == BENCH_MEAN) {
         for (int i = 0; i < count; i++)
             times[i] /= bench_job.ranks;
-        MPI_Allreduce(MPI_IN_PLACE, times, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+        bench_world.allreduce(times, count, GPUCOLL_FLOAT64, GPUCOLL_SUM);
     } else {
-        MPI_Op op = bench_options.average == BENCH_FASTEST ? MPI_MIN : MPI_MAX;
-        MPI_Allreduce(MPI_IN_PLACE, times, count, MPI_DOUBLE, op, MPI_COMM_WORLD);
+        gpucoll_op_t op = bench_options.average == BENCH_FASTEST ? GPUCOLL_MIN : GPUCOLL_MAX;
+        bench_world.allreduce(times, count, GPUCOLL_FLOAT64, op);
     }
 }
 

@@ -38,15 +38,11 @@ static void report_library(const char *key, const char *version, const char *pat
 static void report_libraries(void)
 {
     static const char *const gpu_libraries[] = {"cuda", "nccl"};
-    char mpi[MPI_MAX_LIBRARY_VERSION_STRING] = "";
-    int length = 0;
-    MPI_Get_library_version(mpi, &length);
-    mpi[strcspn(mpi, ",\n")] = '\0';
 
     bench_print("# Using libraries\n");
     gc_json_object(&bench_json, "libraries");
     report_library("gpucoll", gpucoll_version(), NULL);
-    report_library("mpi", mpi, NULL);
+    report_library("mpi", bench_world.mpi_version ? bench_world.mpi_version() : NULL, NULL);
     for (int i = 0; bench_job.on_gpu && i < BENCH_LENGTH(gpu_libraries); i++) {
         const char *path = NULL;
         const char *version = NULL;
@@ -99,7 +95,7 @@ static void report_devices(void)
     }
     int count = bench_job.rank == 0 ? bench_job.ranks : 0;
     struct device *all = bench_calloc((size_t)count, sizeof own);
-    MPI_Gather(&own, sizeof own, MPI_BYTE, all, sizeof own, MPI_BYTE, 0, MPI_COMM_WORLD);
+    bench_world.gather(&own, all, sizeof own);
 
     bench_print("# Using devices\n");
     gc_json_array(&bench_json, "devices");

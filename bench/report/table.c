@@ -36,7 +36,7 @@ static double probe(struct bench_measurement *measurement, int calls)
     bench_measurement_run(measurement, times);
     double each = bench_measurement_samples(measurement) == calls ? bench_since(start) / calls
                                                                   : times[0] * bench_options.aggregated;
-    MPI_Allreduce(MPI_IN_PLACE, &each, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    bench_world.allreduce(&each, 1, GPUCOLL_FLOAT64, GPUCOLL_MAX);
     return each;
 }
 

@@ -113,10 +113,21 @@ bool gc_world_agree(gpucoll_status_t status, char error[static GC_MESSAGE_MAX])
     return false;
 }
 
+static gpucoll_status_t create_without_mpi(const gpucoll_config_t *config, gpucoll_comm_t *comm)
+{
+    gpucoll_id_t id = {{0}};
+
+    if (gc_world_rank() == 0)
+        require(gpucoll_get_id(&id));
+    gc_world_broadcast(&id, sizeof id, 0);
+    return gpucoll_comm_from_id(&id, gc_world_rank(), gc_world_size(), config, comm);
+}
+
 gpucoll_status_t gc_world_create_comm(const gpucoll_config_t *config, gpucoll_comm_t *comm)
 {
     int handle = 0;
 
-    require(gpucoll_comm_handle(world, &handle));
+    if (gpucoll_comm_handle(world, &handle) != GPUCOLL_OK)
+        return create_without_mpi(config, comm);
     return gpucoll_comm_from_handle(handle, config, comm);
 }

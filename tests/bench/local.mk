@@ -1,13 +1,13 @@
 check_PROGRAMS += tests/bench/pattern
 tests_bench_pattern_SOURCES = tests/bench/pattern.c bench/common/types.c bench/measure/pattern.c
-tests_bench_pattern_CPPFLAGS = $(mpi_cppflags)
-tests_bench_pattern_LDADD = $(MPI_LIBS) $(CMOCKA_LIBS) -lm
+tests_bench_pattern_LDADD = $(CMOCKA_LIBS) -lm
 
 bench_tests = \
 	tests/bench/compare.sh \
 	tests/bench/device.sh \
 	tests/bench/example.sh \
 	tests/bench/headers.sh \
+	tests/bench/no_mpi.sh \
 	tests/bench/plot.sh \
 	tests/bench/table.sh \
 	tests/bench/usage.sh \

@@ -30,6 +30,8 @@ gpucoll_status_t gpucoll_allgather(const void *send, void *recv, size_t send_cou
     memcpy(before, output, size);
 
     gpucoll_status_t status = real(send, recv, send_count, type, comm, stream, request);
+    if (type == GPUCOLL_UINT8) /* with no MPI, the ranks' own talk */
+        return status;
     calls++;
     if (gpucoll_rank(comm) != 1)
         return status;

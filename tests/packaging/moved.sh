@@ -11,8 +11,7 @@ mv "$old" moved
 bindir=$work/moved${bindir#"$old"} libdir=$work/moved${libdir#"$old"}
 
 run "$bindir/gpurun" -np 2 "$bindir/gpucoll-bench" all_reduce --host -b 16 -e 16
-refuse GPUCOLL_MPI_LIBRARY=none "$bindir/gpucoll-bench" all_reduce
-says 'the benchmark needs Open MPI, MPICH'
+never_says 'mpi      not found'
 run ldd "$bindir/gpucoll-bench"
 says "libgpucoll.so.0 => $work/moved/"
 
