@@ -124,6 +124,7 @@ test_each_framework_has_a_port() {
 }
 
 test_a_nested_job_chooses_its_own_gpus() {
+    export ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0 # the inner gpurun has the library preloaded
     run 0 -np 1 "${gpurun[0]}" --launcher none --accelerate-nccl -np 2 sh -c 'echo $RANK $JAX_LOCAL_DEVICE_IDS'
     printed "0 0" "1 1"
 }
