@@ -1,4 +1,4 @@
-include_HEADERS += include/gpucoll_handles.h
+include_HEADERS += include/gpucoll_handles.h include/gpucoll_nccl_rules.h
 
 include bindings/fortran/local.mk
 include bindings/python/local.mk

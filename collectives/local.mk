@@ -22,16 +22,20 @@ collectives_libcore_la_SOURCES = \
 	collectives/api/interop.c \
 	collectives/api/library.c \
 	collectives/api/memory.c \
+	collectives/api/nccl_rules.c \
 	collectives/api/p2p.c \
 	collectives/api/query.c \
 	collectives/api/submit.h \
+	collectives/api/watch.c \
 	collectives/backends/engine.h \
+	collectives/backends/ipc/growth.c \
 	collectives/backends/ipc/halt.c \
 	collectives/backends/ipc/ipc.c collectives/backends/ipc/ipc.h \
 	collectives/backends/ipc/leader.c \
 	collectives/backends/ipc/one_shot.c \
 	collectives/backends/ipc/p2p.c \
 	collectives/backends/ipc/register.c \
+	collectives/backends/ipc/siblings.c \
 	collectives/backends/mpi/header.c collectives/backends/mpi/header.h \
 	collectives/backends/mpi/mpi.c \
 	collectives/backends/mpi/p2p.c collectives/backends/mpi/p2p.h \
@@ -56,6 +60,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/core/graph_order.c collectives/core/graph_order.h \
 	collectives/core/group.c collectives/core/group.h \
 	collectives/core/host_queue.c collectives/core/host_queue.h \
+	collectives/core/leave.c collectives/core/leave.h \
 	collectives/core/registry.c collectives/core/registry.h \
 	collectives/core/request.c collectives/core/request.h \
 	collectives/core/send_copies.c collectives/core/send_copies.h \

@@ -11,6 +11,7 @@ runtime_libbase_la_SOURCES = \
 	runtime/mpi/api.h \
 	runtime/mpi/loader.c runtime/mpi/loader.h \
 	runtime/nccl/api.h \
+	runtime/nccl/drop_in.c runtime/nccl/drop_in.h \
 	runtime/nccl/elf_probe.c runtime/nccl/elf_probe.h \
 	runtime/nccl/isolate.c runtime/nccl/isolate.h \
 	runtime/nccl/loader.c runtime/nccl/loader.h \

@@ -3,7 +3,10 @@
 
 #include "collectives/algorithms/rank_order_reduce.h"
 
-enum { BYTES_BESIDE_P2P_ENGINE = 2 << 20 }; /* all that a hierarchy and its p2p engine leave of the memory budget */
+enum {
+    BYTES_BESIDE_P2P_ENGINE = 2 << 20, /* all that a hierarchy and its p2p engine leave of the memory budget */
+    BYTES_FOR_NCCL = 1 << 20,          /* of NCCL's calls, only a group's all-reduces need any */
+};
 
 struct emulation {
     struct gc_engine engine;
@@ -259,8 +262,11 @@ gpucoll_status_t gc_emulation_open(const struct gc_team *team, enum gc_space spa
         self->engine.blocking |= p2p_engine->blocking & by_p2p_engine;
     else if (team->size > 1 && !gc_engine_runs(*engine, GC_P2P_BATCH))
         self->engine.kinds &= ~by_p2p_engine | (*engine)->kinds;
-    status =
-        gc_layer_open(&self->layer, team, space, p2p_engine ? BYTES_BESIDE_P2P_ENGINE : GC_WORKSPACE_BYTES, *engine);
+    status = gc_layer_open(&self->layer, team, space,
+                           team->settings->nccl_rules ? BYTES_FOR_NCCL
+                           : p2p_engine               ? BYTES_BESIDE_P2P_ENGINE
+                                                      : GC_WORKSPACE_BYTES,
+                           *engine);
     *engine = &self->engine;
     if (status)
         close_emulation(*engine);

@@ -76,7 +76,7 @@ gpucoll_status_t gc_workspace_move(const struct gc_workspace *workspace, struct 
         struct gc_convert_job job = {{gc_address(to.start), to.pitch, gc_address(from.start), from.pitch, bytes, rows},
                                      to.type,
                                      from.type,
-                                     divisor};
+                                     .divisor = divisor};
 
         return plain ? gc_launch_rows(workspace->kernels, &job.rows, stream)
                      : gc_launch_convert(workspace->kernels, &job, stream);

@@ -210,7 +210,7 @@ gpucoll_status_t gc_call_log_end_graph(const struct gc_call_log *log, gc_CUgraph
     gc_CUDA_KERNEL_NODE_PARAMS_v1 kernel;
 
     *node = NULL;
-    if (!log->complete)
+    if (!log->complete || !log->kernels)
         return GPUCOLL_OK;
     kernel = gc_log_node(log->kernels, &job);
     return GC_CU(cuGraphAddKernelNode, node, graph, NULL, 0, &kernel);

@@ -12,7 +12,13 @@
 #include "runtime/watchdog/thread.h"
 
 /* What ends a communicator that the program has not destroyed, if it comes before the program's exit. */
-enum gc_owner { GC_OWNED_BY_PROGRAM = 1, GC_OWNED_BY_MPI = 2, GC_OWNED_BY_INIT = 4, GC_ANY_OWNER = 7 };
+enum gc_owner {
+    GC_OWNED_BY_PROGRAM = 1,
+    GC_OWNED_BY_MPI = 2,
+    GC_OWNED_BY_INIT = 4,
+    GC_ANY_OWNER = 7,
+    GC_LEFT_AT_EXIT = 8, /* nothing does, and at the exit it is left as leave.h says */
+};
 
 struct gpucoll_comm {
     struct gc_team team; /* its bootstrap is NULL once it has ended */
@@ -34,14 +40,17 @@ struct gpucoll_comm {
     struct gc_copies copies;
     struct gc_transfers list;                  /* of the call in hand */
     struct gc_registered_buffer *idle_regions; /* registered on the host, where that saves no copy */
-    gc_CUdeviceptr exported;                   /* for team.exported */
+    gc_CUdeviceptr exported[GC_EXPORTS];       /* for team.exported */
     uint64_t id;                               /* random, and the same on all ranks */
     uint32_t regions_made, splits;
+    uint64_t *shrinks; /* a hash of the ranks that each has kept */
+    size_t shrink_count;
     enum gc_owner owner;
     struct gc_ending {
         bool is_meeting, all_have_come;
     } ending;                        /* teardown.c's */
     bool is_inherited;               /* through fork(), so it counts as ended, and nothing of it may be touched */
+    atomic_bool is_left;             /* leave.c has taken it over */
     bool is_world;                   /* it belongs to gpucoll_init() */
     struct gpucoll_comm *next;       /* in the registry, or among those that end together */
     struct gc_p2p_counter by_peer[]; /* of the journal's p2p counters */

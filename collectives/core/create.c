@@ -1,5 +1,6 @@
 #include "collectives/core/create.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -90,7 +91,7 @@ static gpucoll_status_t allocate(const struct gc_team *team, const struct gc_com
     comm->team = *team;
     comm->team.settings = &comm->settings;
     comm->team.fault = &comm->fault;
-    comm->team.exported = &comm->exported;
+    comm->team.exported = comm->exported;
     *result = comm;
     return GPUCOLL_OK;
 }
@@ -221,4 +222,36 @@ gpucoll_status_t gc_comm_split(gpucoll_comm_t comm, int color, int key, const ch
         gc_comm_destroy(made);
     }
     return status;
+}
+
+/* The ranks cannot agree on a context. But those that are kept have all taken part in each shrink that kept them. */
+static gpucoll_status_t count_shrink(gpucoll_comm_t comm, const int *ranks, int size, uint64_t *context)
+{
+    const uint64_t kept = gc_hash(comm->id, ranks, (size_t)size * sizeof *ranks);
+    uint64_t *shrinks = realloc(comm->shrinks, (comm->shrink_count + 1) * sizeof *shrinks);
+
+    if (!shrinks)
+        return gc_fail_errno(ENOMEM, "make a communicator");
+    comm->shrinks = shrinks;
+    shrinks[comm->shrink_count++] = *context = kept;
+    for (size_t i = 0; i < comm->shrink_count; i++)
+        *context += shrinks[i] == kept;
+    return GPUCOLL_OK;
+}
+
+gpucoll_status_t gc_comm_shrink(gpucoll_comm_t comm, const int *ranks, int size, int rank, gpucoll_comm_t *part)
+{
+    struct gc_comm_options options = {comm->settings, .owner = comm->owner};
+    struct gc_bootstrap *whole = comm->team.bootstrap, *bootstrap = NULL;
+    uint64_t context = 0;
+    gpucoll_status_t status = count_shrink(comm, ranks, size, &context);
+
+    if (!status)
+        status = whole->provider->subset(whole, ranks, size, rank, context, &bootstrap);
+    if (status)
+        return status;
+    snprintf(options.settings.name, GC_NAME_MAX, "%.*s/shrunk", GC_NAME_MAX - 16, comm->settings.name);
+    options.settings.device = comm->gpu.ordinal >= 0 ? comm->gpu.ordinal : GPUCOLL_DEVICE_NONE;
+    keep_status(&options, comm->gpu.ordinal >= 0 ? GC_CU(cuCtxSetCurrent, comm->gpu.context) : GPUCOLL_OK);
+    return create(bootstrap, &options, NULL, part);
 }

@@ -28,4 +28,7 @@ gpucoll_status_t gc_comm_create_from_mpi(gc_mpi_comm mpi, const gpucoll_config_t
 /* Collective, within a set-up. Its name is that of `comm`, with `suffix`. */
 gpucoll_status_t gc_comm_split(gpucoll_comm_t comm, int color, int key, const char *suffix, gpucoll_comm_t *part);
 
+/* Collective among `size` of its ranks, in order, of which this is number `rank`. `comm` may have had a fault. */
+gpucoll_status_t gc_comm_shrink(gpucoll_comm_t comm, const int *ranks, int size, int rank, gpucoll_comm_t *part);
+
 #endif

@@ -4,12 +4,15 @@
 #include "runtime/base/host_info.h"
 #include "runtime/base/worker.h"
 
-enum { TICK_NS = 250000000, LONGEST_LIMIT_S = 60, LIMIT_FRACTION = 4, LEAST_GRACE_S = 3, LONGEST_GRACE_S = 30 };
+enum { TICK_NS = 250000000, NCCL_TICK_NS = 100000000 };
+enum { LONGEST_LIMIT_S = 60, LIMIT_FRACTION = 4, LEAST_GRACE_S = 3, LONGEST_GRACE_S = 30 };
 
 static int64_t patience(const struct gc_settings *settings)
 {
     double limit = LONGEST_LIMIT_S;
 
+    if (settings->nccl_rules)
+        return 0;
     if (settings->warn_after > 0 && settings->warn_after < limit)
         limit = settings->warn_after;
     if (settings->timeout > 0 && settings->timeout < limit)
@@ -23,7 +26,9 @@ static int32_t ask_gpu(struct gc_device_monitor *self, struct gc_calls *calls)
     const uint64_t before = self->finished;
     bool pushed;
 
-    self->idle = gc_gpu_enter(self->order->gpu, &pushed) != GPUCOLL_OK || !gc_stream_order_is_busy(self->order);
+    self->idle = true;
+    if (gc_gpu_enter(self->order->gpu, &pushed) == GPUCOLL_OK)
+        gc_stream_order_poll(self->order, &self->idle);
     if (!self->idle)
         self->finished = gc_stream_order_finished(self->order);
     gc_gpu_leave(pushed);
@@ -34,19 +39,20 @@ static int32_t ask_gpu(struct gc_device_monitor *self, struct gc_calls *calls)
 
 static void look(struct gc_device_monitor *self)
 {
-    const struct gc_stream_order *order = self->order;
+    struct gc_stream_order *order = self->order;
     struct gc_fault *fault = order->route->team->fault;
     struct gc_calls *calls = &order->journal->calls[GC_DEVICE_CALLS];
-    const uint64_t activity =
-        atomic_load(&order->submitted) + __atomic_load_n(&order->log.entries->activity, __ATOMIC_RELAXED);
+    const uint64_t activity = gc_stream_order_activity(order);
     int32_t awaited = GC_AWAITS_NOTHING;
 
     if (activity != self->activity) {
         self->activity = activity;
         self->active_at = gc_now();
         self->idle = false;
+        gc_waiting_set(&calls->device, GC_AWAITS_NOTHING);
     }
-    if (!self->idle && gc_stream_order_check(order) == GPUCOLL_OK &&
+    self->idle &= !atomic_load(&order->is_submitting);
+    if (!self->idle && gc_stream_order_poll(order, NULL) == GPUCOLL_OK &&
         gc_now() - self->active_at >= patience(fault->settings))
         awaited = ask_gpu(self, calls);
     gc_waiting_set(&calls->device, awaited);
@@ -68,7 +74,7 @@ static void look_after_fault(struct gc_device_monitor *self, struct gc_fault *fa
     const uint64_t before = self->finished;
 
     ask_gpu(self, &self->order->journal->calls[GC_DEVICE_CALLS]);
-    if (!self->stuck_since || self->finished != before || (self->idle && !atomic_load(&self->order->is_submitting)))
+    if (!self->stuck_since || self->finished != before || self->idle)
         self->stuck_since = gc_now();
     if ((double)(gc_now() - self->stuck_since) / 1e9 < grace(fault->settings))
         return;
@@ -86,7 +92,7 @@ static void *run(void *context)
     gc_wait_mark_helper();
     gc_gpu_ignore_captures();
     for (;;) {
-        gc_futex_wait(&self->stopping, 0, TICK_NS);
+        gc_futex_wait(&self->stopping, 0, fault->settings->nccl_rules ? NCCL_TICK_NS : TICK_NS);
         if (atomic_load(&self->stopping))
             return NULL;
         if (atomic_load(&fault->status) && !fault->is_fatal && gc_plan_compares_aside(&self->order->route->plan))
@@ -96,7 +102,7 @@ static void *run(void *context)
     }
 }
 
-gpucoll_status_t gc_device_monitor_start(struct gc_device_monitor *monitor, const struct gc_stream_order *order)
+gpucoll_status_t gc_device_monitor_start(struct gc_device_monitor *monitor, struct gc_stream_order *order)
 {
     gpucoll_status_t status;
 

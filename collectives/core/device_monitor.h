@@ -2,7 +2,8 @@
  * A thread that shows the watchdog a GPU that stands still in our work, wherever the program waits for it.
  *
  * The watchdog's own thread must not call CUDA, which can block. This one does so seldom: only once the program has
- * submitted nothing, and no graph has moved, for a quarter of the time after which a wait is reported.
+ * submitted nothing, and no graph has moved, for a quarter of the time after which a wait is reported. Under NCCL's
+ * rules the watchdog has nothing else to go by, so there it asks at every tick until the GPU is idle.
  */
 #ifndef GC_CORE_DEVICE_MONITOR_H
 #define GC_CORE_DEVICE_MONITOR_H
@@ -17,7 +18,7 @@ struct gc_stream_order;
 
 /* Zeroed to begin with. */
 struct gc_device_monitor {
-    const struct gc_stream_order *order; /* NULL unless it runs */
+    struct gc_stream_order *order; /* NULL unless it runs */
     pthread_t thread;
     _Atomic uint32_t stopping;
 
@@ -26,7 +27,7 @@ struct gc_device_monitor {
     bool idle;
 };
 
-gpucoll_status_t gc_device_monitor_start(struct gc_device_monitor *monitor, const struct gc_stream_order *order);
+gpucoll_status_t gc_device_monitor_start(struct gc_device_monitor *monitor, struct gc_stream_order *order);
 
 /* Does nothing to one that does not run. */
 void gc_device_monitor_stop(struct gc_device_monitor *monitor);

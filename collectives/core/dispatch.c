@@ -115,6 +115,16 @@ static gpucoll_status_t check_capture(gpucoll_comm_t comm, const struct gc_call 
     return GPUCOLL_OK;
 }
 
+static inline void journal_on_device(gpucoll_comm_t comm, const struct gc_call *call)
+{
+    if (call->kind == GC_P2P_BATCH) {
+        gc_calls_note_message(&comm->journal.calls[GC_DEVICE_CALLS]);
+        count_messages(&comm->journal.p2p_counters[GC_DEVICE], call);
+    } else if (!call->captured) { /* a graph's calls run when it is launched, which we do not see */
+        gc_journal_start(&comm->journal, GC_DEVICE_CALLS, call->signature);
+    }
+}
+
 static gpucoll_status_t dispatch_on_device(gpucoll_comm_t comm, struct gc_call *call, gpucoll_request_t *request)
 {
     const struct gc_route *route = &comm->routes[GC_DEVICE];
@@ -130,12 +140,7 @@ static gpucoll_status_t dispatch_on_device(gpucoll_comm_t comm, struct gc_call *
         status = gc_route_refuse_kind(route, call->kind);
     if (status)
         return gc_comm_refuse(comm, status);
-    if (call->kind == GC_P2P_BATCH) {
-        gc_calls_note_message(&comm->journal.calls[GC_DEVICE_CALLS]);
-        count_messages(&comm->journal.p2p_counters[GC_DEVICE], call);
-    } else if (!call->captured) { /* a graph's calls run when it is launched, which we do not see */
-        gc_journal_start(&comm->journal, GC_DEVICE_CALLS, call->signature);
-    }
+    journal_on_device(comm, call);
     if (!request || call->captured)
         gc_host_queue_drain(&comm->deferred);
     return raise_unless_refused(comm, request ? start(comm, GC_DEVICE, call, capture, request)
@@ -164,4 +169,18 @@ gpucoll_status_t gc_dispatch(gpucoll_comm_t comm, struct gc_call *call, enum gc_
     if (gc_nvtx_attached)
         gc_nvtx_pop();
     return status;
+}
+
+gpucoll_status_t gc_dispatch_observed(gpucoll_comm_t comm, struct gc_call *call)
+{
+    bool pushed;
+    gpucoll_status_t status = gc_gpu_enter(&comm->gpu, &pushed);
+
+    call->signature = gc_call_sign(call, call->count);
+    if (!status)
+        status = gc_stream_order_announce(&comm->device, call);
+    if (!status)
+        journal_on_device(comm, call);
+    gc_gpu_leave(pushed);
+    return raise_unless_refused(comm, status);
 }

@@ -12,4 +12,7 @@ gpucoll_status_t gc_dispatch(gpucoll_comm_t comm, struct gc_call *call, enum gc_
 gpucoll_status_t gc_serve_host_request(gpucoll_request_t request);
 gpucoll_status_t gc_serve_device_request(gpucoll_request_t request);
 
+/* Record a device call that another library is about to run. */
+gpucoll_status_t gc_dispatch_observed(gpucoll_comm_t comm, struct gc_call *call);
+
 #endif

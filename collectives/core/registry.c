@@ -15,8 +15,7 @@ static struct {
     atomic_bool has_started_mpi, is_exiting;
 } registry = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* Take out `one`, and all that belong to `owners`, as a list in the same order. */
-static gpucoll_comm_t take(gpucoll_comm_t one, unsigned owners)
+gpucoll_comm_t gc_registry_take(gpucoll_comm_t one, unsigned owners)
 {
     gpucoll_comm_t taken = NULL, *end = &taken;
 
@@ -35,9 +34,20 @@ static gpucoll_comm_t take(gpucoll_comm_t one, unsigned owners)
     return taken;
 }
 
+bool gc_registry_has(uint64_t id)
+{
+    gpucoll_comm_t comm;
+
+    pthread_mutex_lock(&registry.lock);
+    for (comm = registry.first; comm && comm->id != id;)
+        comm = comm->next;
+    pthread_mutex_unlock(&registry.lock);
+    return comm != NULL;
+}
+
 void gc_registry_end(unsigned owners)
 {
-    gc_teardown(take(NULL, owners), registry.is_exiting ? &registry.at_exit : NULL);
+    gc_teardown(gc_registry_take(NULL, owners), registry.is_exiting ? &registry.at_exit : NULL);
 }
 
 /* MPI_Finalize runs this while collectives still work, which is the last moment to stop our threads. */
@@ -144,7 +154,7 @@ gpucoll_status_t gc_comm_destroy(gpucoll_comm_t comm)
 
     if (comm->is_inherited)
         return GPUCOLL_OK;
-    gc_teardown(take(comm, 0), NULL);
+    gc_teardown(gc_registry_take(comm, 0), NULL);
     status = gc_fault_check(&comm->fault);
     if (!has_ended_at_exit(comm))
         gc_comm_free(comm);

@@ -7,6 +7,12 @@
 /* From now on it ends with its owner, or else when the process exits with status 0. */
 void gc_registry_add(gpucoll_comm_t comm);
 
+/* Take out `one`, and all that belong to `owners`, as a list in the order of their ids. */
+gpucoll_comm_t gc_registry_take(gpucoll_comm_t one, unsigned owners);
+
+/* Whether any is a rank of the communicator with this id. */
+bool gc_registry_has(uint64_t id);
+
 /* Collective. End those of `owners`. */
 void gc_registry_end(unsigned owners);
 

@@ -73,7 +73,8 @@ static void halt(void *engine)
     gc_engine_halt(engine);
 }
 
-static gpucoll_status_t open_device_route(gpucoll_comm_t comm)
+/* With the engine `given`, or else with those of the plan. */
+static gpucoll_status_t open_device_route(gpucoll_comm_t comm, struct gc_engine *given)
 {
     struct gc_route *route = &comm->routes[GC_DEVICE];
     bool pushed;
@@ -82,7 +83,9 @@ static gpucoll_status_t open_device_route(gpucoll_comm_t comm)
     status = gc_team_agree(&comm->team, status ? status : gc_gpu_anchor(&comm->gpu));
     if (!status)
         status = gc_stream_order_open(&comm->device);
-    if (!status)
+    if (!status && given)
+        route->engine = given;
+    else if (!status)
         status = gc_route_open(route);
     if (route->engine) {
         gc_stream_order_start(&comm->device);
@@ -103,7 +106,7 @@ static gpucoll_status_t open_wanted_routes(gpucoll_comm_t comm, unsigned flags)
     if (flags & GC_WANTS_ROUTE << GC_HOST)
         status = gc_route_open(&comm->routes[GC_HOST]);
     if (!status && flags & GC_WANTS_ROUTE << GC_DEVICE && comm->team.gpu && !comm->routes[GC_DEVICE].engine)
-        status = open_device_route(comm);
+        status = open_device_route(comm, NULL);
     gc_descriptors_release();
     return gc_setup_end(comm, status);
 }
@@ -138,6 +141,15 @@ gpucoll_status_t gc_setup_route(gpucoll_comm_t comm, enum gc_space space, bool f
     return status ? status : gc_route_check(&comm->routes[space]);
 }
 
+gpucoll_status_t gc_setup_observer(gpucoll_comm_t comm, struct gc_engine *engine)
+{
+    const gpucoll_status_t status = open_device_route(comm, engine);
+
+    if (status)
+        gc_engine_close(engine);
+    return status;
+}
+
 static bool is_left_to_open(const struct gc_route *route)
 {
     return !route->engine && route->plan.stages.count > 0;
@@ -149,6 +161,8 @@ gpucoll_status_t gc_setup_all_routes(gpucoll_comm_t comm)
     gpucoll_status_t status = GPUCOLL_OK;
     unsigned flags = GC_JOIN_REQUEST;
 
+    if (comm->settings.nccl_rules)
+        return comm->routes[GC_DEVICE].engine ? GPUCOLL_OK : gc_setup_route(comm, GC_DEVICE, false);
     while (flags & GC_JOIN_REQUEST &&
            (is_left_to_open(&comm->routes[GC_HOST]) || is_left_to_open(&comm->routes[GC_DEVICE]))) {
         gc_journal_start(&comm->journal, GC_SETUPS, GC_SETUP_ROUTES);

@@ -37,6 +37,9 @@ gpucoll_status_t gc_setup_end(gpucoll_comm_t comm, gpucoll_status_t status);
 /* Collective. Open the route of `space`, and any that another rank wants; with a join request if `for_message`. */
 gpucoll_status_t gc_setup_route(gpucoll_comm_t comm, enum gc_space space, bool for_message);
 
+/* Collective, within a set-up: make `engine`, which runs nothing, the device route. The route takes it over. */
+gpucoll_status_t gc_setup_observer(gpucoll_comm_t comm, struct gc_engine *engine);
+
 /* Collective, unless none is left to open. */
 gpucoll_status_t gc_setup_all_routes(gpucoll_comm_t comm);
 

@@ -119,13 +119,19 @@ static gpucoll_status_t admit_graphs(struct gc_stream_order *order)
     return status;
 }
 
+static gpucoll_status_t find_capture(struct gc_stream_order *order, gc_CUstream stream, uint64_t id,
+                                     struct gc_capture **capture)
+{
+    const gpucoll_status_t status = order->has_graphs ? GPUCOLL_OK : admit_graphs(order);
+
+    return status ? status : gc_graph_order_find(&order->graphs, stream, id, order->fork, capture);
+}
+
 static gpucoll_status_t capture_call(struct gc_stream_order *order, struct gc_call *call, uint64_t id, bool aside)
 {
     struct gc_capture *capture = NULL;
-    gpucoll_status_t status = order->has_graphs ? GPUCOLL_OK : admit_graphs(order);
+    gpucoll_status_t status = find_capture(order, call->stream, id, &capture);
 
-    if (!status)
-        status = gc_graph_order_find(&order->graphs, call->stream, id, order->fork, &capture);
     if (status)
         return status;
     if (aside) {
@@ -170,6 +176,13 @@ static bool has_empty_receive(const struct gc_call_log *log, const struct gc_cal
     return false;
 }
 
+static gpucoll_status_t record_end(const struct gc_stream_order *order, uint64_t number, gc_CUstream stream)
+{
+    const gpucoll_status_t status = order->has_graphs ? GC_CU(cuEventRecord, order->graphs.serial, stream) : GPUCOLL_OK;
+
+    return status ? status : GC_CU(cuEventRecord, gc_submission(order, number)->end, stream);
+}
+
 static gpucoll_status_t submit(struct gc_stream_order *order, const struct gc_call *call, bool aside)
 {
     const uint64_t number = order->submitted + 1, id = gc_gpu_stream_id(call->stream);
@@ -184,10 +197,8 @@ static gpucoll_status_t submit(struct gc_stream_order *order, const struct gc_ca
     if (!status)
         status = order->route->engine->run(order->route->engine, call);
     atomic_store_explicit(&order->is_submitting, false, memory_order_relaxed);
-    if (!status && order->has_graphs)
-        status = GC_CU(cuEventRecord, order->graphs.serial, call->stream);
     if (!status)
-        status = GC_CU(cuEventRecord, submission->end, call->stream);
+        status = record_end(order, number, call->stream);
     if (status)
         return status;
     atomic_store_explicit(&submission->stream, aside ? 0 : id, memory_order_relaxed);
@@ -218,6 +229,52 @@ gpucoll_status_t gc_stream_order_run(struct gc_stream_order *order, struct gc_ca
         return status;
     request->goal = (struct gc_device_goal){.event = request->event, .submission = order->submitted};
     return GC_CU(cuEventRecord, request->event, call->stream);
+}
+
+/* The other library keeps its own calls in order. Only the kernels that write our log need that from us. */
+static gpucoll_status_t begin_observing(struct gc_stream_order *order, const struct gc_call *call)
+{
+    uint64_t id = 0;
+    bool captured;
+    gpucoll_status_t status = gc_gpu_capture(call->stream, gc_kinds[call->kind].name, &captured, &id);
+
+    order->observed = NULL;
+    if (!status && captured)
+        status = find_capture(order, call->stream, id, &order->observed);
+    if (!status && order->observed)
+        status = gc_graph_order_begin(&order->graphs, order->observed, call->stream);
+    else if (!status && order->has_graphs)
+        status = GC_CU(cuStreamWaitEvent, call->stream, order->graphs.serial, 0);
+    atomic_store_explicit(&order->is_submitting, !status, memory_order_relaxed);
+    return status;
+}
+
+/* All ranks capture a call or none does. So the log can leave the plain collectives to the journal. */
+gpucoll_status_t gc_stream_order_announce(struct gc_stream_order *order, struct gc_call *call)
+{
+    const gpucoll_status_t status = order->is_submitting ? GPUCOLL_OK : begin_observing(order, call);
+
+    if (status)
+        return status;
+    call->captured = order->observed != NULL;
+    if (call->captured)
+        return gc_call_log_capture(&order->log, call, &order->observed->run);
+    return call->kind == GC_P2P_BATCH ? gc_call_log_add(&order->log, call, order->submitted + 1) : GPUCOLL_OK;
+}
+
+gpucoll_status_t gc_stream_order_mark(struct gc_stream_order *order, gc_CUstream stream)
+{
+    const uint64_t number = order->submitted + 1;
+    gpucoll_status_t status;
+
+    if (!order->is_submitting)
+        return GPUCOLL_OK;
+    status = order->observed ? gc_graph_order_end(&order->graphs, &order->log, order->observed, stream)
+                             : record_end(order, number, stream);
+    if (!status && !order->observed)
+        atomic_store_explicit(&order->submitted, number, memory_order_release);
+    atomic_store_explicit(&order->is_submitting, false, memory_order_release);
+    return status;
 }
 
 gpucoll_status_t gc_stream_order_join(const struct gc_stream_order *order, const struct gpucoll_request *request,

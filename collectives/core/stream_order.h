@@ -33,9 +33,11 @@ struct gc_stream_order {
     struct gc_submission *submissions;
     _Atomic uint64_t submitted;
     atomic_bool is_submitting;
-    uint64_t last_stream; /* the id of the one that the latest ran on; 0 if that is not known */
+    _Atomic uint64_t settled; /* the activity at which all work was last seen to have ended, and with no fault */
+    uint64_t last_stream;     /* the id of the one that the latest ran on; 0 if that is not known */
     struct gc_graph_order graphs;
     atomic_bool has_graphs;
+    struct gc_capture *observed; /* that has the calls which another library is enqueueing; NULL if they are plain */
     struct gc_call_log log;
     struct gc_comparison comparison; /* used if the log is complete */
     struct gc_device_monitor monitor;
@@ -44,6 +46,12 @@ struct gc_stream_order {
 static inline struct gc_submission *gc_submission(const struct gc_stream_order *order, uint64_t number)
 {
     return &order->submissions[number % GC_LOGGED_CALLS];
+}
+
+/* A number that changes whenever a call is submitted, or a graph moves. From any thread, with no context. */
+static inline uint64_t gc_stream_order_activity(const struct gc_stream_order *order)
+{
+    return atomic_load(&order->submitted) + __atomic_load_n(&order->log.entries->activity, __ATOMIC_RELAXED);
 }
 
 /* Collective, with the same result on every rank: before the route is set up. Does nothing once it has succeeded. */
@@ -64,6 +72,13 @@ void gc_stream_order_close(struct gc_stream_order *order);
 gpucoll_status_t gc_stream_order_run(struct gc_stream_order *order, struct gc_call *call, uint64_t capture,
                                      struct gpucoll_request *request);
 
+/*
+ * Where another library runs the calls: before each of those that it will put in one stream together, and once after
+ * them all. The first sets call->captured.
+ */
+gpucoll_status_t gc_stream_order_announce(struct gc_stream_order *order, struct gc_call *call);
+gpucoll_status_t gc_stream_order_mark(struct gc_stream_order *order, gc_CUstream stream);
+
 /* Hold later work in `stream` until the request has ended. */
 gpucoll_status_t gc_stream_order_join(const struct gc_stream_order *order, const struct gpucoll_request *request,
                                       gc_CUstream stream);
@@ -72,6 +87,9 @@ gpucoll_status_t gc_stream_order_join(const struct gc_stream_order *order, const
 
 /* Turn what the GPU or NCCL has reported since the last call into a fault. From any thread, with no context. */
 gpucoll_status_t gc_stream_order_check(const struct gc_stream_order *order);
+
+/* The same, unless all work is known to have ended before. With `idle` it also asks the GPU, and needs the context. */
+gpucoll_status_t gc_stream_order_poll(struct gc_stream_order *order, bool *idle);
 
 /* From any thread: whether any call or graph has yet to end, and how many submissions have. */
 bool gc_stream_order_is_busy(const struct gc_stream_order *order);

@@ -52,6 +52,22 @@ bool gc_stream_order_is_busy(const struct gc_stream_order *order)
     return order->submissions && is_pending(last_event(order));
 }
 
+/* A fault lets streams run on, so it is looked for after them. */
+gpucoll_status_t gc_stream_order_poll(struct gc_stream_order *order, bool *idle)
+{
+    const uint64_t activity = gc_stream_order_activity(order);
+    gpucoll_status_t status;
+
+    if (idle)
+        *idle = !atomic_load(&order->is_submitting) && !gc_stream_order_is_busy(order);
+    if (activity == atomic_load(&order->settled) && (!idle || *idle))
+        return gc_fault_check(order->route->team->fault);
+    status = gc_stream_order_check(order);
+    if (!status && idle && *idle)
+        atomic_store(&order->settled, activity);
+    return status;
+}
+
 static uint64_t oldest_kept(const struct gc_stream_order *order)
 {
     const uint64_t submitted = order->submitted;

@@ -160,5 +160,6 @@ void gc_comm_free(gpucoll_comm_t comm)
         comm->idle_regions = region->next;
     gc_group_free(&comm->group);
     free(comm->list.items);
+    free(comm->shrinks);
     free(comm);
 }

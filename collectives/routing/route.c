@@ -170,10 +170,10 @@ static bool free_exported(const struct gc_route *route)
     const struct gc_team *team = route->team;
     const bool may_free = have_all_closed(route, true);
 
-    if (route->plan.space == GC_DEVICE) {
+    for (int i = 0; route->plan.space == GC_DEVICE && i < GC_EXPORTS; i++) {
         if (may_free)
-            GC_CU_RELEASE(team->gpu, cuMemFree, *team->exported);
-        *team->exported = 0;
+            GC_CU_RELEASE(team->gpu, cuMemFree, team->exported[i]);
+        team->exported[i] = 0;
     }
     return may_free;
 }

@@ -105,7 +105,9 @@ bool gc_fault_set_pending(struct gc_fault *fault, gpucoll_status_t status, const
 
 gpucoll_status_t gc_fault_raise(struct gc_fault *fault, gpucoll_status_t status)
 {
-    if (gc_fault_set_pending(fault, status, gpucoll_last_error())) {
+    if (atomic_load(&fault->tolerated) >> status & 1) {
+        gc_fault_commit(fault, status, gpucoll_last_error());
+    } else if (gc_fault_set_pending(fault, status, gpucoll_last_error())) {
         if (fault->alert)
             fault->alert();
         if (!await_status(fault, fault->alert ? NAPS_FOR_THE_WATCHDOG : 0))

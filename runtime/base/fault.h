@@ -15,6 +15,8 @@ struct gc_fault {
     bool halts_at_exit; /* MPS takes it badly if kernels are killed. Elsewhere, no stream should run on with no result.
                          */
     atomic_int in_mpi;  /* threads in a blocking MPI call, which no fault can end */
+    /* Once this rank is leaving, and needs no other: a bit for each status that then ends its wait with no report. */
+    atomic_uint tolerated;
     const struct gc_settings *settings;
     int rank;
     struct gc_waiting *stalled; /* shows the watchdog a long wait in a call that the journal does not count */

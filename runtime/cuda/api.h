@@ -2,7 +2,7 @@
  * The part of the CUDA driver's interface that we use, declared here so that the build needs no toolkit.
  * Each name is the driver's with a GC_ or gc_ prefix, so that a test can set these beside the real header.
  *
- * The benchmark and the interposer include this too, so it holds only declarations and includes nothing of ours.
+ * The benchmark and the bindings include this too, so it holds only declarations and includes nothing of ours.
  */
 #ifndef GC_CUDA_API_H
 #define GC_CUDA_API_H
@@ -177,8 +177,10 @@ typedef struct {
     X(cuCtxGetId, 12000, (gc_CUcontext, unsigned long long *)) \
     X(cuStreamGetId, 12000, (gc_CUstream, unsigned long long *))
 
-/* Those that only the benchmark and the interposer call. */
+/* Those that only the benchmark and the bindings call. */
 #define GC_CUDA_CLIENT_FUNCTIONS(X) \
+    X(cuMemAllocAsync, 11020, (gc_CUdeviceptr *, size_t, gc_CUstream)) \
+    X(cuMemFreeAsync, 11020, (gc_CUdeviceptr, gc_CUstream)) \
     X(cuMemHostAlloc, 2020, (void **, size_t, unsigned)) \
     X(cuMemFreeHost, 2000, (void *)) \
     X(cuMemcpy, 4000, (gc_CUdeviceptr, gc_CUdeviceptr, size_t)) \

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "runtime/base/error.h"
+#include "runtime/nccl/drop_in.h"
 
 struct page {
     uintptr_t start, size;
@@ -70,14 +71,16 @@ static bool forget_soname(void *library)
     return true;
 }
 
-/* The NCCL whose functions stand in the global scope, whatever its name, or NULL. */
+/* The NCCL whose functions stand in the global scope, whatever its name, or NULL. Our own passes calls back. */
 static struct link_map *global_copy(void)
 {
     const void *function = dlsym(RTLD_DEFAULT, "ncclGetVersion");
     struct link_map *map = NULL;
     Dl_info symbol;
 
-    return function && dladdr1(function, &symbol, (void **)&map, RTLD_DL_LINKMAP) ? map : NULL;
+    return function && dladdr1(function, &symbol, (void **)&map, RTLD_DL_LINKMAP) && !gc_nccl_is_drop_in(RTLD_DEFAULT)
+               ? map
+               : NULL;
 }
 
 static void warn_of_clash(const char *path)
@@ -92,24 +95,30 @@ static bool is_resident(void)
     return library && dlclose(library) == 0;
 }
 
-/* The loader also remembers the name by which a library was opened, so this copy cannot be the one that we keep. */
+/*
+ * The loader also remembers the name by which a library was opened, so this copy cannot be the one that we keep. Where
+ * our drop-in has the name, only a new namespace searches for it.
+ */
 bool gc_nccl_ask_loader(char *path, size_t size)
 {
-    void *library = is_resident() ? NULL : dlopen(GC_NCCL_SONAME, RTLD_LAZY | RTLD_LOCAL);
+    const bool has_drop_in = gc_nccl_has_drop_in();
+    void *library = has_drop_in     ? dlmopen(LM_ID_NEWLM, GC_NCCL_SONAME, RTLD_LAZY)
+                    : is_resident() ? NULL
+                                    : dlopen(GC_NCCL_SONAME, RTLD_LAZY | RTLD_LOCAL);
     struct link_map *map = NULL;
 
     if (!library)
         return false;
     snprintf(path, size, "%s", dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0 ? map->l_name : "");
     dlclose(library);
-    if (is_resident())
+    if (!has_drop_in && is_resident())
         warn_of_clash(path);
     return *path;
 }
 
 void *gc_nccl_open_resident(const char **path)
 {
-    void *library = dlopen(GC_NCCL_SONAME, RTLD_LAZY | RTLD_NOLOAD);
+    void *library = gc_nccl_has_drop_in() ? gc_nccl_open_hidden() : dlopen(GC_NCCL_SONAME, RTLD_LAZY | RTLD_NOLOAD);
     struct link_map *map = library ? NULL : global_copy();
 
     if (map && *map->l_name)

@@ -9,6 +9,7 @@
 
 #include "runtime/base/settings.h"
 #include "runtime/cuda/loader.h"
+#include "runtime/nccl/drop_in.h"
 #include "runtime/nccl/elf_probe.h"
 #include "runtime/nccl/isolate.h"
 #include "runtime/nccl/search.h"
@@ -133,7 +134,9 @@ static bool take(struct gc_nccl_candidate *candidate, void *library, const char 
 {
     struct gc_nccl nccl = {.path = candidate->path};
 
-    if (!bind_functions(candidate, library, &nccl)) {
+    if (gc_nccl_is_drop_in(library))
+        note(candidate, "it is gpucoll's own drop-in for NCCL");
+    if (gc_nccl_is_drop_in(library) || !bind_functions(candidate, library, &nccl)) {
         dlclose(library);
         return false;
     }

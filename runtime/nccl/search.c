@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/nccl/drop_in.h"
 #include "runtime/nccl/isolate.h"
 
 /* Patterns, with a space between them, for the folders under a prefix that may hold the library. */
@@ -91,18 +92,15 @@ static const char *follow(struct search *search, const char *variable)
     return secure_getenv(variable);
 }
 
-/* The folders in which a dlopen() from this code would look: run paths, LD_LIBRARY_PATH, and the system's. */
-static Dl_serinfo *loader_folders(void)
+/* The folders in which the loader looks for what `object` needs: run paths, LD_LIBRARY_PATH, and the system's. */
+static Dl_serinfo *loader_folders(void *object)
 {
-    static const char here;
     Dl_serinfo size, *list;
-    Dl_info symbol;
-    void *self; /* to glibc, a link map is a handle */
 
-    if (!dladdr1(&here, &symbol, &self, RTLD_DL_LINKMAP) || dlinfo(self, RTLD_DI_SERINFOSIZE, &size))
+    if (dlinfo(object, RTLD_DI_SERINFOSIZE, &size))
         return NULL;
     list = calloc(1, size.dls_size + sizeof size);
-    if (list && (dlinfo(self, RTLD_DI_SERINFOSIZE, list) || dlinfo(self, RTLD_DI_SERINFO, list)))
+    if (list && (dlinfo(object, RTLD_DI_SERINFOSIZE, list) || dlinfo(object, RTLD_DI_SERINFO, list)))
         list->dls_cnt = 0;
     return list;
 }
@@ -119,13 +117,12 @@ static void try_loader_choice(struct search *search)
  * Only the loader knows its cache, which comes just before the system's folders. But it runs the first file that it
  * meets, even a broken one in the working folder, so we ask it only if that file would be the system's.
  */
-static void try_loader_path(struct search *search)
+static void try_loader_path(struct search *search, void *object)
 {
-    Dl_serinfo *list = loader_folders();
+    Dl_serinfo *list = loader_folders(object);
     const Dl_serpath *folders = list ? list->dls_serpath : NULL;
     char path[PATH_MAX];
 
-    search->source = "the loader's path";
     for (unsigned i = 0; list && !search->over && i < list->dls_cnt; i++) {
         snprintf(path, sizeof path, "%s/" GC_NCCL_SONAME, folders[i].dls_name);
         if (lstat(path, &(struct stat){0}) != 0)
@@ -134,9 +131,26 @@ static void try_loader_path(struct search *search)
             try_loader_choice(search);
         report(search, path);
     }
-    if (list && !search->finds)
-        try_loader_choice(search);
     free(list);
+}
+
+/* A library that needs NCCL has been given our drop-in, so the loader has not searched on its behalf. */
+static void try_loader_paths(struct search *search)
+{
+    static const char here;
+    Dl_info symbol;
+    void *object; /* to glibc, a link map is a handle */
+
+    search->source = "the program's path";
+    for (int next = 0; !search->over && gc_nccl_has_drop_in() && (object = gc_nccl_open_client(&next)) != NULL;) {
+        try_loader_path(search, object);
+        dlclose(object);
+    }
+    search->source = "the loader's path";
+    if (!search->over && dladdr1(&here, &symbol, &object, RTLD_DL_LINKMAP))
+        try_loader_path(search, object);
+    if (!search->finds)
+        try_loader_choice(search);
 }
 
 /* Try the environment of PREFIX/bin/PROGRAM. Links stay as they are, since a venv's Python is a link out of it. */
@@ -186,7 +200,7 @@ void gc_nccl_search(gc_nccl_found_fn *found)
     static const char *const nccl_variables[] = {"NCCL_HOME", "NCCL_ROOT", "NCCL_DIR", "EBROOTNCCL"};
     struct search search = {.found = found};
 
-    try_loader_path(&search);
+    try_loader_paths(&search);
     for (size_t i = 0; i < sizeof nccl_variables / sizeof *nccl_variables; i++)
         try_nccl_prefix(&search, follow(&search, nccl_variables[i]));
     try_prefix(&search, follow(&search, "NVHPC_ROOT"), IN_HPC_SDK);

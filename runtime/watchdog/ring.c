@@ -93,12 +93,17 @@ static uint64_t inferred_device_call(const struct gc_monitor *monitor)
     return call;
 }
 
-/* A call goes before a set-up, which may be waiting for the calls in flight; and what is known before a guess. */
+/*
+ * A call goes before a set-up, which may be waiting for the calls in flight; and what is known before a guess. Under
+ * NCCL's rules a neighbour may have gone with every right, so nothing is guessed.
+ */
 static struct gc_stall find_stall(const struct gc_monitor *monitor)
 {
-    const uint64_t inferred = inferred_device_call(monitor);
+    const uint64_t inferred = monitor->fault->settings->nccl_rules ? 0 : inferred_device_call(monitor);
     struct gc_stall stall = {0};
 
+    if (atomic_load(&monitor->fault->tolerated))
+        return stall;
     for (uint32_t sequence = 0; !stall.call && sequence < GC_SEQUENCE_COUNT; sequence++)
         stall = known_stall(monitor, sequence);
     if (inferred && (!stall.call || stall.sequence == GC_DEVICE_CALLS))

@@ -4,13 +4,12 @@
 #include <stdlib.h>
 
 enum {
-    /* Each piece of a call costs every rank a turn on the GPU, so this is all that the memory budget leaves. */
-    SCRATCH_BYTES = 88 << 20,
     LEAST_SCRATCH_BYTES = 2 << 20,
-    SCRATCH_PER_P2P = 4, /* p2p chunks take a quarter as much again */
+    BYTES_BEFORE_GROWTH = 6 << 20, /* in all; the driver hands out multiples of 2 MiB */
 };
 
 _Static_assert(sizeof(struct gc_ipc_control_block) <= GC_IPC_ONE_SHOT_AREA, "the one-shot area follows it");
+_Static_assert(GC_IPC_USES + 1 <= GC_EXPORTS, "the control block is exported, and all that grows");
 
 static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
 {
@@ -27,21 +26,44 @@ static gpucoll_status_t check(struct gc_engine *engine)
 {
     const struct gc_ipc *self = (struct gc_ipc *)engine;
     const char *name = self->team.settings->name;
+    const uint64_t shown = self->grows ? ~(uint64_t)GC_IPC_GROWN : UINT64_MAX;
     uint64_t signatures[GC_IPC_RANKS];
 
     if (!gc_ipc_flags(self)[self->team.rank].aborted && !gc_ipc_mailboxes(self)->aborted)
         return GPUCOLL_OK;
     atomic_thread_fence(memory_order_acquire);
     for (int rank = 0; rank < self->team.size; rank++)
-        signatures[rank] = gc_ipc_flags(self)[rank].signature;
+        signatures[rank] = gc_ipc_flags(self)[rank].signature & shown;
     if (gc_ipc_flags(self)[0].signature)
         return gc_call_mismatch(signatures, self->comm_ranks, self->team.size, name);
     for (int i = 0; i < self->team.size * self->team.size; i++)
         if (gc_ipc_mailboxes(self)[i].bad_sent)
-            return gc_call_refuse(gc_ipc_mailboxes(self)[i].bad_sent, self->comm_ranks[i / self->team.size],
-                                  gc_ipc_mailboxes(self)[i].bad_expected, self->comm_ranks[i % self->team.size], name);
+            return gc_call_refuse(gc_ipc_mailboxes(self)[i].bad_sent & shown, self->comm_ranks[i / self->team.size],
+                                  gc_ipc_mailboxes(self)[i].bad_expected & shown, self->comm_ranks[i % self->team.size],
+                                  name);
     return gc_fail(GPUCOLL_ERR_PEER,
                    "another rank on this GPU gave up communicator \"%s\" after a fault.\nSee its error.", name);
+}
+
+gpucoll_status_t gc_ipc_map(const struct gc_ipc *self, int rank, const struct gc_ipc_export *offer,
+                            gc_CUdeviceptr *address)
+{
+    gc_CUdeviceptr mapped = offer->address;
+    const gpucoll_status_t status =
+        rank == self->team.rank || gc_ipc_is_sibling(self, rank)
+            ? GPUCOLL_OK
+            : GC_CU(cuIpcOpenMemHandle, &mapped, offer->handle, GC_CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+
+    if (!status)
+        *address = mapped;
+    return status;
+}
+
+void gc_ipc_unmap(const struct gc_ipc *self, const gc_CUdeviceptr *addresses)
+{
+    for (int rank = 0; rank < self->team.size; rank++)
+        if (rank != self->team.rank && !gc_ipc_is_sibling(self, rank))
+            GC_CU_RELEASE(self->team.gpu, cuIpcCloseMemHandle, addresses[rank]);
 }
 
 static void close_ipc(struct gc_engine *engine)
@@ -50,10 +72,12 @@ static void close_ipc(struct gc_engine *engine)
 
     if (self->has_halt_thread)
         pthread_join(self->halt_thread, NULL);
-    for (int rank = 0; rank < self->team.size; rank++)
-        if (rank != self->team.rank)
-            GC_CU_RELEASE(self->team.gpu, cuIpcCloseMemHandle, self->control_blocks[rank]);
-    *self->team.exported = self->control_blocks[self->team.rank];
+    for (int use = 0; use < GC_IPC_USES; use++) {
+        gc_ipc_unmap(self, self->grown[use]);
+        self->team.exported[use] = self->grown[use][self->team.rank];
+    }
+    gc_ipc_unmap(self, self->control_blocks);
+    self->team.exported[GC_IPC_USES] = self->control_blocks[self->team.rank];
     if (self->flags)
         GC_CU_RELEASE(self->team.gpu, cuMemHostUnregister, self->segment.base);
     gc_shm_segment_close(&self->segment);
@@ -62,48 +86,51 @@ static void close_ipc(struct gc_engine *engine)
     free(self);
 }
 
-/* On a GPU that is nearly full, less scratch only means more pieces. */
-static gpucoll_status_t allocate(struct gc_ipc *self, gc_CUipcMemHandle *handle)
+static size_t first_scratch_bytes(const struct gc_ipc *self)
 {
-    gc_CUdeviceptr *control_block = &self->control_blocks[self->team.rank];
+    const size_t share = (BYTES_BEFORE_GROWTH - self->scratch_start) / (GC_IPC_SCRATCH_PER_P2P + 1) / 256 * 256;
+
+    return self->grows ? share * GC_IPC_SCRATCH_PER_P2P : GC_IPC_SCRATCH_BYTES;
+}
+
+/* On a GPU that is nearly full, less scratch only means more pieces. */
+static gpucoll_status_t allocate(struct gc_ipc *self, struct gc_ipc_export *mine)
+{
     gpucoll_status_t status;
 
-    for (self->scratch_bytes = SCRATCH_BYTES;; self->scratch_bytes /= 4) {
+    self->scratch_start = GC_IPC_ONE_SHOT_AREA + (self->channels ? 2 * GC_IPC_ONE_SHOT_BYTES : 0);
+    for (self->scratch_bytes = first_scratch_bytes(self);; self->scratch_bytes /= 4) {
         const size_t p2p_bytes =
-            gc_engine_runs(&self->engine, GC_P2P_BATCH) ? self->scratch_bytes / SCRATCH_PER_P2P : 0;
+            gc_engine_runs(&self->engine, GC_P2P_BATCH) ? self->scratch_bytes / GC_IPC_SCRATCH_PER_P2P : 0;
 
-        status = gc_gpu_alloc(control_block, GC_IPC_SCRATCH + self->scratch_bytes + p2p_bytes,
+        status = gc_gpu_alloc(&mine->address, self->scratch_start + self->scratch_bytes + p2p_bytes,
                               sizeof(struct gc_ipc_control_block));
         if (status != GPUCOLL_ERR_MEMORY || self->scratch_bytes / 4 < LEAST_SCRATCH_BYTES)
             break;
     }
-    return status ? status : GC_CU(cuIpcGetMemHandle, handle, *control_block);
+    self->control_blocks[self->team.rank] = mine->address;
+    return status ? status : GC_CU(cuIpcGetMemHandle, &mine->handle, mine->address);
 }
 
-static gpucoll_status_t map_control_blocks(struct gc_ipc *self, const gc_CUipcMemHandle *handles)
+static gpucoll_status_t map_control_blocks(struct gc_ipc *self, const struct gc_ipc_export *offers)
 {
     const gc_CUdeviceptr table =
         self->control_blocks[self->team.rank] + offsetof(struct gc_ipc_control_block, control_blocks);
     gpucoll_status_t status = GPUCOLL_OK;
 
-    for (int rank = 0; !status && rank < self->team.size; rank++) {
-        gc_CUdeviceptr control_block = self->control_blocks[rank];
-
-        if (rank != self->team.rank)
-            status = GC_CU(cuIpcOpenMemHandle, &control_block, handles[rank], GC_CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
-        if (!status)
-            self->control_blocks[rank] = control_block;
-    }
+    for (int rank = 0; !status && rank < self->team.size; rank++)
+        status = gc_ipc_map(self, rank, &offers[rank], &self->control_blocks[rank]);
     return status ? status : gc_gpu_write(table, self->control_blocks, sizeof self->control_blocks);
 }
 
 static gpucoll_status_t share_memory(struct gc_ipc *self)
 {
     const struct gc_team *team = &self->team;
-    gc_CUipcMemHandle mine = {0}, *handles;
+    struct gc_ipc_export mine = {0}, *offers;
     const size_t mailboxes = (size_t)team->size * (size_t)team->size;
-    gpucoll_status_t status = gc_shm_segment_open(
-        &self->segment, team, team->rank == 0 ? GC_IPC_MAILBOXES + mailboxes * sizeof(struct gc_ipc_mailbox) : 0);
+    const size_t bytes = GC_IPC_MAILBOXES + sizeof(struct gc_ipc_host_state) +
+                         mailboxes * (sizeof(struct gc_ipc_mailbox) + sizeof(struct gc_ipc_host_pair));
+    gpucoll_status_t status = gc_shm_segment_open(&self->segment, team, team->rank == 0 ? bytes : 0);
 
     for (size_t i = 0; !status && team->rank == 0 && i < mailboxes; i++)
         gc_ipc_mailboxes(self)[i].state = GC_IPC_DONE;
@@ -114,17 +141,17 @@ static gpucoll_status_t share_memory(struct gc_ipc *self)
     if (status)
         return status;
     self->scratch_bytes = (size_t)gc_team_reduce(team, (int)self->scratch_bytes, GC_TEAM_MIN);
-    self->chunk_bytes = self->scratch_bytes / SCRATCH_PER_P2P / (size_t)(team->size - 1) / 256 * 256;
-    handles = gc_team_gather(team, &mine, sizeof mine);
-    status = handles ? gc_team_agree(team, map_control_blocks(self, handles)) : GPUCOLL_ERR_MEMORY;
-    free(handles);
+    offers = gc_team_gather(team, &mine, sizeof mine);
+    status = offers ? gc_team_agree(team, map_control_blocks(self, offers)) : GPUCOLL_ERR_MEMORY;
+    free(offers);
     return status;
 }
 
 /* One-shot kernels wait for each other, so every block of every rank must be sure of a multiprocessor. */
-static int count_channels(const struct gc_team *team)
+static int count_channels(const struct gc_ipc *self)
 {
-    const int channels = team->gpu->has_mps ? team->gpu->multiprocessors / team->size : 0;
+    const struct gc_team *team = &self->team;
+    const int channels = team->gpu->has_mps && !self->siblings ? team->gpu->multiprocessors / team->size : 0;
 
     return gc_team_reduce(team, channels < GC_IPC_CHANNELS ? channels : GC_IPC_CHANNELS, GC_TEAM_MIN);
 }
@@ -149,9 +176,12 @@ static gpucoll_status_t open_ipc(const struct gc_team *team, struct gc_engine **
     if (team->size == team->bootstrap->size)
         self->engine.kinds |= 1 << GC_P2P_BATCH;
     self->team = *team;
-    self->channels = count_channels(team);
+    self->grows = team->settings->nccl_rules;
     self->comm_ranks = gc_team_gather(team, &team->bootstrap->rank, sizeof *self->comm_ranks);
     status = self->comm_ranks ? gc_team_agree(team, gc_kernels_acquire(team->gpu, &self->kernels)) : GPUCOLL_ERR_MEMORY;
+    if (!status && team->settings->nccl_rules)
+        status = gc_ipc_find_siblings(self);
+    self->channels = count_channels(self);
     if (!status)
         status = share_memory(self);
     if (status)

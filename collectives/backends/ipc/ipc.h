@@ -24,6 +24,8 @@
  *
  * No protocol takes a sequence number from the host, so a graph can replay all three. Ranks that disagree touch no
  * peer's data: the kernel sets `aborted` in every flag, which ends all waits for good, and the host finds it there.
+ *
+ * Under NCCL's rules, scratch and chunks start small (growth.c), and ranks may share a process (siblings.c).
  */
 #ifndef GC_IPC_H
 #define GC_IPC_H
@@ -38,7 +40,46 @@ enum {
     GC_IPC_ONE_SHOT_AREA = 64 << 10,                              /* where it starts */
     GC_IPC_ONE_SHOT_BYTES = 2 << 20,                              /* in each of its halves */
     GC_IPC_MAILBOXES = GC_IPC_RANKS * sizeof(struct gc_ipc_flag), /* where they start among the flags */
-    GC_IPC_SCRATCH = GC_IPC_ONE_SHOT_AREA + 2 * GC_IPC_ONE_SHOT_BYTES,
+    /* Each piece of a call costs every rank a turn on the GPU, so this is all that the memory budget leaves. */
+    GC_IPC_SCRATCH_BYTES = 88 << 20,
+    GC_IPC_SCRATCH_PER_P2P = 4, /* p2p chunks take a quarter as much again */
+    /* Flipped in the signature of a call that uses grown memory, so that ranks compare that too. */
+    GC_IPC_GROWN = 1 << (GC_SIGN_COUNT - 1),
+};
+
+enum gc_ipc_use { GC_IPC_FOR_SCRATCH, GC_IPC_FOR_CHUNKS, GC_IPC_USES };
+
+/* One rank's device memory, as it offers it to the others. */
+struct gc_ipc_export {
+    gc_CUipcMemHandle handle;
+    gc_CUdeviceptr address;
+};
+
+/* How the ranks that share some memory agree from which large call on they use its grown form. */
+struct gc_ipc_switch {
+    _Atomic uint32_t ready; /* ranks that have mapped it */
+    _Atomic uint64_t calls; /* how many any rank has begun; above them, the first that uses it, or 0 */
+};
+
+/* What the hosts tell each other. It lies after the mailboxes, and no GPU reads it. */
+struct gc_ipc_host_state {
+    struct gc_ipc_switch scratch;
+    _Atomic uint32_t sleepers;
+    struct gc_ipc_host_rank {
+        _Atomic uint32_t offered[GC_IPC_USES]; /* 1, with release, once `grown` is written */
+        struct gc_ipc_export grown[GC_IPC_USES];
+        _Atomic uint32_t steps;
+    } ranks[GC_IPC_RANKS];
+    struct gc_ipc_host_pair {
+        struct gc_ipc_switch chunks;
+        _Atomic uint32_t enqueued; /* sends and receives of chunks, which take turns */
+    } pairs[];                     /* as the mailboxes */
+};
+
+/* This rank's side of a switch. */
+struct gc_ipc_growth {
+    uint32_t calls;
+    bool is_ready, has_grown;
 };
 
 struct gc_ipc {
@@ -46,11 +87,17 @@ struct gc_ipc {
     struct gc_team team;
     struct gc_kernels *kernels;
     gc_CUdeviceptr control_blocks[GC_IPC_RANKS];
-    size_t scratch_bytes;
-    size_t chunk_bytes;
-    int channels; /* 0 if one-shot kernels must not run */
+    size_t scratch_start, scratch_bytes; /* from each control block; the chunks follow */
+    int channels;                        /* 0 if one-shot kernels must not run */
+    uint64_t siblings;                   /* a bit for each other rank in this process */
 
-    struct gc_shm_segment segment; /* the flags, and then the mailboxes */
+    bool grows;
+    gc_CUdeviceptr grown[GC_IPC_USES][GC_IPC_RANKS]; /* 0 until it is mapped */
+    uint64_t tried[GC_IPC_USES];                     /* a bit for each that is mapped, or cannot be */
+    struct gc_ipc_growth scratch_growth, chunk_growth[2][GC_IPC_RANKS]; /* by `sends`, and then by peer */
+    bool has_grown_table;                                               /* in the leader's control block */
+
+    struct gc_shm_segment segment; /* the flags, the mailboxes, and the hosts' state */
     gc_CUdeviceptr flags;
 
     struct gc_ipc_buffer_desc desc; /* what the leader's control block holds of this rank */
@@ -70,6 +117,31 @@ static inline volatile struct gc_ipc_flag *gc_ipc_flags(const struct gc_ipc *sel
 static inline volatile struct gc_ipc_mailbox *gc_ipc_mailboxes(const struct gc_ipc *self)
 {
     return (struct gc_ipc_mailbox *)(self->segment.base + GC_IPC_MAILBOXES);
+}
+
+static inline struct gc_ipc_host_state *gc_ipc_host_state(const struct gc_ipc *self)
+{
+    return (struct gc_ipc_host_state *)&gc_ipc_mailboxes(self)[(ptrdiff_t)self->team.size * self->team.size];
+}
+
+/* The number of the mailbox that `transfer` goes through. */
+static inline uint32_t gc_ipc_pair(const struct gc_ipc *self, const struct gc_transfer *transfer)
+{
+    const int rank = self->team.rank, ranks = self->team.size;
+
+    return (uint32_t)(transfer->sends ? rank * ranks + transfer->peer : transfer->peer * ranks + rank);
+}
+
+static inline size_t gc_ipc_chunk_bytes(const struct gc_ipc *self, bool grown)
+{
+    const size_t scratch_bytes = grown ? GC_IPC_SCRATCH_BYTES : self->scratch_bytes;
+
+    return scratch_bytes / GC_IPC_SCRATCH_PER_P2P / (size_t)(self->team.size - 1) / 256 * 256;
+}
+
+static inline bool gc_ipc_is_sibling(const struct gc_ipc *self, int rank)
+{
+    return self->siblings >> rank & 1;
 }
 
 /* What either kernel must know of a call, but for its working area. */
@@ -100,7 +172,28 @@ gpucoll_status_t gc_ipc_through_leader(struct gc_ipc *self, const struct gc_call
 bool gc_ipc_fits_one_shot(const struct gc_ipc *self, const struct gc_shape *shape);
 gpucoll_status_t gc_ipc_one_shot(const struct gc_ipc *self, const struct gc_call *call, const struct gc_shape *shape);
 
-gpucoll_status_t gc_ipc_p2p(const struct gc_ipc *self, const struct gc_call *call);
+gpucoll_status_t gc_ipc_p2p(struct gc_ipc *self, const struct gc_call *call);
+
+/* Find the memory that `rank` offers in this one's addresses. Unmapping takes a table by rank, which may have 0s. */
+gpucoll_status_t gc_ipc_map(const struct gc_ipc *self, int rank, const struct gc_ipc_export *offer,
+                            gc_CUdeviceptr *address);
+void gc_ipc_unmap(const struct gc_ipc *self, const gc_CUdeviceptr *addresses);
+
+/* Whether a collective of `bytes` goes through the grown scratch. The answer is the same on every rank. */
+bool gc_ipc_grow_scratch(struct gc_ipc *self, const struct gc_call *call, size_t bytes);
+
+/* Flip GC_IPC_GROWN in the tag of each transfer that goes through grown chunks, as its other end does. */
+void gc_ipc_grow_chunks(struct gc_ipc *self, const struct gc_call *call);
+
+/* Collective: fill in `siblings`. */
+gpucoll_status_t gc_ipc_find_siblings(struct gc_ipc *self);
+
+/* Wait until every sibling has enqueued as many steps of the leader protocol as this rank, which has just done one. */
+gpucoll_status_t gc_ipc_step_with_siblings(const struct gc_ipc *self);
+
+/* Before the next chunk of a `transfer` with a sibling is enqueued, and after. */
+gpucoll_status_t gc_ipc_await_turn(const struct gc_ipc *self, const struct gc_transfer *transfer);
+void gc_ipc_end_turn(const struct gc_ipc *self, uint32_t pair);
 
 /* The engine's halt(). Closing must join the thread that it may start. */
 void gc_ipc_halt(struct gc_engine *engine);

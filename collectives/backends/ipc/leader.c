@@ -8,37 +8,61 @@ enum {
     UNUSED = ALIGNMENT, /* stands for a buffer that the call does not use: not 0, and never read */
 };
 
+static gc_CUdeviceptr scratch_of(const struct gc_ipc *self, int rank, bool grown)
+{
+    return grown ? self->grown[GC_IPC_FOR_SCRATCH][rank] : self->control_blocks[rank] + self->scratch_start;
+}
+
 static gc_CUdeviceptr flag_of(const struct gc_ipc *self, int rank)
 {
     return self->flags + (size_t)rank * sizeof(struct gc_ipc_flag);
 }
 
 /* Equal pieces, as few as the scratch allows. */
-static size_t pitch_for(const struct gc_ipc *self, const struct gc_shape *shape)
+static size_t pitch_for(const struct gc_ipc *self, const struct gc_shape *shape, bool grown)
 {
-    const size_t most = self->scratch_bytes / (size_t)shape->blocks / ALIGNMENT * ALIGNMENT;
+    const size_t most =
+        (grown ? GC_IPC_SCRATCH_BYTES : self->scratch_bytes) / (size_t)shape->blocks / ALIGNMENT * ALIGNMENT;
     const size_t pieces = shape->block ? (shape->block + most - 1) / most : 1;
 
     return gc_round_up((shape->block + pieces - 1) / pieces, ALIGNMENT);
 }
 
-static gpucoll_status_t run_on_leader(const struct gc_ipc *self, const struct gc_call *call,
-                                      const struct gc_shape *shape)
+/* The first call that uses it is never a captured one, so this runs before any kernel reads it. */
+static gpucoll_status_t write_grown_table(struct gc_ipc *self, gpucoll_stream_t stream)
 {
-    struct gc_leader_job job = {.call = gc_ipc_describe(self, call, shape), .pitch = pitch_for(self, shape)};
-    gpucoll_status_t status = GPUCOLL_OK;
+    const gc_CUdeviceptr table = self->control_blocks[0] + offsetof(struct gc_ipc_control_block, grown_scratch);
     struct gc_memops batch;
 
-    job.call.area = GC_IPC_SCRATCH;
+    batch.count = 0;
+    for (int rank = 0; rank < self->team.size; rank++)
+        gc_memops_write64(&batch, table + (size_t)rank * sizeof(uint64_t), scratch_of(self, rank, true));
+    self->has_grown_table = true;
+    return gc_memops_flush(&batch, stream);
+}
+
+static gpucoll_status_t run_on_leader(struct gc_ipc *self, const struct gc_call *call, const struct gc_shape *shape,
+                                      bool grown)
+{
+    struct gc_leader_job job = {
+        .call = gc_ipc_describe(self, call, shape), .pitch = pitch_for(self, shape, grown), .grown = grown};
+    gpucoll_status_t status = grown && !self->has_grown_table ? write_grown_table(self, call->stream) : GPUCOLL_OK;
+    struct gc_memops batch;
+
+    job.call.area = self->scratch_start;
     batch.count = 0;
     for (; !status && !job.last; job.offset += job.bytes) {
         job.bytes = gc_min(job.pitch, shape->block - job.offset);
         job.last = job.offset + job.bytes == shape->block;
         for (int rank = 1; rank < self->team.size; rank++)
             gc_memops_wait_flag(&batch, flag_of(self, rank), GC_IPC_READY);
-        status = gc_memops_flush(&batch, call->stream);
+        status = gc_ipc_step_with_siblings(self);
+        if (!status)
+            status = gc_memops_flush(&batch, call->stream);
         if (!status)
             status = gc_launch_leader(self->kernels, gc_ipc_kernel_type(call), &job, shape->blocks, call->stream);
+        if (!status)
+            status = gc_ipc_step_with_siblings(self);
     }
     return status;
 }
@@ -70,16 +94,30 @@ static void write_desc(struct gc_ipc *self, const struct gc_call *call, struct g
     self->desc = desc;
 }
 
-static gpucoll_status_t run_on_peer(struct gc_ipc *self, const struct gc_call *call, const struct gc_shape *shape)
+/* Enqueue `batch`, and then the wait for the leader's kernel. */
+static gpucoll_status_t hand_over(const struct gc_ipc *self, struct gc_memops *batch, gpucoll_stream_t stream)
+{
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    gc_memops_write32(batch, flag_of(self, self->team.rank), GC_IPC_READY);
+    if (self->siblings)
+        status = gc_memops_flush(batch, stream);
+    for (int step = 0; !status && step < 2; step++)
+        status = gc_ipc_step_with_siblings(self);
+    gc_memops_wait_flag(batch, flag_of(self, self->team.rank), GC_IPC_DONE);
+    return status ? status : gc_memops_flush(batch, stream);
+}
+
+static gpucoll_status_t run_on_peer(struct gc_ipc *self, const struct gc_call *call, const struct gc_shape *shape,
+                                    bool grown)
 {
     const int rank = self->team.rank;
     const struct gc_ipc_buffer_desc desc = {on_leader(call, call->send, (size_t)shape->sends * shape->block),
                                             on_leader(call, call->recv, (size_t)shape->receives * shape->block),
                                             call->signature};
-    const size_t pitch = desc.send && desc.recv ? shape->block : pitch_for(self, shape);
-    const gc_CUdeviceptr result =
-        self->control_blocks[0] + GC_IPC_SCRATCH + (shape->flow.to == GC_EACH ? rank * pitch : 0);
-    struct gc_rows_job in = {self->control_blocks[rank] + GC_IPC_SCRATCH, pitch, gc_address(call->send), shape->block,
+    const size_t pitch = desc.send && desc.recv ? shape->block : pitch_for(self, shape, grown);
+    const gc_CUdeviceptr result = scratch_of(self, 0, grown) + (shape->flow.to == GC_EACH ? rank * pitch : 0);
+    struct gc_rows_job in = {scratch_of(self, rank, grown), pitch, gc_address(call->send), shape->block,
                              .rows = desc.send ? 0 : shape->sends};
     struct gc_rows_job out = {gc_address(call->recv), shape->block, result, pitch,
                               .rows = desc.recv ? 0 : shape->receives};
@@ -91,11 +129,9 @@ static gpucoll_status_t run_on_peer(struct gc_ipc *self, const struct gc_call *c
     write_desc(self, call, desc, &batch);
     do {
         in.bytes = out.bytes = gc_min(pitch, left);
-        gc_memops_write32(&batch, flag_of(self, rank), GC_IPC_READY);
-        gc_memops_wait_flag(&batch, flag_of(self, rank), GC_IPC_DONE);
         status = gc_launch_rows(self->kernels, &in, call->stream);
         if (!status)
-            status = gc_memops_flush(&batch, call->stream);
+            status = hand_over(self, &batch, call->stream);
         if (!status)
             status = gc_launch_rows(self->kernels, &out, call->stream);
         in.from += in.bytes;
@@ -107,5 +143,9 @@ static gpucoll_status_t run_on_peer(struct gc_ipc *self, const struct gc_call *c
 
 gpucoll_status_t gc_ipc_through_leader(struct gc_ipc *self, const struct gc_call *call, const struct gc_shape *shape)
 {
-    return self->team.rank == 0 ? run_on_leader(self, call, shape) : run_on_peer(self, call, shape);
+    const bool grown = self->grows && gc_ipc_grow_scratch(self, call, (size_t)shape->blocks * shape->block);
+    struct gc_call marked = *call;
+
+    marked.signature ^= grown ? GC_IPC_GROWN : 0;
+    return (self->team.rank == 0 ? run_on_leader : run_on_peer)(self, &marked, shape, grown);
 }

@@ -28,10 +28,20 @@ static gc_CUdeviceptr mailbox_at(const struct gc_ipc *self, uint32_t index)
     return self->flags + GC_IPC_MAILBOXES + index * sizeof(struct gc_ipc_mailbox);
 }
 
+static gc_CUdeviceptr chunk_of(const struct gc_ipc *self, const struct gc_transfer *transfer, bool grown)
+{
+    const int rank = self->team.rank;
+    const int from = transfer->sends ? rank : transfer->peer, to = transfer->sends ? transfer->peer : rank;
+    const gc_CUdeviceptr first = grown ? self->grown[GC_IPC_FOR_CHUNKS][from]
+                                       : self->control_blocks[from] + self->scratch_start + self->scratch_bytes;
+
+    return first + (size_t)(to - (to > from)) * gc_ipc_chunk_bytes(self, grown);
+}
+
 /* Send one chunk to each peer, or receive one from each. Returns how many transfers that finished. */
 static int move_chunks(const struct gc_ipc *self, const struct gc_call *call, bool sends, struct op_queue *queue)
 {
-    const int rank = self->team.rank, ranks = self->team.size;
+    const int ranks = self->team.size;
     struct gc_round round = {call->transfers, call->transfers + call->transfer_count};
     struct gc_list_job job = {.mailboxes = sends ? 0 : mailbox_at(self, 0), .mailbox_count = ranks * ranks};
     int finished = 0;
@@ -40,13 +50,13 @@ static int move_chunks(const struct gc_ipc *self, const struct gc_call *call, bo
         if (next->sends != sends)
             continue;
 
-        const struct gc_transfer piece = gc_transfer_cut(next, self->chunk_bytes);
-        const int from = sends ? rank : piece.peer, to = sends ? piece.peer : rank;
-        const uint32_t mailbox = (uint32_t)(from * ranks + to);
-        const uint64_t ours = gc_address(piece.buffer), chunk = self->control_blocks[from] + GC_IPC_SCRATCH +
-                                                                self->scratch_bytes +
-                                                                (size_t)(to - (to > from)) * self->chunk_bytes;
+        const bool grown = next->tag & GC_IPC_GROWN;
+        const struct gc_transfer piece = gc_transfer_cut(next, gc_ipc_chunk_bytes(self, grown));
+        const uint32_t mailbox = gc_ipc_pair(self, &piece);
+        const uint64_t ours = gc_address(piece.buffer), chunk = chunk_of(self, &piece, grown);
 
+        if (!queue->status && gc_ipc_is_sibling(self, piece.peer))
+            queue->status = gc_ipc_await_turn(self, &piece);
         gc_memops_wait_flag(room_in(queue), mailbox_at(self, mailbox), sends ? GC_IPC_DONE : GC_IPC_READY);
         gc_memops_write64(room_in(queue),
                           mailbox_at(self, mailbox) + (sends ? offsetof(struct gc_ipc_mailbox, sent)
@@ -61,13 +71,20 @@ static int move_chunks(const struct gc_ipc *self, const struct gc_call *call, bo
         queue->status = gc_launch_list(self->kernels, &job, call->stream);
     for (int i = 0; i < job.count; i++)
         gc_memops_write32(room_in(queue), mailbox_at(self, job.items[i].mailbox), sends ? GC_IPC_READY : GC_IPC_DONE);
+    if (self->siblings) {
+        flush(queue);
+        for (int i = 0; !queue->status && i < job.count; i++)
+            gc_ipc_end_turn(self, job.items[i].mailbox);
+    }
     return finished;
 }
 
-gpucoll_status_t gc_ipc_p2p(const struct gc_ipc *self, const struct gc_call *call)
+gpucoll_status_t gc_ipc_p2p(struct gc_ipc *self, const struct gc_call *call)
 {
     struct op_queue queue = {.stream = call->stream};
 
+    if (self->grows)
+        gc_ipc_grow_chunks(self, call);
     for (int left = call->transfer_count; !queue.status && left > 0;) {
         left -= move_chunks(self, call, true, &queue);
         left -= move_chunks(self, call, false, &queue);

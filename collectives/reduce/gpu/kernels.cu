@@ -133,6 +133,8 @@ KERNEL void gc_convert_elements(struct gc_convert_job job)
     const int to_size = size_of(job.to_type), from_size = size_of(job.from_type);
     const uint64_t count = job.rows.bytes / from_size;
     const struct thread_range threads = threads_along_x();
+    const struct value factor = unpack(
+        job.from_type, job.factor_at ? load_bits(kernel_address(job.factor_at, from_size), from_size) : job.factor);
 
     for (int32_t row = (int32_t)block_y(); row < job.rows.rows; row += grid_y()) {
         const uint64_t to = kernel_address(job.rows.to + row * job.rows.to_pitch, count * to_size);
@@ -141,6 +143,8 @@ KERNEL void gc_convert_elements(struct gc_convert_job job)
         for (uint64_t i = threads.index; i < count; i += threads.count) {
             struct value value = unpack(job.from_type, load_bits(from + i * from_size, from_size));
 
+            if (job.has_factor)
+                value = combine(job.from_type, GPUCOLL_PROD, value, factor);
             if (job.divisor != 1)
                 value = divide(job.to_type, value, job.divisor);
             store_bits(to + i * to_size, to_size, pack(job.to_type, value));
@@ -155,7 +159,7 @@ struct buffer_descs {
     uint32_t differ, last_block;
 };
 
-INLINE void read_descs(const struct gc_ipc_call *call, struct buffer_descs *descs)
+INLINE void read_descs(const struct gc_ipc_call *call, bool grown, struct buffer_descs *descs)
 {
     const struct gc_ipc_control_block *control_block = OBJECT(struct gc_ipc_control_block, call->control_block);
 
@@ -168,7 +172,8 @@ INLINE void read_descs(const struct gc_ipc_call *call, struct buffer_descs *desc
         descs->send[rank] = rank ? desc.send : call->send;
         descs->recv[rank] = rank ? desc.recv : call->recv;
         descs->signature[rank] = rank ? desc.signature : call->signature;
-        descs->scratch[rank] = control_block->control_blocks[rank] + call->area;
+        descs->scratch[rank] =
+            grown ? control_block->grown_scratch[rank] : control_block->control_blocks[rank] + call->area;
         if (control_block->poisoned || descs->signature[rank] != call->signature)
             descs->differ = 1;
     }
@@ -269,7 +274,7 @@ INLINE void run_leader(int type, const struct gc_leader_job *job, struct buffer_
     int32_t blocks = job->call.flow.from == GC_EACH || job->call.flow.to == GC_EACH ? job->call.ranks : 1;
 
     if (!local) {
-        read_descs(&job->call, descs);
+        read_descs(&job->call, job->grown, descs);
         if (descs->differ || job->bytes == 0)
             blocks = 0;
     }

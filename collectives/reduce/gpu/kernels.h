@@ -37,11 +37,13 @@ struct gc_list_job {
     struct gc_list_item items[GC_LIST_ITEMS];
 };
 
-/* to[i] = from[i] / divisor, in each row. The types are the same, or one is the other's 32-bit form. */
+/* to[i] = from[i] * factor / divisor, in each row. The types are the same, or one is the other's 32-bit form. */
 struct gc_convert_job {
     struct gc_rows_job rows; /* whose bytes are those that are read */
     int32_t to_type, from_type;
     int32_t divisor;
+    int32_t has_factor;
+    uint64_t factor, factor_at; /* the bits of a `from_type`; or their address, unless that is 0 */
 };
 
 /* What the kernels that write a device log keep in device memory, where it is quick to read. It starts zeroed. */
@@ -101,6 +103,7 @@ struct gc_ipc_control_block {
     struct gc_ipc_channel channels[GC_IPC_CHANNELS];
     struct gc_ipc_buffer_desc descs[GC_IPC_RANKS]; /* used on the leader alone */
     uint64_t control_blocks[GC_IPC_RANKS];         /* every rank's control block, in this rank's addresses */
+    uint64_t grown_scratch[GC_IPC_RANKS];          /* the same for the scratch that has grown, on the leader alone */
     uint32_t tiles_begun[GC_IPC_RANKS]; /* tiles of each block of the result that the running kernel has begun */
     uint32_t finished;                  /* blocks of the running kernel that have done their work */
     uint32_t poisoned;                  /* the calls differed, so no descriptor can be trusted */
@@ -124,7 +127,7 @@ struct gc_ipc_call {
 struct gc_leader_job {
     struct gc_ipc_call call;
     uint64_t offset, bytes, pitch;
-    int32_t last;
+    int32_t last, grown;
 };
 
 /* One rank's work on a whole call, in `channels` channels of `slice` bytes from each block. */

@@ -1,0 +1,108 @@
+/* Watching calls that another library runs. The device route is then an engine that runs none. */
+#include <stdlib.h>
+
+#include "collectives/core/dispatch.h"
+#include "collectives/core/setup.h"
+#include "gpucoll_nccl_rules.h"
+
+struct observer {
+    struct gc_engine engine;
+    gpucoll_runner_t runner;
+};
+
+static void halt(struct gc_engine *engine)
+{
+    const gpucoll_runner_t *runner = &((struct observer *)engine)->runner;
+
+    runner->halt(runner->halt_context);
+}
+
+static void close_observer(struct gc_engine *engine)
+{
+    free(engine);
+}
+
+static gpucoll_status_t open_observer(gpucoll_comm_t comm, const gpucoll_runner_t *runner)
+{
+    struct observer *self = gc_team_calloc(&comm->team, sizeof *self);
+    gpucoll_status_t status;
+
+    if (!self)
+        return GPUCOLL_ERR_MEMORY;
+    *self = (struct observer){{.halt = halt, .close = close_observer, .passes_any_message = true}, *runner};
+    status = gc_setup_observer(comm, &self->engine);
+    if (!status)
+        status = gc_team_broadcast(&comm->team, runner->token, runner->token_bytes, 0);
+    if (!status)
+        runner->start(runner->start_context);
+    return status;
+}
+
+gpucoll_status_t gpucoll_comm_watch(gpucoll_comm_t comm, const gpucoll_runner_t *runner)
+{
+    gpucoll_status_t status = gc_comm_check(comm, __func__);
+
+    if (status)
+        return status;
+    if (!runner || !runner->start || !runner->halt || !comm->team.gpu || comm->routes[GC_DEVICE].engine)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                       "%s: nothing can be watched.\nPass a runner, and a communicator with a GPU that is not set up.",
+                       __func__);
+    status = gc_setup_begin(comm, GC_SETUP_ROUTES, NULL);
+    return gc_setup_end(comm, status ? status : open_observer(comm, runner));
+}
+
+static bool is_watching(gpucoll_comm_t comm)
+{
+    return comm && comm->routes[GC_DEVICE].engine && comm->routes[GC_DEVICE].engine->halt == halt;
+}
+
+static gpucoll_status_t refuse_unwatched(const char *function)
+{
+    return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: comm watches no library.\nCall gpucoll_comm_watch first.", function);
+}
+
+gpucoll_status_t gpucoll_comm_announce(gpucoll_comm_t comm, const gpucoll_call_t *call, gpucoll_stream_t stream)
+{
+    struct gc_call ours = {(enum gc_kind)call->collective, call->type,      call->op, call->root,
+                           .count = call->count,           .stream = stream};
+    struct gc_transfer transfer;
+    gpucoll_status_t status;
+
+    if (!is_watching(comm))
+        return refuse_unwatched(__func__);
+    if (!comm->team.bootstrap) /* the exit has ended it, and the other library goes on */
+        return GPUCOLL_OK;
+    status = gc_fault_check(&comm->fault);
+    if (!status && (unsigned)ours.kind >= GC_ALLGATHERV && ours.kind != GC_P2P_BATCH)
+        status = gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: the collective is not even.\nAnnounce its messages.", __func__);
+    if (!status && ((unsigned)call->type >= GC_TYPE_COUNT || (unsigned)call->root >= (unsigned)comm->team.size))
+        status = gc_call_check_form(&(struct gc_call){GC_BROADCAST, call->type, .root = call->root}, __func__,
+                                    comm->team.size);
+    if (status)
+        return status;
+    if (ours.kind == GC_P2P_BATCH) {
+        ours =
+            (struct gc_call){GC_P2P_BATCH, call->type, .transfers = &transfer, .transfer_count = 1, .stream = stream};
+        transfer = (struct gc_transfer){.bytes = call->count * gc_types[call->type].size,
+                                        .tag = gc_call_tag(&ours, call->count),
+                                        .peer = call->root,
+                                        .sends = call->sends};
+    }
+    return gc_dispatch_observed(comm, &ours);
+}
+
+gpucoll_status_t gpucoll_comm_enqueued(gpucoll_comm_t comm, gpucoll_stream_t stream)
+{
+    gpucoll_status_t status, fault;
+    bool pushed;
+
+    if (!is_watching(comm))
+        return refuse_unwatched(__func__);
+    status = gc_gpu_enter(&comm->gpu, &pushed);
+    if (!status)
+        status = gc_stream_order_mark(&comm->device, stream);
+    gc_gpu_leave(pushed);
+    fault = gc_fault_check(&comm->fault);
+    return fault ? fault : status;
+}

@@ -1,0 +1,81 @@
+/*
+ * Siblings: ranks that share a process and its context, as well as the GPU.
+ *
+ * The driver cannot see an order that is made through memory, and may run two streams of one context one after the
+ * other. Siblings may even use the same stream. So their threads keep in step on the host, and a wait is enqueued only
+ * after the writes that siblings must make for it to end. Any order that the driver then chooses will do.
+ */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "collectives/backends/ipc/ipc.h"
+#include "runtime/base/host_info.h"
+#include "runtime/net/address.h"
+
+/* Processes in different containers can have the same id, and the same addresses. */
+static struct gc_address nonce;
+
+static void draw_nonce(void)
+{
+    gc_address_make(&nonce);
+}
+
+gpucoll_status_t gc_ipc_find_siblings(struct gc_ipc *self)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const int64_t place[] = {getpid(), (intptr_t)self->team.gpu->context};
+    uint64_t mine, *all;
+
+    pthread_once(&once, draw_nonce);
+    mine = gc_hash(nonce.name, place, sizeof place);
+    all = gc_team_gather(&self->team, &mine, sizeof mine);
+    if (!all)
+        return GPUCOLL_ERR_MEMORY;
+    for (int rank = 0; rank < self->team.size; rank++)
+        self->siblings |= (uint64_t)(rank != self->team.rank && all[rank] == mine) << rank;
+    free(all);
+    return GPUCOLL_OK;
+}
+
+static struct gc_wait wait_on(const struct gc_ipc *self, const _Atomic uint32_t *word)
+{
+    return (struct gc_wait){self->team.fault, word, &gc_ipc_host_state(self)->sleepers, .for_sibling = true};
+}
+
+static uint32_t advance(const struct gc_ipc *self, _Atomic uint32_t *word)
+{
+    const uint32_t count = atomic_fetch_add(word, 1) + 1;
+
+    gc_wake(word, &gc_ipc_host_state(self)->sleepers);
+    return count;
+}
+
+gpucoll_status_t gc_ipc_step_with_siblings(const struct gc_ipc *self)
+{
+    struct gc_ipc_host_rank *ranks = gc_ipc_host_state(self)->ranks;
+    const uint32_t steps = self->siblings ? advance(self, &ranks[self->team.rank].steps) : 0;
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (uint64_t left = self->siblings; !status && left; left &= left - 1) {
+        struct gc_wait wait = wait_on(self, &ranks[__builtin_ctzll(left)].steps);
+
+        for (uint32_t seen; !status && (int32_t)((seen = atomic_load(wait.word)) - steps) < 0;)
+            status = gc_backoff(&wait, seen);
+    }
+    return status;
+}
+
+gpucoll_status_t gc_ipc_await_turn(const struct gc_ipc *self, const struct gc_transfer *transfer)
+{
+    struct gc_wait wait = wait_on(self, &gc_ipc_host_state(self)->pairs[gc_ipc_pair(self, transfer)].enqueued);
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (uint32_t seen; !status && (seen = atomic_load(wait.word)) % 2 == transfer->sends;)
+        status = gc_backoff(&wait, seen);
+    return status;
+}
+
+void gc_ipc_end_turn(const struct gc_ipc *self, uint32_t pair)
+{
+    advance(self, &gc_ipc_host_state(self)->pairs[pair].enqueued);
+}
