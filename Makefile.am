@@ -36,6 +36,7 @@ include launcher/info/local.mk
 include bench/local.mk
 include bench/perf_names.mk
 include bindings/mpi/local.mk
+include bindings/nccl/local.mk
 include examples/local.mk
 include packaging/local.mk
 include bindings/local.mk
