@@ -97,6 +97,8 @@ void gc_frameworks_set_variables(const struct gc_rank_role *role, const struct g
         return;
     if (role->port)
         set_other_servers(given && *given ? given : role->master, role->port);
+    /* For gpucoll_init, which with no MPI must know that all ranks are on this host. */
+    gc_default_set("GPURUN_LOCAL_SIZE", "%d", identity->local_size);
     if (gpus.visible > 0)
         set_device(identity, gpus.visible);
     if (gpus.sharers > 1)

@@ -34,7 +34,8 @@ static gpucoll_status_t check_one_host(int size)
     const char *master = text_of("MASTER_ADDR");
     const int local_size = number_of("LOCAL_WORLD_SIZE");
 
-    if (local_size == size)
+    /* gpurun --accelerate-nccl may present one host as several nodes, and then gives the true number too. */
+    if (local_size == size || number_of("GPURUN_LOCAL_SIZE") == size)
         return GPUCOLL_OK;
     if (local_size >= 0)
         return gc_fail(

@@ -94,6 +94,12 @@ test_ranks_with_no_gpu_are_one_node() {
     printed "0 0/2 0 0/1" "1 1/2 0 0/1"
 }
 
+test_gpucoll_init_joins_the_nodes_of_one_host_without_mpi() {
+    export ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0
+    GPUCOLL_DEVICE=none run 0 --launcher none -np 3 "$top_builddir/examples/portable"
+    said 'presented as 2 nodes'
+}
+
 test_a_dry_run_tells_of_the_nodes() {
     run 0 --dry-run --topology "$top_srcdir/tests/topologies/two-sockets.xml" -np 9 ./app
     said 'see only 4 GPUs, so the job is presented as 3 nodes'
