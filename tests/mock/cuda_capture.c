@@ -395,21 +395,22 @@ int cuGraphRetainUserObject(gc_CUgraph graph, gc_CUuserObject object, unsigned c
     return 0;
 }
 
-static void count_down(void *holds)
+uint64_t capture_of(gc_CUstream handle)
 {
-    __atomic_sub_fetch((int *)holds, 1, __ATOMIC_RELEASE);
+    struct capture *capture = NULL;
+
+    return describe_capture(__func__, handle, &(int){0}, &capture) || !capture ? 0 : capture->id;
 }
 
-void count_graph(gc_CUstream handle, int *holds)
+bool when_graph_ends(gc_CUstream handle, void (*function)(void *), void *argument)
 {
     struct capture *capture = NULL;
     gc_CUuserObject object = NULL;
 
     if (describe_capture(__func__, handle, &(int){0}, &capture) || !capture ||
-        cuUserObjectCreate(&object, holds, count_down, 1, GC_CU_USER_OBJECT_NO_DESTRUCTOR_SYNC))
-        return;
-    __atomic_add_fetch(holds, 1, __ATOMIC_RELAXED);
-    cuGraphRetainUserObject(capture->graph, object, 1, GC_CU_GRAPH_USER_OBJECT_MOVE);
+        cuUserObjectCreate(&object, argument, function, 1, GC_CU_USER_OBJECT_NO_DESTRUCTOR_SYNC))
+        return false;
+    return cuGraphRetainUserObject(capture->graph, object, 1, GC_CU_GRAPH_USER_OBJECT_MOVE) == 0;
 }
 
 int cuThreadExchangeStreamCaptureMode(int *mode)

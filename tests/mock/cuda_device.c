@@ -23,8 +23,6 @@ static _Thread_local gc_CUcontext stack[STACK_MAX];
 static _Thread_local int depth;
 _Thread_local bool in_host_function;
 
-EXPORT const struct services mock_services = {current_gpu, reach, launch, passed, count_graph, resets_of};
-
 int driver_version(void)
 {
     return (int)number_from("MOCK_DRIVER_VERSION", 13000);
@@ -413,3 +411,43 @@ int cuCtxSynchronize(void)
         drain_context();
     return error;
 }
+
+static int gpu_of(int ordinal)
+{
+    return contexts[ordinal].gpu;
+}
+
+static int push_device(int ordinal)
+{
+    gc_CUcontext context = NULL;
+    int error = __atomic_load_n(&initialised_by, __ATOMIC_ACQUIRE) ? 0 : cuInit(0);
+
+    if (error || ordinal < 0 || ordinal >= device_count || depth == STACK_MAX)
+        return error ? error : INVALID_DEVICE;
+    if (__atomic_load_n(&contexts[ordinal].users, __ATOMIC_RELAXED) == 0)
+        cuDevicePrimaryCtxRetain(&context, ordinal);
+    stack[depth++] = &contexts[ordinal];
+    return 0;
+}
+
+static void pop_device(void)
+{
+    depth--;
+}
+
+EXPORT const struct services mock_services = {
+    .current_gpu = current_gpu,
+    .gpu_of = gpu_of,
+    .ordinal_of = ordinal_of,
+    .push_device = push_device,
+    .pop_device = pop_device,
+    .reach = reach,
+    .launch = launch,
+    .passed = passed,
+    .follow = follow,
+    .capture_of = capture_of,
+    .when_graph_ends = when_graph_ends,
+    .allocate = cuMemAlloc,
+    .free = cuMemFree,
+    .resets_of = resets_of,
+};

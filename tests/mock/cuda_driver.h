@@ -48,12 +48,14 @@ void destroy_memory(int gpu);
 int enqueue(const char *function, gc_CUstream handle, struct work work, struct mark *order);
 int synchronize(const char *function, gc_CUstream handle);
 bool passed(struct mark mark);
+int follow(gc_CUstream stream, gc_CUstream leader);
 void drain_context(void);
 void destroy_streams_and_events(int gpu);
 
 /* cuda_capture.c */
 int check_no_capture(const char *function);
-void count_graph(gc_CUstream handle, int *holds);
+uint64_t capture_of(gc_CUstream handle);
+bool when_graph_ends(gc_CUstream handle, void (*function)(void *), void *argument);
 
 /* cuda_kernel.c */
 void destroy_modules(int gpu);

@@ -30,6 +30,7 @@ struct block {
     enum origin origin;
     int gpu;
     int fd;
+    bool in_graph, doomed; /* POOLED: it was allocated in a capture; its free has been called */
 };
 
 struct ipc_handle {
@@ -136,30 +137,41 @@ static uint64_t add(struct block block)
     return block.address;
 }
 
-static int allocate(const char *function, enum memory_kind kind, enum origin origin, size_t size,
-                    gc_CUdeviceptr *address)
+/* New memory is not zeroed. Littering all of a large block would take most of a test's time. */
+static void litter(const struct block *block)
 {
-    struct block block = {.size = size, .kind = kind, .origin = origin, .fd = -1};
-    size_t litter = size < LITTER ? size : LITTER;
-    int error = enter_uncaptured(function);
+    const size_t bytes = block->size < LITTER ? block->size : LITTER;
 
-    if (error)
-        return error;
+    memset(block->bytes, 0xcd, bytes);
+    memset(block->bytes + block->size - bytes, 0xcd, bytes);
+}
+
+static int create(const char *function, struct block block, gc_CUdeviceptr *address)
+{
+    const size_t size = block.size;
+
+    block.fd = -1;
     if (size == 0)
         return misuse(INVALID_VALUE, "%s of 0 bytes", function);
     if (size > CAPACITY - bytes_in_use(current_gpu()))
         return OUT_OF_MEMORY;
-    if (kind == DEVICE) {
+    if (block.kind == DEVICE) {
         block.fd = memfd_create("mock GPU", MFD_CLOEXEC);
         if (block.fd < 0 || ftruncate(block.fd, (off_t)size) != 0)
             crash("cannot make a file of %zu bytes", size);
     }
     block.bytes = map(size, PROT_READ | PROT_WRITE, block.fd);
-    /* New memory is not zeroed. Littering all of a large block would take most of a test's time. */
-    memset(block.bytes, 0xcd, litter);
-    memset(block.bytes + size - litter, 0xcd, litter);
+    litter(&block);
     *address = add(block);
     return 0;
+}
+
+static int allocate(const char *function, enum memory_kind kind, enum origin origin, size_t size,
+                    gc_CUdeviceptr *address)
+{
+    const int error = enter_uncaptured(function);
+
+    return error ? error : create(function, (struct block){.size = size, .kind = kind, .origin = origin}, address);
 }
 
 static int dispose(struct block *block)
@@ -194,16 +206,11 @@ void destroy_memory(int gpu)
     pthread_mutex_unlock(&lock);
 }
 
-/* As in the real driver, this first waits for every stream. */
-static int release(const char *function, enum origin origin, uint64_t address)
+static struct block *take(enum origin origin, uint64_t address)
 {
     struct block **link = &blocks;
     struct block *block = NULL;
-    int error = enter_uncaptured(function);
 
-    if (error)
-        return error;
-    drain_context();
     pthread_mutex_lock(&lock);
     while (*link && (origin == REGISTERED ? (uintptr_t)(*link)->bytes : (*link)->address) != address)
         link = &(*link)->next;
@@ -212,6 +219,20 @@ static int release(const char *function, enum origin origin, uint64_t address)
         *link = block->next;
     }
     pthread_mutex_unlock(&lock);
+    return block;
+}
+
+/* As in the real driver, this first waits for every stream. */
+static int release(const char *function, enum origin origin, uint64_t address)
+{
+    const int error = enter_uncaptured(function);
+
+    if (error)
+        return error;
+    drain_context();
+
+    struct block *block = take(origin, address);
+
     if (!block)
         return misuse(origin == REGISTERED ? HOST_MEMORY_NOT_REGISTERED : INVALID_VALUE,
                       "%s of %#llx, which starts no block of that kind", function, (unsigned long long)address);
@@ -235,17 +256,79 @@ int cuMemFree(gc_CUdeviceptr address)
     return address ? release(__func__, ALLOCATED, address) : 0;
 }
 
-/* A pool's memory cannot be exported. These two act at once, which the stream's order allows. */
+/*
+ * A pool's memory cannot be exported. It is littered when its stream reaches the allocation, and goes when a stream
+ * reaches the free. In a graph the free only litters it again, and it goes with the graph.
+ */
+static void run_litter(const void *payload)
+{
+    const struct block block = find(*(const uint64_t *)payload);
+
+    if (!block.size)
+        crash("memory from a pool was freed before its stream had allocated it");
+    litter(&block);
+}
+
+static void free_pooled(void *address)
+{
+    struct block *block = take(POOLED, (uintptr_t)address);
+
+    if (block)
+        dispose(block);
+}
+
+static void run_free(const void *payload)
+{
+    free_pooled((void *)(uintptr_t) * (const uint64_t *)payload);
+}
+
+static int enter_pool(const char *function, gc_CUstream stream, bool *captured)
+{
+    const int error = enter_context(function);
+
+    *captured = !error && capture_of(stream);
+    return error || *captured ? error : check_no_capture(function);
+}
+
 int cuMemAllocAsync(gc_CUdeviceptr *address, size_t size, gc_CUstream stream)
 {
-    (void)stream;
-    return allocate(__func__, DEVICE, POOLED, size, address);
+    struct block block = {.size = size, .kind = DEVICE, .origin = POOLED};
+    int error = enter_pool(__func__, stream, &block.in_graph);
+
+    if (error || (error = create(__func__, block, address)))
+        return error;
+    return enqueue(__func__, stream, (struct work){run_litter, address, sizeof *address}, NULL);
+}
+
+/* False unless this is the first free of such a block. */
+static bool doom(uint64_t address, bool captured)
+{
+    struct block *block;
+
+    pthread_mutex_lock(&lock);
+    for (block = blocks; block && block->address != address;)
+        block = block->next;
+
+    const bool may = block && block->origin == POOLED && !block->doomed && (block->in_graph || !captured);
+
+    if (may)
+        block->doomed = true;
+    pthread_mutex_unlock(&lock);
+    return may;
 }
 
 int cuMemFreeAsync(gc_CUdeviceptr address, gc_CUstream stream)
 {
-    (void)stream;
-    return release(__func__, POOLED, address);
+    bool captured;
+    const int error = enter_pool(__func__, stream, &captured);
+
+    if (error)
+        return error;
+    if (!doom(address, captured))
+        return misuse(INVALID_VALUE, "cuMemFreeAsync of %#llx, which starts no block of a pool%s",
+                      (unsigned long long)address, captured ? " that a graph allocates" : "");
+    when_graph_ends(stream, free_pooled, (void *)(uintptr_t)address);
+    return enqueue(__func__, stream, (struct work){captured ? run_litter : run_free, &address, sizeof address}, NULL);
 }
 
 static int allocate_host(const char *function, void **memory, size_t size)

@@ -430,6 +430,16 @@ int cuStreamWaitEvent(gc_CUstream handle, gc_CUevent event, unsigned flags)
     return unlock(0);
 }
 
+int follow(gc_CUstream stream, gc_CUstream leader)
+{
+    gc_CUevent event = NULL;
+    int error = cuEventCreate(&event, GC_CU_EVENT_DISABLE_TIMING);
+
+    if (error || (error = cuEventRecord(event, leader)) || (error = cuStreamWaitEvent(stream, event, 0)))
+        return error;
+    return cuEventDestroy(event);
+}
+
 static int look_at_event(const char *function, gc_CUevent event, bool wait)
 {
     int error = enter_uncaptured(function);

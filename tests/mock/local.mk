@@ -1,7 +1,7 @@
 # A mock CUDA driver, NCCL and NVML. -rpath makes Libtool build them shared; they are never installed.
 check_LTLIBRARIES += tests/mock/libmachine.la tests/mock/libcuda.la tests/mock/libnccl.la \
 	tests/mock/libnvidia-ml.la
-mock_ldflags = -rpath /nowhere -Wl,-Bsymbolic -Wl,-z,nodelete
+mock_ldflags = -rpath /nowhere -Wl,-z,nodelete
 
 tests_mock_libmachine_la_SOURCES = tests/mock/machine.c tests/mock/machine.h
 
@@ -17,11 +17,19 @@ tests_mock_libcuda_la_SOURCES = \
 	tests/mock/ledger.h \
 	tests/mock/services.h
 tests_mock_libcuda_la_LIBADD = tests/mock/libmachine.la -lm
-tests_mock_libcuda_la_LDFLAGS = $(mock_ldflags) -version-info 1
+tests_mock_libcuda_la_LDFLAGS = $(mock_ldflags) -Wl,-Bsymbolic -version-info 1
 
 tests_mock_libnccl_la_SOURCES = \
 	tests/mock/nccl.c \
+	tests/mock/nccl_calls.c \
+	tests/mock/nccl_comm.c tests/mock/nccl_comm.h \
+	tests/mock/nccl_exports.h \
+	tests/mock/nccl_group.c \
+	tests/mock/nccl_init.c \
+	tests/mock/nccl_launch.c \
+	tests/mock/nccl_memory.c \
 	tests/mock/nccl_reduce.c \
+	tests/mock/nccl_split.c \
 	tests/mock/nccl_team.c tests/mock/nccl_team.h \
 	tests/suite/half.h
 tests_mock_libnccl_la_LIBADD = tests/mock/libmachine.la -lm
@@ -29,7 +37,7 @@ tests_mock_libnccl_la_LDFLAGS = $(mock_ldflags) -version-info 2
 
 tests_mock_libnvidia_ml_la_SOURCES = tests/mock/nvml.c
 tests_mock_libnvidia_ml_la_LIBADD = tests/mock/libmachine.la
-tests_mock_libnvidia_ml_la_LDFLAGS = $(mock_ldflags) -version-info 1
+tests_mock_libnvidia_ml_la_LDFLAGS = $(mock_ldflags) -Wl,-Bsymbolic -version-info 1
 
 mock_libraries = tests/mock/lib/libcuda.so.1 tests/mock/lib/libnccl.so.2 tests/mock/lib/libnvidia-ml.so.1
 nodist_check_DATA = $(mock_libraries)

@@ -52,7 +52,9 @@ unsigned gpu_bus(int gpu)
 
 long world_rank(void)
 {
-    return number_from("OMPI_COMM_WORLD_RANK", number_from("PMI_RANK", number_from("SLURM_PROCID", 0)));
+    const long without_mpi = number_from("SLURM_PROCID", number_from("RANK", 0));
+
+    return number_from("OMPI_COMM_WORLD_RANK", number_from("PMI_RANK", without_mpi));
 }
 
 /* A program that exports this has its own say in which calls fail. */

@@ -2,6 +2,13 @@
 #include "tests/mock/nccl_team.h"
 #include "tests/suite/half.h"
 
+enum { FLOAT8_E4M3 = 10, FLOAT8_E5M2 = 11 };
+
+static int float8_digits(int type)
+{
+    return type == FLOAT8_E4M3 ? 4 : 3;
+}
+
 size_t type_size(int type)
 {
     static const size_t sizes[] = {
@@ -9,6 +16,8 @@ size_t type_size(int type)
         [GC_ncclUint64] = 8, [GC_ncclFloat16] = 2, [GC_ncclFloat32] = 4, [GC_ncclFloat64] = 8, [GC_ncclBfloat16] = 2,
     };
 
+    if (type == FLOAT8_E4M3 || type == FLOAT8_E5M2)
+        return number_from("MOCK_NCCL_VERSION", 22809) >= 22400;
     return (size_t)type < COUNT_OF(sizes) ? sizes[type] : 0;
 }
 
@@ -18,6 +27,8 @@ static double load_real(const void *from, size_t i, int type)
         return ((const double *)from)[i];
     if (type == GC_ncclFloat32)
         return ((const float *)from)[i];
+    if (type >= FLOAT8_E4M3)
+        return float8_value(float8_digits(type), ((const uint8_t *)from)[i]);
     return (type == GC_ncclFloat16 ? float16_value : bfloat16_value)(((const uint16_t *)from)[i]);
 }
 
@@ -27,6 +38,8 @@ static void store_real(void *to, size_t i, int type, double value)
         ((double *)to)[i] = value;
     else if (type == GC_ncclFloat32)
         ((float *)to)[i] = (float)value;
+    else if (type >= FLOAT8_E4M3)
+        ((uint8_t *)to)[i] = float8_bits(float8_digits(type), (float)value);
     else
         ((uint16_t *)to)[i] = (type == GC_ncclFloat16 ? float16_bits : bfloat16_bits)((float)value);
 }
@@ -39,6 +52,8 @@ static double rounded(double value, int type)
         return (float)value;
     if (type == GC_ncclFloat16)
         return float16_value(float16_bits((float)value));
+    if (type >= FLOAT8_E4M3)
+        return float8_value(float8_digits(type), float8_bits(float8_digits(type), (float)value));
     return bfloat16_value(bfloat16_bits((float)value));
 }
 
@@ -108,4 +123,16 @@ static void reduce_integers(void *to, const void *const *from, int sources, size
 void reduce(void *to, const void *const *from, int sources, size_t count, int type, int op)
 {
     (type >= GC_ncclFloat16 ? reduce_reals : reduce_integers)(to, from, sources, count, type, op);
+}
+
+void multiply(void *elements, size_t count, int type, const struct factor *factor)
+{
+    const size_t size = type_size(type);
+
+    for (size_t i = 0; i < count; i++) {
+        char *element = (char *)elements + i * size;
+        const void *from[] = {element, factor->address ? factor->address : &factor->bits};
+
+        reduce(element, from, 2, 1, type, GC_ncclProd);
+    }
 }

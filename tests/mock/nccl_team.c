@@ -1,7 +1,8 @@
 /*
  * The mock NCCL between processes.
  *
- * The process that made the id makes the segment, as a file with no name in any folder. The others find it in /proc.
+ * The first rank in the process that made the id makes the segment, as a file with no name in any folder. The others
+ * find it in /proc.
  *
  * A collective goes in pieces: each rank fills its slot, all pass a barrier, each reads what it needs, and all pass
  * another. A mailbox is filled by its sender while `filled` is 0, and emptied by its receiver, each with a release
@@ -11,6 +12,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +30,8 @@ struct member {
     struct shape shape;
     uint32_t ways[TEAM_MAX]; /* in which it has asked to be connected with each peer */
     uint32_t first_ways[TEAM_MAX];
+    uint32_t votes[TEAM_MAX];           /* how many it has sent to each peer */
+    struct ballot ballots[TEAM_MAX][2]; /* the last two, since it may be one split ahead of the peer */
     _Alignas(64) char slot[SLOT];
 };
 
@@ -45,23 +49,41 @@ struct segment {
     struct mailbox mailboxes[TEAM_MAX][TEAM_MAX]; /* from, to */
 };
 
+static bool is_board(int folder, const char *entry, const char *name)
+{
+    char target[128];
+    const ssize_t length = readlinkat(folder, entry, target, sizeof target);
+    struct stat file;
+
+    return length > 0 && memmem(target, (size_t)length, name, strlen(name)) && fstatat(folder, entry, &file, 0) == 0 &&
+           file.st_size == sizeof(struct segment);
+}
+
+/* The descriptor may be that of another rank in the creator's process, which closes it at any time. */
+static int open_same(int folder, const char *entry, const char *name)
+{
+    const int fd = openat(folder, entry, O_RDWR | O_CLOEXEC);
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    if (fd < 0 || is_board(AT_FDCWD, path, name))
+        return fd;
+    close(fd);
+    return -1;
+}
+
 /* -1 until the creator has made it whole. */
 static int find_board(const struct team *team)
 {
-    char path[64], target[128];
+    char path[64];
     DIR *folder;
     int fd = -1;
 
-    snprintf(path, sizeof path, "/proc/%d/fd", team->creator);
+    snprintf(path, sizeof path, "/proc/%d/fd", creator_of(team->name));
     folder = opendir(path);
-    for (const struct dirent *entry; folder && fd < 0 && (entry = readdir(folder)) != NULL;) {
-        const ssize_t length = readlinkat(dirfd(folder), entry->d_name, target, sizeof target);
-        struct stat file;
-
-        if (length > 0 && memmem(target, (size_t)length, team->name, strlen(team->name)) &&
-            fstatat(dirfd(folder), entry->d_name, &file, 0) == 0 && file.st_size == sizeof(struct segment))
-            fd = openat(dirfd(folder), entry->d_name, O_RDWR | O_CLOEXEC);
-    }
+    for (const struct dirent *entry; folder && fd < 0 && (entry = readdir(folder)) != NULL;)
+        if (is_board(dirfd(folder), entry->d_name, team->name))
+            fd = open_same(dirfd(folder), entry->d_name, team->name);
     if (folder)
         closedir(folder);
     return fd;
@@ -74,13 +96,15 @@ static void close_file(struct team *team)
     team->fd = -1;
 }
 
-static int join(struct team *team)
+static int map_segment(struct team *team)
 {
-    const char *host = getenv("NCCL_HOSTID");
-    const bool makes = team->creator == getpid();
+    team->fd = find_board(team);
+
+    const bool makes = team->fd < 0 && creator_of(team->name) == getpid();
     struct segment *segment = MAP_FAILED;
 
-    team->fd = makes ? memfd_create(team->name, MFD_CLOEXEC) : find_board(team);
+    if (makes)
+        team->fd = memfd_create(team->name, MFD_CLOEXEC);
     if (team->fd < 0)
         return makes ? GC_ncclSystemError : GC_ncclInProgress;
     if (!makes || ftruncate(team->fd, sizeof *segment) == 0)
@@ -89,16 +113,31 @@ static int join(struct team *team)
         close_file(team);
     if (segment == MAP_FAILED)
         return GC_ncclSystemError;
-
-    struct member *self = &segment->members[team->rank];
-
     team->segment = segment;
+    return 0;
+}
+
+static int join(struct team *team)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    const char *host = getenv("NCCL_HOSTID");
+
+    pthread_mutex_lock(&lock);
+
+    const int result = map_segment(team);
+
+    pthread_mutex_unlock(&lock);
+    if (result)
+        return result;
+
+    struct member *self = &team->segment->members[team->rank];
+
     if (__atomic_fetch_add(&self->claims, 1, __ATOMIC_RELAXED) > 0)
-        crash("two processes are NCCL rank %d of one id", team->rank);
+        crash("two callers are NCCL rank %d of one id", team->rank);
     self->size = team->size;
     self->gpu = team->gpu;
     snprintf(self->host, sizeof self->host, "%s", host ? host : "");
-    __atomic_add_fetch(&segment->joined, 1, __ATOMIC_ACQ_REL);
+    __atomic_add_fetch(&team->segment->joined, 1, __ATOMIC_ACQ_REL);
     return 0;
 }
 
@@ -162,6 +201,32 @@ int team_connect_peer(struct team *team, int peer, uint32_t ways)
         reversed(theirs->first_ways[team->rank]) != ours->first_ways[peer])
         return misuse(INTERNAL_ERROR, "NCCL ranks %d and %d group their first messages differently", team->rank, peer);
     return ways & ~offered ? GC_ncclInProgress : 0;
+}
+
+void team_vote(struct team *team, uint32_t voters, const struct ballot *ballot)
+{
+    struct member *ours = &team->segment->members[team->rank];
+
+    for (int peer = 0; peer < team->size; peer++) {
+        if (voters >> peer & 1) {
+            ours->ballots[peer][++team->votes[peer] % 2] = *ballot;
+            __atomic_store_n(&ours->votes[peer], team->votes[peer], __ATOMIC_RELEASE);
+        }
+    }
+}
+
+bool team_collect_votes(struct team *team, uint32_t voters, struct ballot *ballots)
+{
+    for (int peer = 0; peer < team->size; peer++) {
+        const struct member *theirs = &team->segment->members[peer];
+
+        if (!(voters >> peer & 1))
+            continue;
+        if (__atomic_load_n(&theirs->votes[team->rank], __ATOMIC_ACQUIRE) < team->votes[peer])
+            return false;
+        ballots[peer] = theirs->ballots[team->rank][team->votes[peer] % 2];
+    }
+    return true;
 }
 
 static bool is_aborted(struct team *team)
@@ -246,6 +311,8 @@ void team_collective(struct team *team, const struct transfer *transfer)
         members[team->rank].shape = *shape;
         if (transfer->send)
             memcpy(members[team->rank].slot, transfer->send + offset, bytes);
+        if (transfer->factor.applies)
+            multiply(members[team->rank].slot, bytes / type_size(shape->type), shape->type, &transfer->factor);
         if (team->rank > 0 && loses("collectives"))
             memset(members[team->rank].slot, 0, bytes);
         barrier(team);

@@ -21,12 +21,21 @@ struct work {
 
 struct services {
     int (*current_gpu)(void); /* -1 with no context */
+    int (*gpu_of)(int ordinal);
+    int (*ordinal_of)(int gpu);
+    /* Make a device current for a while, starting it first as the CUDA runtime would. */
+    int (*push_device)(int ordinal);
+    void (*pop_device)(void);
     void *(*reach)(int gpu, uint64_t address, size_t bytes);
     /* Outside a capture, `work` also runs after `order`, which then becomes its end. */
     int (*launch)(const char *function, gc_CUstream stream, struct work work, struct mark *order);
     bool (*passed)(struct mark mark);
-    /* If `stream` is being captured, count its graph in `holds` until that is destroyed. */
-    void (*count_graph)(gc_CUstream stream, int *holds);
+    int (*follow)(gc_CUstream stream, gc_CUstream leader); /* as with an event */
+    uint64_t (*capture_of)(gc_CUstream stream);            /* its id, or 0 */
+    /* If `stream` is being captured, give true, and call `function` once that graph is destroyed. */
+    bool (*when_graph_ends)(gc_CUstream stream, void (*function)(void *), void *argument);
+    int (*allocate)(gc_CUdeviceptr *address, size_t bytes);
+    int (*free)(gc_CUdeviceptr address);
     unsigned (*resets_of)(int gpu);
 };
 
