@@ -1,0 +1,102 @@
+/* What gpucoll promises to ranks that share one GPU. */
+#include <dlfcn.h>
+#include <string.h>
+
+#include "tests/nccl/cases.h"
+
+enum { COMMS = 50 };
+
+/* The mock counts one process's memory, and a real driver the whole GPU's. */
+static long bytes_in_use(void)
+{
+    const bool counts = cuda.is_mock ? self.first % options.per_process == 0 : self.first == 0;
+    size_t available, total;
+
+    barrier();
+    gpu_use(self.gpus);
+    CU(cuMemGetInfo, &available, &total);
+    return sum_over_threads(counts ? (long)(total - available) : 0);
+}
+
+void limits_memory(void)
+{
+    const long slack = cuda.is_mock ? 0 : options.ranks * (long)(2 * MIB); /* a real driver keeps a page or so */
+    struct comm comms[COMMS] = {comm_open()};
+
+    /* What the process takes once, such as the kernels, is no communicator's. */
+    exercise(comms);
+    comm_destroy(comms);
+
+    const long before = bytes_in_use();
+
+    for (int i = 0; i < COMMS; i++) {
+        comms[i] = comm_open();
+        exercise(&comms[i]);
+    }
+
+    const long each = (bytes_in_use() - before) / COMMS / options.ranks;
+
+    if (each > (long)(8 * MIB))
+        FAIL("a communicator takes %ld bytes for each rank", each);
+    for (int round = 0; round < 3; round++)
+        run_call(comms, (struct spec){ALL_REDUCE, 2 * MIB, ncclInt64, .in_place = true});
+    for (int i = 0; i < COMMS; i++)
+        comm_destroy(&comms[i]);
+
+    const long kept = bytes_in_use() - before;
+
+    if (kept > slack)
+        FAIL("%ld bytes were not given back", kept);
+}
+
+/* The client also runs on an NCCL that lacks these. */
+static void *function(const char *name)
+{
+    void *address = dlsym(RTLD_DEFAULT, name);
+
+    if (!address)
+        FAIL("there is no %s", name);
+    return address;
+}
+
+static void check_refusal(const char *name, int result, ncclComm_t handle)
+{
+    const char *message = ncclGetLastError(handle);
+
+    if (result == ncclSuccess || result == ncclInProgress || !strstr(message, name))
+        FAIL("%s gives %d, and the message \"%s\"", name, result, message);
+}
+
+static void ask_for_too_much(const struct member *member)
+{
+    int (*create)(ncclComm_t, const void *, void *) = function("ncclDevCommCreate");
+    int (*put)(const void *, size_t, int, int, void *, size_t, int, int, unsigned, ncclComm_t, cudaStream_t) =
+        function("ncclPutSignal");
+    int (*grow)(ncclComm_t, int, const ncclUniqueId *, int, ncclComm_t *, ncclConfig_t *) = function("ncclCommGrow");
+    const struct {
+        size_t size;
+        unsigned magic, version;
+        char rest[256];
+    } requirements = {sizeof requirements, 0xcafebeef, 22809, {0}};
+    char device_comm[1024];
+    ncclComm_t handle = member->handle, grown = NULL;
+
+    check_refusal("ncclDevCommCreate", create(handle, &requirements, device_comm), handle);
+    check_refusal("ncclPutSignal",
+                  put(member->gpu->arena, 1, ncclInt8, 0, NULL, 0, 0, 0, 0, handle, member->gpu->streams[FIRST_STREAM]),
+                  handle);
+    check_refusal("ncclCommGrow", grow(handle, member->size + 1, NULL, -1, &grown, NULL), handle);
+    CHECK(grown == NULL);
+}
+
+/* A refusal leaves the communicator as it was. */
+void limits_refusals(void)
+{
+    struct comm comm = comm_open();
+
+    EACH_RANK (member, &comm)
+        ask_for_too_much(member);
+    comm_check(&comm);
+    exercise(&comm);
+    comm_destroy(&comm);
+}

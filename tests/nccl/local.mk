@@ -1,0 +1,33 @@
+# A client of NCCL. It is linked by soname alone, so it takes whichever libnccl.so.2 the loader gives it.
+check_PROGRAMS += tests/nccl/client
+tests_nccl_client_SOURCES = \
+	tests/nccl/api.h \
+	tests/nccl/buffers.c \
+	tests/nccl/call.c tests/nccl/call.h \
+	tests/nccl/cases.h \
+	tests/nccl/cases/aborts.c \
+	tests/nccl/cases/comms.c \
+	tests/nccl/cases/endings.c \
+	tests/nccl/cases/faults.c \
+	tests/nccl/cases/graphs.c \
+	tests/nccl/cases/groups.c \
+	tests/nccl/cases/large.c \
+	tests/nccl/cases/limits.c \
+	tests/nccl/cases/memory.c \
+	tests/nccl/cases/messages.c \
+	tests/nccl/cases/results.c \
+	tests/nccl/cases/streams.c \
+	tests/nccl/check.c tests/nccl/check.h \
+	tests/nccl/comm.c tests/nccl/comm.h \
+	tests/nccl/gpu.c tests/nccl/gpu.h \
+	tests/nccl/graph.c tests/nccl/graph.h \
+	tests/nccl/job.c tests/nccl/job.h \
+	tests/nccl/main.c \
+	tests/nccl/values.c tests/nccl/values.h \
+	tests/suite/half.h
+tests_nccl_client_LDADD = -Ltests/mock/lib -l:libnccl.so.2 -lm
+tests_nccl_client_DEPENDENCIES = tests/mock/lib/libnccl.so.2
+
+nccl_tests = tests/nccl/mock.sh
+TESTS += $(nccl_tests)
+EXTRA_DIST += $(nccl_tests) tests/nccl/common.sh tests/nccl/jobs.sh
