@@ -102,11 +102,13 @@ static void keep_after_end(ncclComm_t comm)
 /* libgpucoll alone can tell whether cudaDeviceReset() has taken the stream already. */
 static void free_stream(ncclComm_t comm)
 {
-    if (comm->stream && gn_core.comm_poll(comm->core, &(int){0}) != GPUCOLL_ERR_UNAVAILABLE) {
-        gn_cuda.cuStreamDestroy(comm->stream);
-        if (comm->fork)
-            gn_cuda.cuEventDestroy(comm->fork);
-    }
+    if (!comm->stream || gn_core.comm_poll(comm->core, &(int){0}) == GPUCOLL_ERR_UNAVAILABLE ||
+        gn_cuda.cuCtxPushCurrent(comm->context) != GC_CUDA_SUCCESS)
+        return;
+    gn_cuda.cuStreamDestroy(comm->stream);
+    if (comm->fork)
+        gn_cuda.cuEventDestroy(comm->fork);
+    gn_cuda.cuCtxPopCurrent(&(gc_CUcontext){0});
 }
 
 static ncclResult_t end(ncclComm_t comm)
