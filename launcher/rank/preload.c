@@ -1,5 +1,7 @@
 #include "launcher/rank/preload.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,14 +71,15 @@ static gpucoll_status_t preload(const struct library *library, const char *rival
 
     if (status != GPUCOLL_OK)
         return status;
-    if (strpbrk(folder, ":;$"))
-        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
-                       "the loader cannot preload from %s.\nMove gpucoll to a path with no colon, semicolon or $.",
-                       folder);
-    /* A space ends a path in LD_PRELOAD, but not in LD_LIBRARY_PATH. We go first there: others have our NCCL's name. */
-    if (strchr(folder, ' '))
-        insert("LD_LIBRARY_PATH", folder, "");
-    file = strchr(folder, ' ') ? gc_format("%s", library->name) : gc_format("%s/%s", folder, library->name);
+    if (strpbrk(folder, " :$")) {
+        /* LD_PRELOAD cannot hold these. This process outlives the program, and lends the folder another name. */
+        const int fd = open(folder, O_PATH | O_CLOEXEC);
+
+        if (fd < 0)
+            return gc_fail_errno(errno, "open gpucoll's folder");
+        snprintf(folder, sizeof folder, "/proc/%d/fd/%d", (int)getpid(), fd);
+    }
+    file = gc_format("%s/%s", folder, library->name);
     insert("LD_PRELOAD", file, rival);
     free(file);
     return GPUCOLL_OK;

@@ -19,7 +19,7 @@ never_says .
 accelerated 2 -x LD_PRELOAD=libm.so.6 "$program" reductions
 counted all 62 0
 accelerated 1 -x LD_PRELOAD=libm.so.6 printenv LD_PRELOAD
-says "^libm.so.6:${library##*/}\$"
+says "^libm.so.6:/proc/[0-9]+/fd/[0-9]+/${library##*/}\$"
 
 # The name in libdir is the default MPI's, and finds libgpucoll from there too.
 mv "$scratch/moved tree" "$scratch/moved"

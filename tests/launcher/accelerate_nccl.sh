@@ -12,12 +12,13 @@ export LD_LIBRARY_PATH=$mock MOCK_GPUS=2
 show_node='echo $RANK $LOCAL_RANK/$LOCAL_WORLD_SIZE $GROUP_RANK $NODE_RANK/$GROUP_WORLD_SIZE \
     $(echo $CUDA_VISIBLE_DEVICES, | cut -d, -f$((LOCAL_RANK + 1)) | cut -c-6)'
 
-# A call to NCCL goes to the library at $nccl.
+# calls_reach_ours [LINKER_FLAG...]: a call to NCCL goes to the library at $nccl, under whatever name that was loaded.
 calls_reach_ours() {
     echo 'void ncclGetVersion(void); int main(void) { ncclGetVersion(); }' |
-        "${cc[@]}" -o app -x c - -x none "$nccl"
-    run 0 -np 1 "$@" env LD_DEBUG=bindings ./app
-    grep -F ncclGetVersion err | grep -qF "to $nccl " || fail "the call went elsewhere"
+        "${cc[@]}" -o app -x c - -x none "$nccl" "$@"
+    run 0 -np 1 sh -c 'LD_DEBUG=bindings ./app 2>&1 | sed -n "s/.* to \(.*\) \[0\].*ncclGetVersion.*/\1/p" |
+        xargs -d "\n" realpath'
+    printed "$(realpath "$nccl")"
 }
 
 test_the_library_comes_before_the_programs_own() {
@@ -38,11 +39,15 @@ test_a_prefix_may_have_a_space() {
     calls_reach_ours
 }
 
-test_a_prefix_with_a_colon_gets_a_remedy() {
+test_a_prefix_may_have_a_colon() {
     install_in a:b
-    run 125 -np 1 touch ran
-    said 'Move gpucoll to a path with no colon'
-    [[ ! -e ran ]]
+    calls_reach_ours
+}
+
+test_ours_comes_before_the_run_path_from_any_prefix() {
+    install_in "new place"
+    make_nccl theirs/libnccl.so.2
+    calls_reach_ours -Wl,--disable-new-dtags,-rpath,"$PWD/theirs"
 }
 
 test_a_missing_library_is_an_error() {
