@@ -18,13 +18,16 @@ GPUCOLL_API int gpucoll_id_is_valid(const gpucoll_id_t *id);
  * @{ */
 
 /**
- * Every rank calls this on a communicator of gpucoll_comm_from_id(), before its first call. Its parts inherit it.
+ * As gpucoll_comm_from_id(), for one that follows NCCL's rules, as its parts will. Another thread can end the wait
+ * for the ranks by setting @p cancelled, unless that is NULL.
  *
- * gpucoll_comm_prepare() then sets up the device route alone, which starts small and grows with the first large calls.
+ * gpucoll_comm_prepare() sets up the device route alone, which starts small and grows with the first large calls.
  * Ranks in one process may share a GPU, and a call of one may then wait on the host for that of another. Buffers must
  * not be registered. End it with gpucoll_comm_leave(), or not at all: a rank that nobody waits for may be gone.
  */
-GPUCOLL_API void gpucoll_comm_use_nccl_rules(gpucoll_comm_t comm);
+GPUCOLL_API gpucoll_status_t gpucoll_comm_join(const gpucoll_id_t *id, int rank, int size,
+                                               const gpucoll_config_t *config, const int *cancelled,
+                                               gpucoll_comm_t *comm);
 
 /** A number that all ranks of @p comm have, and no other communicator. */
 GPUCOLL_API uint64_t gpucoll_comm_key(gpucoll_comm_t comm);

@@ -4,6 +4,7 @@ runtime_libbase_la_SOURCES = \
 	runtime/base/error.c runtime/base/error.h \
 	runtime/base/host_info.c runtime/base/host_info.h \
 	runtime/base/json.c runtime/base/json.h \
+	runtime/base/rank_exits.c runtime/base/rank_exits.h \
 	runtime/base/rank_table.c runtime/base/rank_table.h \
 	runtime/base/settings.c runtime/base/settings.h \
 	runtime/cuda/api.h \

@@ -29,7 +29,8 @@ struct ncclComm {
     gc_CUcontext context;
     ncclConfig_t *config; /* a copy, or NULL */
     _Atomic(gpucoll_comm_t) core;
-    atomic_bool is_revoked, is_aborted;
+    atomic_bool is_revoked;
+    atomic_int is_aborted; /* libgpucoll reads it too, while the ranks meet */
     bool is_watched;
 
     /* If it is served. */

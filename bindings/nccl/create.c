@@ -18,16 +18,13 @@ static gpucoll_status_t join(struct gn_job *job, gpucoll_comm_t *core)
 {
     gpucoll_config_t config = GPUCOLL_CONFIG_INIT;
     char name[sizeof "nccl-ffff"];
-    gpucoll_status_t status;
 
     /* An id begins with its checksum, which gives all ranks the same name and gives nothing away. */
     snprintf(name, sizeof name, "nccl-%02hhx%02hhx", job->id.bytes[0], job->id.bytes[1]);
     config.name = name;
     config.device = job->comm->device;
-    status = gn_core.comm_from_id(&job->id, job->comm->rank, job->comm->size, &config, core);
-    if (!status)
-        gn_core.comm_use_nccl_rules(*core);
-    return status;
+    return gn_core.comm_join(&job->id, job->comm->rank, job->comm->size, &config, (const int *)&job->comm->is_aborted,
+                             core);
 }
 
 static ncclResult_t make_core(struct gn_job *job, gpucoll_comm_t *core)
@@ -40,7 +37,8 @@ static ncclResult_t make_core(struct gn_job *job, gpucoll_comm_t *core)
         return gn_from_core(
             gn_core.comm_split(parent->core, job->comm ? job->color & INT32_MAX : GPUCOLL_NO_COLOR, job->key, core));
     if (job->aborts_parent) {
-        parent->is_halted = parent->is_aborted = true;
+        parent->is_halted = true;
+        parent->is_aborted = true;
         gn_core.comm_interrupt(parent->core);
         gn_watch_abort(parent);
     }
@@ -81,7 +79,7 @@ static ncclResult_t await_real(ncclComm_t real, ncclResult_t result, ncclComm_t 
             return error;
         nanosleep(&(struct timespec){0, NAP_NS}, NULL);
     }
-    return result == ncclInProgress ? gn_comm_refuse(ours, "making a communicator") : gn_from_real(result);
+    return result == ncclInProgress ? ncclRemoteError : gn_from_real(result);
 }
 
 /* NCCL sets the handle of a part only once that is whole, and may say that the parent is done before. */
@@ -151,7 +149,7 @@ static ncclResult_t make(struct gn_job *job)
     comm->size = gn_core.size(core);
     if (name_in(comm->config) && (job->has_config || !job->parent))
         gn_core.comm_set_name(core, name_in(comm->config));
-    result = comm->is_aborted ? gn_comm_refuse(comm, "making a communicator") : GN_CU(cuCtxGetCurrent, &comm->context);
+    result = comm->is_aborted ? ncclRemoteError : GN_CU(cuCtxGetCurrent, &comm->context);
     if (!result)
         result = choose(job);
     return result ? result : comm->is_watched ? watch(job) : serve(comm);

@@ -9,20 +9,6 @@
 #include "collectives/core/create.h"
 #include "collectives/core/leave.h"
 #include "runtime/bootstrap/mpi.h"
-#include "runtime/bootstrap/socket_id.h"
-
-int gpucoll_id_is_valid(const gpucoll_id_t *id)
-{
-    return id && gc_id_unpack(id, &(struct gc_address){0});
-}
-
-void gpucoll_comm_use_nccl_rules(gpucoll_comm_t comm)
-{
-    if (!comm)
-        return;
-    comm->settings.nccl_rules = true;
-    gc_comm_leave_at_exit(comm);
-}
 
 uint64_t gpucoll_comm_key(gpucoll_comm_t comm)
 {

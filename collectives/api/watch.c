@@ -33,9 +33,12 @@ static gpucoll_status_t open_observer(gpucoll_comm_t comm, const gpucoll_runner_
     status = gc_setup_observer(comm, &self->engine);
     if (!status)
         status = gc_team_broadcast(&comm->team, runner->token, runner->token_bytes, 0);
-    if (!status)
-        runner->start(runner->start_context);
-    return status;
+    if (status)
+        return status;
+    if (comm->team.rank == 0)
+        gc_log(GC_LOG_INFO, "communicator \"%s\": NCCL runs the calls, and gpucoll watches", comm->settings.name);
+    runner->start(runner->start_context);
+    return GPUCOLL_OK;
 }
 
 gpucoll_status_t gpucoll_comm_watch(gpucoll_comm_t comm, const gpucoll_runner_t *runner)

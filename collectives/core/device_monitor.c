@@ -71,10 +71,13 @@ static double grace(const struct gc_settings *settings)
  */
 static void look_after_fault(struct gc_device_monitor *self, struct gc_fault *fault)
 {
+    const struct gc_calls *setups = &self->order->journal->calls[GC_SETUPS];
+    const bool is_setting_up =
+        atomic_load(&setups->finished) < atomic_load(&setups->started) && atomic_load(&setups->last) == GC_SETUP_ROUTES;
     const uint64_t before = self->finished;
 
     ask_gpu(self, &self->order->journal->calls[GC_DEVICE_CALLS]);
-    if (!self->stuck_since || self->finished != before || self->idle)
+    if (!self->stuck_since || self->finished != before || (self->idle && !is_setting_up))
         self->stuck_since = gc_now();
     if ((double)(gc_now() - self->stuck_since) / 1e9 < grace(fault->settings))
         return;

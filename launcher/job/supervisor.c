@@ -17,6 +17,7 @@
 #include "launcher/job/rank_command.h"
 #include "launcher/job/reaper.h"
 #include "launcher/job/stdin.h"
+#include "runtime/base/rank_exits.h"
 
 /* Ranks often fail together, and the one that explains why may not be the first. */
 enum { DRAIN_MS = 200, ABANDON_MS = GC_REAPER_GRACE_MS + 1200 };
@@ -42,6 +43,7 @@ struct supervisor {
     struct gc_init_tracker init_tracker;
     struct gc_failure_cause cause; /* the output thread's, until that has ended */
     bool advised_mps;              /* likewise */
+    int exits;                     /* likewise; the descriptor that says that a rank has exited, or -1 */
     bool running;
     int launcher_code;
     struct gc_exit_status exit_status; /* the first cause stays */
@@ -211,6 +213,8 @@ static void on_event(void *owner, const struct gc_rank_event *event)
         self->run->hosts->items[event->rank]->facts = read_facts(event->text);
     if (event->kind == GC_EVENT_MPS_ADVICE)
         advise_mps(self);
+    if (event->kind == GC_EVENT_ENDED && self->exits < 0)
+        self->exits = gc_rank_exits_post(self->run->job);
     if (event->kind == GC_EVENT_ENDED && --self->survivors == 0)
         on_change(self);
     if (event->kind == GC_EVENT_IN_INIT || event->kind == GC_EVENT_INIT_OVER) {
@@ -305,6 +309,7 @@ int gc_supervise(const struct gc_run *run)
                    .owner = &self,
                    .on_event = on_event,
                    .on_change = on_change},
+        .exits = -1,
         .survivors = run->settings->on_fault == GC_ON_FAULT_RETURN ? ranks : 0,
     };
     int error;
@@ -324,6 +329,8 @@ int gc_supervise(const struct gc_run *run)
     if (self.running || self.output.open_streams > 0)
         abandon(&self);
     gc_output_free(&self.output);
+    if (self.exits >= 0)
+        close(self.exits);
     gc_init_tracker_free(&self.init_tracker);
     uv_walk(&self.loop, close_handle, NULL);
     uv_run(&self.loop, UV_RUN_DEFAULT);

@@ -7,6 +7,7 @@
 #include "launcher/common/defaults.h"
 #include "launcher/common/ports.h"
 #include "launcher/job/groups.h"
+#include "runtime/base/rank_exits.h"
 
 /* The part of a GPU's memory that a process of JAX takes at its start, unless it is told otherwise. */
 #define JAX_MEMORY_FRACTION 0.75
@@ -99,6 +100,7 @@ void gc_frameworks_set_variables(const struct gc_rank_role *role, const struct g
         set_other_servers(given && *given ? given : role->master, role->port);
     /* For gpucoll_init, which with no MPI must know that all ranks are on this host. */
     gc_default_set("GPURUN_LOCAL_SIZE", "%d", identity->local_size);
+    gc_default_set(GC_RANK_EXITS_VARIABLE, "%s", role->job);
     if (gpus.visible > 0)
         set_device(identity, gpus.visible);
     if (gpus.sharers > 1)

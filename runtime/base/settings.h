@@ -38,7 +38,7 @@ struct gc_settings {
     int nccl_p2p_ranks;
     bool reproducible;
     bool mpi_arithmetic; /* from gpucoll_comm_use_mpi_arithmetic() alone */
-    bool nccl_rules;     /* from gpucoll_comm_use_nccl_rules() alone */
+    bool nccl_rules;     /* from gpucoll_comm_join() alone */
     double warn_after;   /* seconds; 0: never */
     double timeout;      /* seconds; 0: none */
     enum gc_on_fault on_fault;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "runtime/base/host_info.h"
+#include "runtime/base/rank_exits.h"
 #include "runtime/base/stopwatch.h"
 #include "runtime/base/wait.h"
 #include "runtime/bootstrap/socket_id.h"
@@ -16,12 +17,16 @@ enum {
     CONTACTS_PER_MESSAGE = GC_BOOTSTRAP_BYTES / sizeof(struct gc_contact),
     NAP_NS = 100000000,
     WARNING_FACTOR = 4, /* between the waits at which a warning is repeated */
+    EXIT_PATIENCE_S = 2,
 };
 
 /* One rank's wait for the others. */
 struct patience {
     const struct gc_settings *settings;
+    const int *cancelled; /* may be NULL */
     int rank;
+    bool needs_whole_job; /* its ranks seem to be the launcher's, and some have yet to come */
+    bool is_hopeless;
     struct gc_stopwatch stopwatch;
     double warned_at;
 };
@@ -71,6 +76,16 @@ static gpucoll_status_t check_patience(struct patience *patience, const char *ab
     const struct gc_settings *settings = patience->settings;
     const double waited = (double)gc_stopwatch_read(&patience->stopwatch, gc_now()) / 1e9;
 
+    if (patience->cancelled && __atomic_load_n(patience->cancelled, __ATOMIC_RELAXED))
+        return gc_fail(GPUCOLL_ERR_PEER, "rank %d has given up waiting for %s.\nMake a new id.", patience->rank,
+                       absent);
+    patience->is_hopeless = patience->needs_whole_job && waited >= EXIT_PATIENCE_S && gc_rank_has_exited();
+    if (patience->is_hopeless)
+        return gc_fail(GPUCOLL_ERR_PEER,
+                       "rank %d (%s) waits for %s to make a communicator, and a rank of the job has exited.\n"
+                       "Make the same calls on every rank before leaving. PyTorch makes a communicator in its first "
+                       "collective.",
+                       patience->rank, gc_host_name(), absent);
     if (settings->timeout > 0 && waited >= settings->timeout)
         return gc_fail(GPUCOLL_ERR_TIMEOUT,
                        "rank %d (%s) has waited %g s for %s, to make a new communicator.\n"
@@ -181,17 +196,18 @@ static gpucoll_status_t gather_step(struct gc_bootstrap *self, int step, struct 
 }
 
 static gpucoll_status_t join(const struct gc_address *rendezvous, int rank, int size,
-                             const struct gc_settings *settings, struct gc_bootstrap **result)
+                             const struct gc_settings *settings, const int *cancelled, struct gc_bootstrap **result)
 {
     struct gc_joiner joiner = {*rendezvous, .rank = rank, .size = size};
-    struct patience patience = {settings, .rank = rank};
+    struct patience patience = {settings, cancelled, rank, .needs_whole_job = gc_socket_is_whole_job(rank, size)};
     struct gc_bootstrap *self = NULL;
     gpucoll_status_t status;
 
     gc_net_lock();
     status = meet(&joiner, &patience, &self);
     gc_net_unlock();
-    patience = (struct patience){settings, .rank = rank}; /* all have come, so what follows is another wait */
+    if (!status) /* all have come, so what follows is another wait */
+        patience = (struct patience){settings, cancelled, .rank = rank};
     for (int step = 0; !status && 1 << step < size; step++)
         status = gather_step(self, step, &patience);
     if (status && self)
@@ -199,7 +215,7 @@ static gpucoll_status_t join(const struct gc_address *rendezvous, int rank, int 
     gc_net_lock();
     gc_rendezvous_flush(rendezvous, rendezvous->by_user && rank == 0);
     gc_net_unlock();
-    if (status == GPUCOLL_ERR_TIMEOUT && settings->on_fault == GC_ON_FAULT_ABORT) {
+    if ((status == GPUCOLL_ERR_TIMEOUT || patience.is_hopeless) && settings->on_fault == GC_ON_FAULT_ABORT) {
         gc_log(GC_LOG_ERROR, "%s", gpucoll_last_error());
         fflush(stdout);
         _exit(EXIT_FAILURE);
@@ -234,7 +250,8 @@ gpucoll_status_t gc_socket_make_id(gpucoll_id_t *id)
 }
 
 gpucoll_status_t gc_socket_bootstrap_open(const gpucoll_id_t *id, int rank, int size,
-                                          const struct gc_settings *settings, struct gc_bootstrap **result)
+                                          const struct gc_settings *settings, const int *cancelled,
+                                          struct gc_bootstrap **result)
 {
     const gpucoll_status_t status = check_place(rank, size);
     struct gc_address rendezvous;
@@ -246,7 +263,7 @@ gpucoll_status_t gc_socket_bootstrap_open(const gpucoll_id_t *id, int rank, int 
                        "the id is not one that gpucoll_get_id() of this release has made.\n"
                        "Make it in one process, and copy all %zu bytes to every rank: it is not a string.",
                        sizeof *id);
-    return join(&rendezvous, rank, size, settings, result);
+    return join(&rendezvous, rank, size, settings, cancelled, result);
 }
 
 static gpucoll_status_t serve_job(struct gc_address *rendezvous)
@@ -273,5 +290,5 @@ gpucoll_status_t gc_socket_bootstrap_open_local(const char *job, int rank, int s
     gc_address_derive(&rendezvous, job);
     if (!status && rank == 0)
         status = serve_job(&rendezvous);
-    return status ? status : join(&rendezvous, rank, size, settings, result);
+    return status ? status : join(&rendezvous, rank, size, settings, NULL, result);
 }

@@ -14,9 +14,13 @@
 /* This process then serves the rendezvous, and must live until every rank has joined. It need not be a rank. */
 gpucoll_status_t gc_socket_make_id(gpucoll_id_t *id);
 
-/* Collective. The wait for the other ranks follows `warn_after`, `timeout` and `on_fault`. */
+/*
+ * Collective. The wait for the other ranks follows `warn_after`, `timeout` and `on_fault`. Another thread can end it by
+ * setting `cancelled`, unless that is NULL.
+ */
 gpucoll_status_t gc_socket_bootstrap_open(const gpucoll_id_t *id, int rank, int size,
-                                          const struct gc_settings *settings, struct gc_bootstrap **result);
+                                          const struct gc_settings *settings, const int *cancelled,
+                                          struct gc_bootstrap **result);
 
 /* The same for one user's ranks on one host, who share only the name of their job. Rank 0 serves the rendezvous. */
 gpucoll_status_t gc_socket_bootstrap_open_local(const char *job, int rank, int size, const struct gc_settings *settings,
@@ -24,5 +28,8 @@ gpucoll_status_t gc_socket_bootstrap_open_local(const char *job, int rank, int s
 
 /* The same for the job that RANK, WORLD_SIZE and their like describe. With none, this process is the only rank. */
 gpucoll_status_t gc_socket_bootstrap_open_world(const struct gc_settings *settings, struct gc_bootstrap **result);
+
+/* Whether those variables give this process the same `rank` and `size`. */
+bool gc_socket_is_whole_job(int rank, int size);
 
 #endif

@@ -96,3 +96,8 @@ gpucoll_status_t gc_socket_bootstrap_open_world(const struct gc_settings *settin
         status = name_job(job);
     return status ? status : gc_socket_bootstrap_open_local(job, rank, size, settings, result);
 }
+
+bool gc_socket_is_whole_job(int rank, int size)
+{
+    return number_of("WORLD_SIZE") == size && number_of("RANK") == rank;
+}

@@ -76,7 +76,7 @@ static void *play(void *context)
     const struct gc_settings settings = {.timeout = rank->timeout ? rank->timeout : 60, .on_fault = GC_ON_FAULT_RETURN};
     struct gc_bootstrap *self = NULL;
 
-    rank->status = rank->id ? gc_socket_bootstrap_open(rank->id, rank->rank, rank->size, &settings, &self)
+    rank->status = rank->id ? gc_socket_bootstrap_open(rank->id, rank->rank, rank->size, &settings, NULL, &self)
                             : gc_socket_bootstrap_open_local(job, rank->rank, rank->size, &settings, &self);
     if (!rank->status) {
         rank->status = (rank->then ? rank->then : shift_by_every_distance)(self);
