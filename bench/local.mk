@@ -51,4 +51,8 @@ bench_interposer_CPPFLAGS = $(mpi_cppflags)
 bench_interposer_LDADD = $(MPI_LIBS) -lm
 endif
 
+noinst_PROGRAMS += bench/drop-in
+bench_drop_in_SOURCES = bench/drop_in.c
+bench_drop_in_LDADD = libgpucoll.la
+
 EXTRA_DIST += docs/bench.md scripts/plot-performance.py
