@@ -108,6 +108,9 @@ GPUCOLL_API gpucoll_status_t gpucoll_comm_announce(gpucoll_comm_t comm, const gp
 /** Once the calls that have been announced are in @p stream, or have failed to get there. */
 GPUCOLL_API gpucoll_status_t gpucoll_comm_enqueued(gpucoll_comm_t comm, gpucoll_stream_t stream);
 
+/** That library has failed for good. Returns the fault, whose report names the cause if that can be found. */
+GPUCOLL_API gpucoll_status_t gpucoll_comm_fail(gpucoll_comm_t comm, const char *reason);
+
 /** @} */
 
 #ifdef __cplusplus

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +21,7 @@ struct gn_real gn_real;
 struct gn_cuda gn_cuda;
 
 static char own_path[PATH_MAX];
-static char core_failure[GN_MESSAGE_MAX], real_failure[GN_MESSAGE_MAX], cuda_failure[GN_MESSAGE_MAX];
+static char core_failure[GN_MESSAGE_MAX], cuda_failure[GN_MESSAGE_MAX];
 static const char *real_version;
 
 /* LD_PRELOAD may hold a relative path, and the program may change its folder. */
@@ -76,20 +77,8 @@ ncclResult_t gn_load_core(void)
     return has_core() ? ncclSuccess : gn_fail(ncclSystemError, "%s", core_failure);
 }
 
-static void load_real(void)
+static void bind_real(void *library)
 {
-    const char *path = NULL;
-    void *library;
-
-    if (!has_core() || gn_core.library("nccl", &path, &real_version) != GPUCOLL_OK) {
-        snprintf(real_failure, sizeof real_failure, "%s", *core_failure ? core_failure : gn_core.last_error());
-        return;
-    }
-    library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
-    if (!library) {
-        snprintf(real_failure, sizeof real_failure, "%s.", dlerror());
-        return;
-    }
 #define X(result, name, parameters) bind_symbol(library, #name, (void *)&gn_real.name);
 #define Y(name, parameters, arguments) bind_symbol(library, #name, (void *)&gn_real.name);
     GN_OWN_FUNCTIONS(X)
@@ -99,12 +88,25 @@ static void load_real(void)
 #undef X
 }
 
+/* A failure is not kept, since the program may yet open its own NCCL. */
 bool gn_load_real(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static atomic_bool is_loaded;
+    const char *path = NULL, *version = NULL;
+    void *library;
 
-    pthread_once(&once, load_real);
-    return !*real_failure;
+    if (is_loaded || !has_core() || gn_core.library("nccl", &path, &version) != GPUCOLL_OK)
+        return is_loaded;
+    library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    pthread_mutex_lock(&lock);
+    if (library && !is_loaded) {
+        bind_real(library);
+        real_version = version;
+        is_loaded = true;
+    }
+    pthread_mutex_unlock(&lock);
+    return is_loaded;
 }
 
 int gn_version(void)
@@ -127,7 +129,8 @@ bool gn_is_in_real(const void *address)
 ncclResult_t gn_lacks(const char *function)
 {
     if (!gn_load_real())
-        return gn_fail(ncclInvalidUsage, "%s needs the real NCCL: %s", function, real_failure);
+        return gn_fail(ncclInvalidUsage, "%s needs the real NCCL: %s", function,
+                       has_core() ? gn_core.last_error() : core_failure);
     return gn_fail(ncclInvalidUsage, "NCCL %s has no %s.\nInstall a later release.", real_version, function);
 }
 

@@ -15,9 +15,20 @@ static ncclResult_t need_context(void)
     return result ? result : GN_CU(cuCtxSetCurrent, context);
 }
 
+static bool is_real_allocator;
+
+static void choose_allocator(void)
+{
+    is_real_allocator = gn_load_real() && gn_real.ncclMemAlloc;
+}
+
+/* An NCCL that is loaded later could not free what the driver has given. */
 static bool real_allocates(void)
 {
-    return gn_load_real() && gn_real.ncclMemAlloc;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, choose_allocator);
+    return is_real_allocator;
 }
 
 ncclResult_t ncclMemAlloc(void **buffer, size_t bytes)

@@ -1,5 +1,6 @@
 #include "bindings/nccl/watch.h"
 
+#include <stdio.h>
 #include <time.h>
 
 #include "bindings/nccl/thread.h"
@@ -45,6 +46,20 @@ ncclResult_t gn_watch_enqueued(const struct gn_batch *batch, bool is_in_progress
     return ncclSuccess;
 }
 
+/* NCCL is often the first to notice a death or a message of the wrong size, and cannot say which it was. */
+static ncclResult_t explain(ncclComm_t comm, ncclResult_t result)
+{
+    char reason[GN_MESSAGE_MAX];
+    gpucoll_status_t fault;
+
+    if (!gn_failed(result) || result == ncclInvalidArgument || comm->is_revoked || comm->is_halted)
+        return result;
+    snprintf(reason, sizeof reason, "NCCL reports %s: %s", gn_real.ncclGetErrorString(result),
+             gn_real.ncclGetLastError(NULL));
+    fault = gn_core.comm_fail(comm->core, reason);
+    return fault == GPUCOLL_ERR_ARGUMENT ? result : gn_from_core(fault); /* the exit has ended it */
+}
+
 ncclResult_t gn_watch_poll(ncclComm_t comm)
 {
     const bool was_launching = comm->is_launching;
@@ -53,7 +68,7 @@ ncclResult_t gn_watch_poll(ncclComm_t comm)
     if (comm->is_halted)
         return ncclSuccess;
     result = GN_REAL(ncclCommGetAsyncError, comm->real, &state);
-    result = gn_worse(result, gn_from_real(state));
+    result = gn_worse(result, explain(comm, gn_from_real(state)));
     return was_launching && result != ncclInProgress ? gn_worse(result, finish_launch(comm)) : result;
 }
 

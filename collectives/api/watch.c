@@ -109,3 +109,11 @@ gpucoll_status_t gpucoll_comm_enqueued(gpucoll_comm_t comm, gpucoll_stream_t str
     fault = gc_fault_check(&comm->fault);
     return fault ? fault : status;
 }
+
+gpucoll_status_t gpucoll_comm_fail(gpucoll_comm_t comm, const char *reason)
+{
+    const gpucoll_status_t status = is_watching(comm) ? gc_comm_check(comm, __func__) : refuse_unwatched(__func__);
+
+    return status ? status
+                  : gc_stream_order_fail(&comm->device, gc_fail(GPUCOLL_ERR_SYSTEM, "%s", reason ? reason : ""));
+}

@@ -85,6 +85,9 @@ gpucoll_status_t gc_stream_order_join(const struct gc_stream_order *order, const
 
 /* The rest are in stream_wait.c. */
 
+/* Turn a failure of the route into a fault, once the watchdog has had the time to find its cause. */
+gpucoll_status_t gc_stream_order_fail(const struct gc_stream_order *order, gpucoll_status_t status);
+
 /* Turn what the GPU or NCCL has reported since the last call into a fault. From any thread, with no context. */
 gpucoll_status_t gc_stream_order_check(const struct gc_stream_order *order);
 

@@ -25,15 +25,19 @@ static void look_for_cause(const struct gc_stream_order *order)
             nanosleep(&(struct timespec){0, NAP_NS}, NULL);
 }
 
+gpucoll_status_t gc_stream_order_fail(const struct gc_stream_order *order, gpucoll_status_t status)
+{
+    look_for_cause(order);
+    return gc_fault_raise(order->route->team->fault, status);
+}
+
 gpucoll_status_t gc_stream_order_check(const struct gc_stream_order *order)
 {
-    struct gc_fault *fault = order->route->team->fault;
-    gpucoll_status_t status = gc_fault_check(fault);
+    gpucoll_status_t status = gc_fault_check(order->route->team->fault);
 
     if (status || (status = gc_engine_check(order->route->engine)) == GPUCOLL_OK)
         return status;
-    look_for_cause(order);
-    return gc_fault_raise(fault, status);
+    return gc_stream_order_fail(order, status);
 }
 
 /* An event that was never recorded counts as reached. */

@@ -230,12 +230,20 @@ static void find_and_load(void)
         explain_failure();
 }
 
+/* A program may ask our drop-in for its version, and only then open its own NCCL. */
 gpucoll_status_t gc_nccl_load(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    bool is_loaded;
 
     pthread_once(&once, find_and_load);
-    return gc_nccl.path ? GPUCOLL_OK : gc_fail(GPUCOLL_ERR_UNAVAILABLE, "%s", failure);
+    if (!*failure)
+        return GPUCOLL_OK;
+    pthread_mutex_lock(&lock);
+    is_loaded = gc_nccl.path || (!named && gc_nccl_has_drop_in() && try_resident());
+    pthread_mutex_unlock(&lock);
+    return is_loaded ? GPUCOLL_OK : gc_fail(GPUCOLL_ERR_UNAVAILABLE, "%s", failure);
 }
 
 static bool list_file(const char *path, const char *source)

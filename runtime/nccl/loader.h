@@ -20,7 +20,7 @@ struct gc_nccl {
     char version_text[16]; /* "2.28.9" */
 };
 
-/* Filled by gc_nccl_load(), and constant from then on. */
+/* Filled by gc_nccl_load(), and constant once that has succeeded. */
 extern struct gc_nccl gc_nccl;
 
 /*
