@@ -13,6 +13,10 @@ PKG_PROG_PKG_CONFIG
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([shm_open], [rt])
 
+AC_ARG_ENABLE([portable],
+  [AS_HELP_STRING([--enable-portable], [build for other machines: record no path of an MPI, and require the PTX])], [],
+  [enable_portable=no])
+
 GC_MPI
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],
   [AC_MSG_ERROR([hwloc 2.1 or later was not found. Install libhwloc-dev or hwloc-devel, or set PKG_CONFIG_PATH.
@@ -26,6 +30,9 @@ GC_RUN_PATH([UV_LIBS])
 GC_RUN_PATH([CMOCKA_LIBS])
 AM_CONDITIONAL([HAVE_CMOCKA], [test $gc_cmocka = yes])
 GC_KERNELS
+AS_IF([test $enable_portable$gc_ptx = yesno],
+  [AC_MSG_ERROR([a portable build must hold the GPU kernels as PTX, and CLANG=$CLANG does not compile them.
+Install clang, set CLANG to one, or build from a release tarball.])])
 GC_FORTRAN
 
 AC_ARG_VAR([HELP2MAN], [what makes the man pages, or no])

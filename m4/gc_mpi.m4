@@ -1,8 +1,9 @@
 # GC_MPI
 # Finds one MPI for each binary interface, or family: openmpi and mpich. MPICC lists their compiler wrappers, and the
 # first is the default. A wrapper is only asked for its flags, so CC stays the user's.
+# With enable_portable=yes, what is installed knows each library and launcher by its name alone.
 #
-#   conditionals  HAVE_MPI, HAVE_OPENMPI, HAVE_MPICH
+#   conditionals  HAVE_MPI, HAVE_OPENMPI, HAVE_MPICH, PUBLISH_MPI_FLAGS
 #   variables     OPENMPI_CFLAGS, OPENMPI_LIBS, MPICH_CFLAGS, MPICH_LIBS; the default's MPI_CFLAGS and MPI_LIBS
 #   both defined and substituted
 #                 GC_MPI_FAMILY and GC_MPI_LAUNCHER, the default's;
@@ -27,8 +28,10 @@ for gc_wrapper in $gc_wrappers; do
   gc_saved_cppflags=$CPPFLAGS gc_saved_libs=$LIBS
   CPPFLAGS="$CPPFLAGS $gc_cflags" LIBS="$gc_libs $LIBS"
   _GC_MPI_FAMILY
-  _GC_MPI_LIBRARY
-  _GC_MPI_LAUNCHER
+  AS_IF([test $enable_portable = yes], [gc_library=${gc_soname:-libmpi.so} gc_launcher=mpirun], [
+    _GC_MPI_LIBRARY
+    _GC_MPI_LAUNCHER
+  ])
   AS_CASE([$gc_family],
     [openmpi], [_GC_MPI_KEEP([OPENMPI], [Open MPI])
       AC_CHECK_SIZEOF([MPI_Fint], [], [#include <mpi.h>])],
@@ -39,8 +42,11 @@ for gc_wrapper in $gc_wrappers; do
     [GC_MPI_FAMILY=$gc_family GC_MPI_LAUNCHER=$gc_launcher MPI_CFLAGS=$gc_cflags MPI_LIBS=$gc_libs])
 done
 AS_IF([test $GC_MPI_FAMILY = none], [MPI_CFLAGS= MPI_LIBS=])
+# MPICH's library has several names, and none of its data is needed as the interposer loads.
+AS_IF([test $enable_portable = yes], [MPICH_LIBS=])
 
 AM_CONDITIONAL([HAVE_MPI], [test $GC_MPI_FAMILY != none])
+AM_CONDITIONAL([PUBLISH_MPI_FLAGS], [test $GC_MPI_FAMILY != none && test $enable_portable != yes])
 _GC_MPI_DEFINE([GC_MPI_FAMILY], [The default MPI: "openmpi", "mpich" or "none".])
 _GC_MPI_DEFINE([GC_MPI_LAUNCHER], [The launcher of the default MPI.])
 _GC_MPI_PUBLISH([OPENMPI], [Open MPI])

@@ -6,9 +6,18 @@ cmake_DATA = gpucoll-config.cmake gpucoll-config-version.cmake
 CLEANFILES += $(pkgconfig_DATA) $(cmake_DATA)
 packaging_templates = packaging/gpucoll.pc.in packaging/gpucoll-core.pc.in packaging/gpucoll-fortran.pc.in \
 	packaging/gpucoll-config.cmake.in packaging/gpucoll-config-version.cmake.in
-EXTRA_DIST += $(packaging_templates) packaging/libgpucoll.abi scripts/check-abi scripts/test-release
+EXTRA_DIST += $(packaging_templates) packaging/libgpucoll.abi scripts/check-abi scripts/test-release \
+	scripts/test-wheel
+# pip's build backend.
+EXTRA_DIST += \
+	packaging/gpucoll_build/__init__.py \
+	packaging/gpucoll_build/bundle.py \
+	packaging/gpucoll_build/commands.py \
+	packaging/gpucoll_build/licences.py \
+	packaging/gpucoll_build/native.py \
+	packaging/gpucoll_build/wheels.py
 
-if HAVE_MPI
+if PUBLISH_MPI_FLAGS
 # MPI's C++ bindings, which MPI 3 removed, would need a library of their own in each C++ program that includes mpi.h.
 users_mpi_cflags = $(MPI_CFLAGS) -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX
 # A program that calls no MPI function is not tied to this MPI.
@@ -26,6 +35,7 @@ $(pkgconfig_DATA) $(cmake_DATA): $(packaging_templates) Makefile
 	$(SED) -e "s|%prefix%|$$prefix|; s|%rpath%|$$rpath|; s|%version%|$(VERSION)|; s|%fc%|$(FC)|" \
 		-e "s|%prefix_to_lib%|$$(way '$(prefix)' '$(libdir)')|" \
 		-e "s|%prefix_to_include%|$$(way '$(prefix)' '$(includedir)')|" \
+		-e "s|%cmake_to_lib%|$$(way '$(cmakedir)' '$(libdir)')|" \
 		-e "s|%lib_to_bin%|$$(way '$(libdir)' '$(bindir)')|" \
 		-e "s|%lib_to_include%|$$(way '$(libdir)' '$(includedir)')|" \
 		-e 's|%mpi_cflags%|$(users_mpi_cflags)|; s|%mpi_libs%|$(users_mpi_libs)|' \

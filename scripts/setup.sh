@@ -49,6 +49,20 @@ need() {
     missing_rpms+=("${names[@]}")
 }
 
+# What every build needs, for the compiler in CC.
+need_for_library() {
+    [[ -n ${CC:-} ]] || need 'gcc libc6-dev' gcc links cc
+    if [[ ! -f $root/configure ]]; then
+        need autoconf autoconf has autoreconf
+        need automake automake has automake
+        need libtool libtool has libtoolize
+    fi
+    need make make has make
+    need pkg-config pkgconf-pkg-config has pkg-config
+    need libhwloc-dev hwloc-devel pkg-config --exists hwloc
+    need libuv1-dev libuv-devel pkg-config --exists libuv
+}
+
 # need_for_build [CONFIGURE_ARGUMENT...]
 need_for_build() {
     local argument mpicc=${MPICC:-} mpi_libs=${MPI_LIBS+named} cc=${CC:-} clang=${CLANG:-}
@@ -61,19 +75,10 @@ need_for_build() {
         esac
     done
     # What the user names is for configure to judge.
-    [[ -n $cc ]] || need 'gcc libc6-dev' gcc links cc
     [[ -n $mpicc$mpi_libs ]] || need 'libopenmpi-dev openmpi-bin' openmpi-devel has_mpi
     [[ -n $clang || -d $root/collectives/reduce/gpu/shipped ]] || need clang clang has clang clang-{11..22}
-    if [[ ! -f $root/configure ]]; then
-        need autoconf autoconf has autoreconf
-        need automake automake has automake
-        need libtool libtool has libtoolize
-    fi
-    need make make has make
+    CC=$cc need_for_library
     ! has apt-get || need help2man help2man has help2man
-    need pkg-config pkgconf-pkg-config has pkg-config
-    need libhwloc-dev hwloc-devel pkg-config --exists hwloc
-    need libuv1-dev libuv-devel pkg-config --exists libuv
 }
 
 # Debian's mpicc comes with the launcher, which can be there without the headers.
@@ -102,11 +107,16 @@ need_for_tests() {
     need iproute2 iproute has ip /usr/sbin/ip
 }
 
-install_missing() {
+refuse_missing() {
     ((${#missing_debs[@]})) || return 0
-    has apt-get || die "some packages are missing. Install them, or load their modules, and run this again." \
+    die "some packages are missing. Install them, or load their modules, and run this again." \
         "  Fedora, RHEL:    ${missing_rpms[*]}" \
         "  Debian, Ubuntu:  ${missing_debs[*]}"
+}
+
+install_missing() {
+    ((${#missing_debs[@]})) || return 0
+    has apt-get || refuse_missing
     local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3)
     if (($(id -u) == 0)); then
         say "Installing ${missing_debs[*]}"
@@ -146,7 +156,7 @@ install_from_conda() {
 # If the tests of the Python package or of the plots will run, put a python3 that has what they import on PATH.
 provide_python_packages() {
     local venv=$build_dir/venv
-    [[ -z ${TESTS:-} || $TESTS == *python.sh* || $TESTS == *plot.sh* ]] || return 0
+    [[ -z ${TESTS:-} || $TESTS == *python.sh* || $TESTS == *refusals.sh* || $TESTS == *plot.sh* ]] || return 0
     ! python3 -c 'import matplotlib, mpi4py, numpy, setuptools.command.bdist_wheel' 2>/dev/null || return 0
     # These are the newest that were tested. An older Python gets older ones.
     if install_venv "$venv" 'matplotlib<=3.10.8' 'mpi4py<=4.1.2' 'setuptools>=70.1,<=80.9.0'; then

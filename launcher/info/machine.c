@@ -1,5 +1,6 @@
 #include "launcher/info/machine.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
@@ -128,13 +129,29 @@ static void examine_plugins(struct gc_info_mpi *mpi)
     }
 }
 
+/* The loader finds only the default MPI. gpurun also finds any whose mpirun is in PATH, and names it to the ranks. */
+static gpucoll_status_t load_mpi(void)
+{
+    const char *named = getenv(GC_MPI_LIBRARY_VARIABLE);
+    struct gc_launcher mpirun = {0};
+    char *library = NULL;
+
+    if (gc_mpi_load() == GPUCOLL_OK && !gc_mpi_is_loaded() && !(named && *named) && gc_mpirun_for_any_program(&mpirun))
+        library = gc_mpirun_library(&mpirun);
+    if (library)
+        dlopen(library, RTLD_LAZY | RTLD_GLOBAL);
+    free(library);
+    free(mpirun.path);
+    return gc_mpi_require();
+}
+
 static void examine_mpi(struct gc_info_mpi *mpi)
 {
     struct gc_launcher mpirun = {0};
     enum gc_mpi_family family;
 
     examine_plugins(mpi);
-    if (gc_mpi_require() != GPUCOLL_OK) {
+    if (load_mpi() != GPUCOLL_OK) {
         KEEP(mpi->error, gpucoll_last_error());
         return;
     }

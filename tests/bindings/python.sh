@@ -20,8 +20,10 @@ trap 'chmod -R u+w "$work"; rm -rf "$work"' EXIT
 
 # pip writes in the folder that it builds from.
 mkdir "$work/source"
-(cd "$top_srcdir" && cp -r --no-preserve=mode --parents pyproject.toml docs/python.md bindings/python "$work/source")
-succeeds python3 -m pip install --no-index --no-build-isolation --no-cache-dir --target "$work/site" "$work/source"
+(cd "$top_srcdir" && cp -r --no-preserve=mode --parents pyproject.toml docs/python.md bindings/python \
+    packaging/gpucoll_build "$work/source")
+succeeds python3 -m pip install --no-index --no-build-isolation --no-cache-dir --config-settings library=external \
+    --target "$work/site" "$work/source"
 [[ -f $work/site/gpucoll/py.typed ]] || fail "the package does not say that it is typed"
 export PYTHONPATH=$work/site PYTHONDONTWRITEBYTECODE=1 PATH=$top_builddir/launcher:$PATH
 

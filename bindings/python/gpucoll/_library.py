@@ -9,6 +9,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ._errors import BY_STATUS, ArgumentError, Error, Fault, UnavailableError
@@ -132,13 +133,21 @@ def c_text(value: object, name: str) -> bytes:
     return value.encode()
 
 
+def _own_prefix() -> str:
+    """Where pip has put the rest of the wheel. With --target, that is beside us."""
+    site = Path(__file__).parent.parent
+    is_in_prefix = site.match("lib*/*/*-packages")
+    return str(site.parents[2] if is_in_prefix else site)
+
+
 def _installed() -> Iterator[str]:
-    """The copies of the library beside gpurun, and in Python's own environment."""
-    prefixes = [sys.prefix]
+    """The copies of the library beside gpurun, of the wheel, and of the environment."""
+    prefixes = [_own_prefix(), sys.prefix]
     if gpurun := shutil.which("gpurun"):
         prefixes.insert(0, os.path.dirname(os.path.dirname(os.path.realpath(gpurun))))
     for prefix in prefixes:
-        for folder in "lib", "lib64", ".libs":  # the last is that of a build folder
+        # The last two are those of a wheel and of a build folder.
+        for folder in "lib", "lib64", "libexec", ".libs":
             if os.path.exists(path := os.path.join(prefix, folder, SONAME)):
                 yield path
 
@@ -155,7 +164,7 @@ def _load() -> ctypes.CDLL:
     except OSError as error:
         raise UnavailableError(
             f"cannot load the gpucoll library: {error}.\n"
-            "Install it with `make install`, and put its gpurun on PATH."
+            "Install the whole wheel, or `make install` and put its gpurun on PATH."
         ) from None
 
 
