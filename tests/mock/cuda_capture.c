@@ -53,7 +53,8 @@ struct capture {
     bool spoilt;
     gc_CUstream branches[BRANCHES_MAX]; /* the first began it */
     int branch_count;
-    gc_CUgraphNode latest; /* a MARKER */
+    struct operation *last[BRANCHES_MAX]; /* of each, since several threads may add to one graph */
+    gc_CUgraphNode latest[BRANCHES_MAX];  /* MARKERs */
 };
 
 static struct capture *captures;
@@ -126,8 +127,9 @@ static gc_CUgraphNode add_node(gc_CUgraph graph, enum node_kind kind, size_t pla
 {
     gc_CUgraphNode node = zeroed(sizeof *node);
 
-    *node = (struct CUgraphNode_st){graph->family->nodes, kind, place, .event = event};
-    return graph->family->nodes = node;
+    *node = (struct CUgraphNode_st){.kind = kind, .place = place, .event = event};
+    node->next = __atomic_exchange_n(&graph->family->nodes, node, __ATOMIC_RELAXED);
+    return node;
 }
 
 /* The real driver runs destructors on a thread of its own, some time later. */
@@ -180,6 +182,7 @@ int capture_work(const char *function, gc_CUstream stream, struct work work)
     if (capture->spoilt)
         return misuse(STREAM_CAPTURE_INVALIDATED, "%s in a capture that an earlier error spoilt", function);
     extend(capture->graph, work);
+    capture->last[stream->branch] = capture->graph->last;
     stream->frontier.seen[stream->branch]++;
     return 0;
 }
@@ -299,6 +302,21 @@ static int describe_capture(const char *function, gc_CUstream handle, int *statu
     return unlock(0);
 }
 
+static const gc_CUgraphNode *mark_end(struct capture *capture, gc_CUstream handle)
+{
+    gc_CUstream stream = NULL;
+
+    pthread_mutex_lock(&streams_lock);
+    resolve("cuStreamGetCaptureInfo", handle, &stream);
+
+    gc_CUgraphNode *marker = &capture->latest[stream->branch];
+
+    *marker = add_node(capture->graph, MARKER, capture->graph->count, NULL);
+    (*marker)->operation = capture->last[stream->branch];
+    pthread_mutex_unlock(&streams_lock);
+    return marker;
+}
+
 int cuStreamGetCaptureInfo(gc_CUstream stream, int *status, uint64_t *id, gc_CUgraph *graph,
                            const gc_CUgraphNode **last, size_t *count)
 {
@@ -311,11 +329,8 @@ int cuStreamGetCaptureInfo(gc_CUstream stream, int *status, uint64_t *id, gc_CUg
         *id = capture->id;
     if (graph)
         *graph = capture->graph;
-    if (last) {
-        capture->latest = add_node(capture->graph, MARKER, capture->graph->count, NULL);
-        capture->latest->operation = capture->graph->last;
-        *last = &capture->latest;
-    }
+    if (last)
+        *last = mark_end(capture, stream);
     if (count)
         *count = 1;
     return 0;
@@ -390,8 +405,7 @@ int cuGraphRetainUserObject(gc_CUgraph graph, gc_CUuserObject object, unsigned c
 {
     if (count != 1 || flags != GC_CU_GRAPH_USER_OBJECT_MOVE)
         return misuse(INVALID_VALUE, "the mock's graphs only take over a user object");
-    object->next = graph->family->objects;
-    graph->family->objects = object;
+    object->next = __atomic_exchange_n(&graph->family->objects, object, __ATOMIC_RELAXED);
     return 0;
 }
 

@@ -11,6 +11,7 @@
 #define ID_PREFIX "mock-nccl-"
 
 const struct services *driver;
+const char *_Atomic last_error = "";
 
 static void look_for_driver(void)
 {
@@ -62,7 +63,7 @@ const char *ncclGetErrorString(int result)
 const char *ncclGetLastError(gc_ncclComm_t comm)
 {
     (void)comm;
-    return "";
+    return last_error;
 }
 
 /* MOCK_NCCL_STALLS names a function that never returns. */

@@ -34,6 +34,12 @@ int check_ready(const char *function, gc_ncclComm_t comm)
     return told_to_fail(function) ? GC_ncclSystemError : state;
 }
 
+static int note_truncation(void)
+{
+    last_error = "a message was truncated";
+    return INVALID_USAGE;
+}
+
 int ncclCommGetAsyncError(gc_ncclComm_t comm, int *result)
 {
     if (check_comm(__func__, comm))
@@ -41,7 +47,7 @@ int ncclCommGetAsyncError(gc_ncclComm_t comm, int *result)
     if (!checking_readiness && told_to_fail(__func__))
         *result = GC_ncclRemoteError;
     else if (__atomic_load_n(&comm->team.truncated, __ATOMIC_RELAXED))
-        *result = INVALID_USAGE;
+        *result = note_truncation();
     else
         *result = comm->blocking ? comm->error : group_poll(comm);
     return 0;

@@ -50,6 +50,7 @@ struct ncclComm {
 
 /* nccl.c */
 extern const struct services *driver;
+extern const char *_Atomic last_error;
 bool find_driver(void);
 int mock_version(void);
 void stall_if_told(const char *function);

@@ -1,5 +1,4 @@
 /* A call's buffers: where they lie, what goes into them and what must come out. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "tests/nccl/call.h"
@@ -76,23 +75,17 @@ struct call call_make(struct comm *comm, struct spec spec)
         struct region *region = region_of(&call, member);
 
         *region = lay_out(&spec, member);
-        region->device = gpu_borrow(member->gpu, region->bytes);
-        region->staging = gpu_borrow(member->gpu, spec.late ? region->bytes : 0);
-        region->before = malloc(region->bytes);
-        region->after = malloc(region->bytes);
-        CHECK(region->before && region->after);
+        region->device = gpu_borrow(member->gpu, (spec.late ? 2 : 1) * region->bytes);
+        region->before = member->gpu->images + 2 * (region->device - member->gpu->arena);
+        region->after = region->before + (region->bytes + GUARD - 1) / GUARD * GUARD;
     }
     return call;
 }
 
 void call_free(struct call *call)
 {
-    EACH_RANK (member, call->comm) {
-        free(region_of(call, member)->before);
-        free(region_of(call, member)->after);
+    EACH_RANK (member, call->comm)
         gpu_return(member->gpu);
-        gpu_return(member->gpu);
-    }
 }
 
 static void write_inputs(const struct values *values, int rank, char *to, size_t count)
@@ -113,10 +106,12 @@ static void delay(void *unused)
 
 static void upload(const struct region *region, bool late, cudaStream_t stream)
 {
-    CU(cuMemcpyAsync, late ? region->staging : region->device, region->before, region->bytes, stream);
+    char *staging = region->device + region->bytes;
+
+    CU(cuMemcpyAsync, late ? staging : region->device, region->before, region->bytes, stream);
     if (late) {
         CU(cuLaunchHostFunc, stream, delay, NULL);
-        CU(cuMemcpyAsync, region->device, region->staging, region->bytes, stream);
+        CU(cuMemcpyAsync, region->device, staging, region->bytes, stream);
     }
 }
 

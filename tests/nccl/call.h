@@ -38,7 +38,7 @@ struct spec {
 
 /* One rank's buffers lie in one region of device memory, which starts with a PreMulSum's scalar. */
 struct region {
-    char *device, *staging;
+    char *device;
     char *before, *after; /* on the host */
     size_t send, recv, bytes;
 };

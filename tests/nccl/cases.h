@@ -17,12 +17,12 @@
     X(large, calls) X(large, graphs) \
     X(endings, orders) X(endings, abort)
 
-/* These run only when named. Some end the process. Faults and limits hold for gpucoll, and not for NCCL. */
+/* These run only when named. Some end the process. The rest hold for gpucoll, and not for NCCL. */
 #define NAMED_CASES(X) \
     X(exits, exit) X(exits, at_once) X(exits, linger) \
     X(faults, count) X(faults, operation) X(faults, message) X(faults, graph) \
     X(faults, others_destroy) X(faults, others_exit) X(faults, kill) X(faults, stall) \
-    X(limits, memory) X(limits, refusals)
+    X(limits, memory) X(limits, refusals) X(order, ranks)
 /* clang-format on */
 
 #define X(family, name) void family##_##name(void);

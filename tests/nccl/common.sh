@@ -8,7 +8,7 @@
 unset "${!NCCL_@}" "${!MOCK_@}" "${!CUDA_@}"
 client=$top_builddir/tests/nccl/client library=$top_builddir/bindings/nccl/.libs/libnccl.so.2
 others_path=${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-export MOCK_GPUS=8 LD_LIBRARY_PATH=$mock$others_path
+export LD_LIBRARY_PATH=$mock$others_path
 
 needs_kernels() {
     [[ -n ${GC_KERNEL_IMAGES-unknown} ]] || skip 'this build has no GPU kernels'

@@ -1,6 +1,7 @@
 #include "tests/nccl/gpu.h"
 
 #include <dlfcn.h>
+#include <sys/mman.h>
 
 #include "tests/nccl/check.h"
 #include "tests/nccl/job.h"
@@ -55,6 +56,8 @@ void gpu_open(struct gpu *gpu, int device, const struct gpu *sibling)
     *gpu = (struct gpu){.device = device, .context = context_of(device)};
     gpu_use(gpu);
     CU(cuMemAlloc, (void **)&gpu->arena, ARENA);
+    gpu->images = mmap(NULL, 2 * ARENA, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    CHECK(gpu->images != MAP_FAILED);
     for (int i = FIRST_STREAM; i <= SECOND_STREAM; i++) {
         if (sibling)
             gpu->streams[i] = sibling->streams[i];

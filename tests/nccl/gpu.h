@@ -46,7 +46,8 @@ struct gpu {
     int device;
     void *context;
     cudaStream_t streams[STREAMS];
-    char *arena; /* taken once, since cuMemFree would wait for the streams of other ranks in the process */
+    char *arena;  /* taken once, since cuMemFree would wait for the streams of other ranks in the process */
+    char *images; /* on the host and twice as large, kept because touching new pages would take most of the time */
     size_t used;
     int borrowers;
 };

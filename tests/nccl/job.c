@@ -28,7 +28,6 @@ struct options options = {.ranks = 2, .per_process = 1, .gpus = 1, .deadline = 6
 _Thread_local struct caller self;
 static struct board *board;
 static void (*thread_body)(void);
-static _Thread_local int barriers, slots_used;
 
 static int process_count(void)
 {
@@ -46,14 +45,14 @@ void sleep_ms(int milliseconds)
 void barrier(void)
 {
     board->arrivals += self.count;
-    for (barriers++; board->arrivals < barriers * options.ranks;)
+    for (self.barriers++; board->arrivals < self.barriers * options.ranks;)
         sleep_ms(1);
 }
 
 static int next_slot(void)
 {
-    CHECK(slots_used < SHARES_MAX);
-    return slots_used++;
+    CHECK(self.slots_used < SHARES_MAX);
+    return self.slots_used++;
 }
 
 long sum_over_threads(long value)

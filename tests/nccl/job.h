@@ -22,6 +22,7 @@ extern struct options {
 extern _Thread_local struct caller {
     int first, count;
     struct gpu *gpus; /* one for each */
+    int barriers, slots_used;
 } self;
 
 /* Run `process` in every process and `body` on each of its threads. Print their exit codes, and give the job's. */

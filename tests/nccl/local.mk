@@ -15,6 +15,7 @@ tests_nccl_client_SOURCES = \
 	tests/nccl/cases/limits.c \
 	tests/nccl/cases/memory.c \
 	tests/nccl/cases/messages.c \
+	tests/nccl/cases/order.c \
 	tests/nccl/cases/results.c \
 	tests/nccl/cases/streams.c \
 	tests/nccl/check.c tests/nccl/check.h \
@@ -28,6 +29,30 @@ tests_nccl_client_SOURCES = \
 tests_nccl_client_LDADD = -Ltests/mock/lib -l:libnccl.so.2 -lm
 tests_nccl_client_DEPENDENCIES = tests/mock/lib/libnccl.so.2
 
-nccl_tests = tests/nccl/mock.sh
+# The same, with each kind of run path.
+check_PROGRAMS += tests/nccl/client-rpath tests/nccl/client-runpath
+tests_nccl_client_rpath_SOURCES = $(tests_nccl_client_SOURCES)
+tests_nccl_client_rpath_LDADD = $(tests_nccl_client_LDADD)
+tests_nccl_client_rpath_DEPENDENCIES = $(tests_nccl_client_DEPENDENCIES)
+tests_nccl_client_rpath_LDFLAGS = -Wl,-rpath,'$(abs_top_builddir)/tests/mock/lib' -Wl,--disable-new-dtags
+tests_nccl_client_runpath_SOURCES = $(tests_nccl_client_SOURCES)
+tests_nccl_client_runpath_LDADD = $(tests_nccl_client_LDADD)
+tests_nccl_client_runpath_DEPENDENCIES = $(tests_nccl_client_DEPENDENCIES)
+tests_nccl_client_runpath_LDFLAGS = -Wl,-rpath,'$(abs_top_builddir)/tests/mock/lib' -Wl,--enable-new-dtags
+
+nccl_tests = \
+	tests/nccl/faults.sh \
+	tests/nccl/loading.sh \
+	tests/nccl/mock.sh \
+	tests/nccl/own_gpus.sh \
+	tests/nccl/shared_gpu.sh
 TESTS += $(nccl_tests)
-EXTRA_DIST += $(nccl_tests) tests/nccl/common.sh tests/nccl/jobs.sh
+EXTRA_DIST += $(nccl_tests) tests/nccl/common.sh tests/nccl/exports.txt tests/nccl/gpu-nccl.sh tests/nccl/jobs.sh
+
+.PHONY: install-nccl-client
+install-suite: install-nccl-client
+install-nccl-client: tests/nccl/client$(EXEEXT)
+	$(MKDIR_P) '$(DESTDIR)$(pkglibexecdir)/nccl'
+	$(INSTALL_PROGRAM) tests/nccl/client$(EXEEXT) '$(DESTDIR)$(pkglibexecdir)/nccl'
+	$(INSTALL_DATA) $(srcdir)/tests/nccl/jobs.sh $(srcdir)/tests/launcher/common.sh '$(DESTDIR)$(pkglibexecdir)/nccl'
+	$(INSTALL_SCRIPT) $(srcdir)/tests/nccl/gpu-nccl.sh '$(DESTDIR)$(pkglibexecdir)'

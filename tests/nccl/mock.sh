@@ -24,18 +24,11 @@ test_ranks_may_just_exit() {
     passes --ranks 3 --gpus 3 exits.at_once
 }
 
-# is_caught REGEX CASE
-is_caught() {
-    code=0
-    timeout 100 "$client" --gpus 2 --deadline "${DEADLINE:-60}" "$2" >out 2>err || code=$?
-    ((code == 124 || code == 125)) || fail "the client exited with $code"
-    said "$1"
-}
-
 test_the_client_sees_wrong_results_and_hangs() {
-    MOCK_NCCL_LOSES=collectives is_caught '^FAIL .* wrong element [0-9]+ after all-reduce' results.operations
-    MOCK_NCCL_LOSES=messages is_caught '^FAIL .* wrong element [0-9]+ after shift' messages.shifts
-    DEADLINE=1 is_caught '^FAIL at the deadline in ' faults.count
+    MOCK_NCCL_LOSES=collectives is_caught 'wrong element [0-9]+ after all-reduce' --gpus 2 results.operations
+    MOCK_NCCL_LOSES=messages is_caught 'wrong element [0-9]+ after shift' --gpus 2 messages.shifts
+    is_caught 'sum [0-9]+ is ' --ranks 3 --gpus 3 order.ranks
+    DEADLINE=1 is_caught 'at the deadline in ' --gpus 2 faults.count
 }
 
-run_tests 2
+run_tests 4

@@ -3,7 +3,7 @@
 
 #include "tests/nccl/cases.h"
 
-enum { PATIENCE_MS = 200, CUDA_NOT_READY = 600 };
+enum { PATIENCE_MS = 200, BLOCKED_MS = 2000 };
 
 static void start_again(void)
 {
@@ -37,36 +37,62 @@ void aborts_init(void)
     start_again();
 }
 
-static void *abort_soon(void *comm)
+/* As in a framework, it is a thread that has never used CUDA. It takes the caller's place in one barrier. */
+struct watchdog {
+    struct caller caller;
+    struct comm *comm;
+    _Atomic bool has_returned, is_overdue;
+};
+
+/* NCCL may block in the call, or only hold up the stream. No rank aborts before all have been stuck for a while. */
+static void *watch(void *argument)
 {
+    struct watchdog *watchdog = argument;
+
+    self = watchdog->caller;
+    for (int waited = 0; !watchdog->has_returned && waited < BLOCKED_MS; waited += 10)
+        sleep_ms(10);
     sleep_ms(PATIENCE_MS);
-    comm_abort(comm);
+    watchdog->is_overdue = true;
+    barrier();
+    comm_abort(watchdog->comm);
+    watchdog->caller = self;
     return NULL;
 }
 
-/* This is what a framework's watchdog does, on a thread that has never used CUDA. */
+static void get_stuck(struct call *call)
+{
+    struct watchdog watchdog = {.caller = self, .comm = call->comm};
+    pthread_t thread;
+
+    CHECK(pthread_create(&thread, NULL, watch, &watchdog) == 0);
+
+    const int result = call_try(call);
+
+    CHECK(result == ncclSuccess || watchdog.is_overdue);
+    watchdog.has_returned = true;
+    call_wait(call);
+    CHECK(call->comm->count == 0 || watchdog.is_overdue);
+    pthread_join(thread, NULL);
+    self = watchdog.caller;
+}
+
 void aborts_stuck(void)
 {
     const struct spec spec = {ALL_REDUCE, 1000, ncclFloat32, .op = ncclSum};
-    struct comm comm = comm_open(), present = comm;
-    pthread_t watchdog;
+    struct comm comm = comm_open();
 
-    run_call(&comm, spec); /* NCCL blocks the host in a call that must first connect the ranks */
+    run_call(&comm, spec);
+
+    struct comm present = comm;
+
     leave_out_last_rank(&present);
 
     struct call call = call_make(&present, spec);
 
     call_fill(&call);
     barrier();
-    call_issue(&call);
-    EACH_RANK (member, &present) {
-        gpu_use(member->gpu);
-        CHECK(cuda.cuStreamQuery(member->gpu->streams[FIRST_STREAM]) == CUDA_NOT_READY);
-    }
-    barrier();
-    CHECK(pthread_create(&watchdog, NULL, abort_soon, &present) == 0);
-    call_wait(&call);
-    pthread_join(watchdog, NULL);
+    get_stuck(&call);
     call_free(&call);
     barrier();
     if (present.count < comm.count)

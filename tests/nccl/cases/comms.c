@@ -36,6 +36,14 @@ void comms_plain(void)
     NCCL(ncclCommAbort(NULL));
 }
 
+/* After a non-blocking split, the handle may come later than the parent's success. */
+static ncclComm_t handle_in(ncclComm_t *place, bool waits)
+{
+    while (waits && !__atomic_load_n(place, __ATOMIC_ACQUIRE))
+        sleep_ms(1);
+    return *place;
+}
+
 /* A rank whose colour is NCCL_SPLIT_NOCOLOR is left out of the result. Higher ranks come first. */
 static struct comm split(struct comm *parent, const int *colors, ncclConfig_t *config)
 {
@@ -51,7 +59,10 @@ static struct comm split(struct comm *parent, const int *colors, ncclConfig_t *c
                                    &handles[member - parent->members], config);
     NCCL(end_for_all(parent, result));
     EACH_RANK (member, parent) {
-        struct member own = {handles[member - parent->members], .color = colors[member->rank], .gpu = member->gpu};
+        struct member own = {.color = colors[member->rank], .gpu = member->gpu};
+
+        own.handle =
+            handle_in(&handles[member - parent->members], child.nonblocking && own.color != NCCL_SPLIT_NOCOLOR);
 
         for (int rank = 0; rank < member->size; rank++) {
             own.size += colors[rank] == own.color;
