@@ -90,6 +90,7 @@ struct gc_ipc {
     size_t scratch_start, scratch_bytes; /* from each control block; the chunks follow */
     int channels;                        /* 0 if one-shot kernels must not run */
     uint64_t siblings;                   /* a bit for each other rank in this process */
+    bool takes_turns;                    /* some rank has a sibling */
 
     bool grows;
     gc_CUdeviceptr grown[GC_IPC_USES][GC_IPC_RANKS]; /* 0 until it is mapped */
@@ -185,13 +186,13 @@ bool gc_ipc_grow_scratch(struct gc_ipc *self, const struct gc_call *call, size_t
 /* Flip GC_IPC_GROWN in the tag of each transfer that goes through grown chunks, as its other end does. */
 void gc_ipc_grow_chunks(struct gc_ipc *self, const struct gc_call *call);
 
-/* Collective: fill in `siblings`. */
+/* Collective: fill in `siblings` and `takes_turns`. */
 gpucoll_status_t gc_ipc_find_siblings(struct gc_ipc *self);
 
 /* Wait until every sibling has enqueued as many steps of the leader protocol as this rank, which has just done one. */
 gpucoll_status_t gc_ipc_step_with_siblings(const struct gc_ipc *self);
 
-/* Before the next chunk of a `transfer` with a sibling is enqueued, and after. */
+/* With `takes_turns`: before the next chunk of a `transfer` is enqueued, and after. */
 gpucoll_status_t gc_ipc_await_turn(const struct gc_ipc *self, const struct gc_transfer *transfer);
 void gc_ipc_end_turn(const struct gc_ipc *self, uint32_t pair);
 

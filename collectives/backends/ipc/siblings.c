@@ -4,6 +4,9 @@
  * The driver cannot see an order that is made through memory, and may run two streams of one context one after the
  * other. Siblings may even use the same stream. So their threads keep in step on the host, and a wait is enqueued only
  * after the writes that siblings must make for it to end. Any order that the driver then chooses will do.
+ *
+ * Siblings need not be in the same batch of messages, and a wait for any rank may hold up a sibling's send. So once two
+ * ranks are siblings, the ends of every message take turns on the host.
  */
 #include <stdlib.h>
 #include <unistd.h>
@@ -31,8 +34,11 @@ gpucoll_status_t gc_ipc_find_siblings(struct gc_ipc *self)
     all = gc_team_gather(&self->team, &mine, sizeof mine);
     if (!all)
         return GPUCOLL_ERR_MEMORY;
-    for (int rank = 0; rank < self->team.size; rank++)
+    for (int rank = 0; rank < self->team.size; rank++) {
         self->siblings |= (uint64_t)(rank != self->team.rank && all[rank] == mine) << rank;
+        for (int other = 0; other < rank; other++)
+            self->takes_turns |= all[other] == all[rank];
+    }
     free(all);
     return GPUCOLL_OK;
 }
