@@ -47,8 +47,6 @@
     X(cuMemGetInfo, 3020, (size_t *, size_t *)) \
     X(cuMemGetAddressRange, 3020, (gc_CUdeviceptr *, size_t *, gc_CUdeviceptr)) \
     X(cuMemAllocManaged, 6000, (gc_CUdeviceptr *, size_t, unsigned)) \
-    X(cuMemAllocAsync, 11020, (gc_CUdeviceptr *, size_t, gc_CUstream)) \
-    X(cuMemFreeAsync, 11020, (gc_CUdeviceptr, gc_CUstream)) \
     X(cuMemAllocHost, 3020, (void **, size_t)) \
     X(cuMemcpyHtoD, 3020, (gc_CUdeviceptr, const void *, size_t)) \
     X(cuMemcpyDtoH, 3020, (void *, gc_CUdeviceptr, size_t)) \
