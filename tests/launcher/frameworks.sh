@@ -22,6 +22,12 @@ dist.destroy_process_group()'
     printed "["{0,1}"] 3 True"
 }
 
+# tests/nccl/gpu-frameworks.sh runs the same program on NCCL.
+test_every_way_of_training_runs() {
+    run 0 -np 4 --tag-output "$python" "$top_srcdir/tests/nccl/frameworks/torch_parallel.py" gloo
+    [[ $(grep -c '^\[0\] ok ' out) == 4 ]] || fail "some did not run"
+}
+
 # JAX takes the rank and the size from no variables but those of Open MPI 4 and Slurm.
 test_jax_initializes() {
     run 0 -np 2 --tag-output --accelerate-nccl "$python" -c '

@@ -29,4 +29,17 @@ test_exits_of_processes_with_two_ranks_are_silent() {
     endings_are_silent --ranks 4 --gpus 2 --per-process 2 --one-thread
 }
 
+# PyTorch makes a communicator in its first collective, which may be the one that the others never make.
+test_gpurun_ends_a_wait_for_ranks_that_have_exited() {
+    run 1 -np 3 --accelerate-nccl python3 -c '
+import ctypes, os
+class Id(ctypes.Structure):
+    _fields_ = [("bytes", ctypes.c_char * 128)]
+if os.environ["RANK"] == "0":
+    nccl, id, comm = ctypes.CDLL("libnccl.so.2"), Id(), ctypes.c_void_p()
+    nccl.ncclGetUniqueId(ctypes.byref(id))
+    nccl.ncclCommInitRank(ctypes.byref(comm), 3, id, 0)'
+    said '^gpucoll: .*rank 0 .* waits for ranks 1-2 to make a communicator, and a rank of the job has exited'
+}
+
 run_tests 6

@@ -47,7 +47,9 @@ nccl_tests = \
 	tests/nccl/own_gpus.sh \
 	tests/nccl/shared_gpu.sh
 TESTS += $(nccl_tests)
-EXTRA_DIST += $(nccl_tests) tests/nccl/common.sh tests/nccl/exports.txt tests/nccl/gpu-nccl.sh tests/nccl/jobs.sh
+EXTRA_DIST += $(nccl_tests) tests/nccl/common.sh tests/nccl/exports.txt tests/nccl/gpu-nccl.sh tests/nccl/jobs.sh \
+	tests/nccl/gpu-frameworks.sh tests/nccl/frameworks/cupy_calls.py tests/nccl/frameworks/jax_psum.py \
+	tests/nccl/frameworks/torch_lone_call.py tests/nccl/frameworks/torch_parallel.py
 
 .PHONY: install-nccl-client
 install-suite: install-nccl-client
