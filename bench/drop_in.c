@@ -10,17 +10,13 @@
 #include <string.h>
 #include <time.h>
 
-#include "bindings/nccl/api.h"
+#include "runtime/nccl/api.h"
 
-enum { COMMS = 50, ROUNDS = 201, CALLS_IN_A_ROUND = 50, COUNT = 4, FLOAT32 = 7 };
-
-#define NCCL_FUNCTIONS(X) \
-    X(ncclGetUniqueId)    \
-    X(ncclCommInitRank) X(ncclCommDestroy) X(ncclAllReduce) X(ncclSend) X(ncclRecv) X(ncclGroupStart) X(ncclGroupEnd)
+enum { COMMS = 50, ROUNDS = 201, CALLS_IN_A_ROUND = 50, COUNT = 4 };
 
 struct nccl {
-#define X(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
-    NCCL_FUNCTIONS(X)
+#define X(result, name, parameters) result(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
+    GC_NCCL_FUNCTIONS(X)
 #undef X
 };
 
@@ -66,8 +62,8 @@ static struct nccl find_nccl(void *library)
 {
     struct nccl nccl;
 
-#define X(name) find(library, #name, (void *)&nccl.name);
-    NCCL_FUNCTIONS(X)
+#define X(result, name, parameters) find(library, #name, (void *)&nccl.name);
+    GC_NCCL_FUNCTIONS(X)
 #undef X
     return nccl;
 }
@@ -86,28 +82,28 @@ static void settle(void)
     CHECK(gpucoll_barrier(world, GPUCOLL_HOST, NULL));
 }
 
-static void allreduce(const struct nccl *nccl, ncclComm_t comm)
+static void allreduce(const struct nccl *nccl, gc_ncclComm_t comm)
 {
-    CHECK(nccl->ncclAllReduce(buffer, buffer + COUNT, COUNT, FLOAT32, ncclSum, comm, stream));
+    CHECK(nccl->ncclAllReduce(buffer, buffer + COUNT, COUNT, GC_ncclFloat32, GC_ncclSum, comm, stream));
 }
 
-static void shift(const struct nccl *nccl, ncclComm_t comm)
+static void shift(const struct nccl *nccl, gc_ncclComm_t comm)
 {
     CHECK(nccl->ncclGroupStart());
-    CHECK(nccl->ncclSend(buffer, COUNT, FLOAT32, (rank + 1) % ranks, comm, stream));
-    CHECK(nccl->ncclRecv(buffer + COUNT, COUNT, FLOAT32, (rank + ranks - 1) % ranks, comm, stream));
+    CHECK(nccl->ncclSend(buffer, COUNT, GC_ncclFloat32, (rank + 1) % ranks, comm, stream));
+    CHECK(nccl->ncclRecv(buffer + COUNT, COUNT, GC_ncclFloat32, (rank + ranks - 1) % ranks, comm, stream));
     CHECK(nccl->ncclGroupEnd());
 }
 
-static ncclComm_t make_comm(const struct nccl *nccl)
+static gc_ncclComm_t make_comm(const struct nccl *nccl)
 {
-    ncclUniqueId id = {{0}};
-    ncclComm_t comm;
+    gc_ncclUniqueId id = {{0}};
+    gc_ncclComm_t comm;
 
     if (rank == 0)
         CHECK(nccl->ncclGetUniqueId(&id));
     CHECK(gpucoll_broadcast(&id, &id, sizeof id, GPUCOLL_UINT8, 0, world, GPUCOLL_HOST, NULL));
-    CHECK(nccl->ncclCommInitRank(&comm, ranks, id, rank));
+    CHECK(nccl->ncclCommInitRankConfig(&comm, ranks, id, rank, NULL));
     allreduce(nccl, comm);
     return comm;
 }
@@ -115,7 +111,7 @@ static ncclComm_t make_comm(const struct nccl *nccl)
 /* The first loads the kernels, which the rest share. The driver counts the memory of all ranks on the GPU. */
 static void time_comms(const struct nccl *nccl)
 {
-    ncclComm_t comms[1 + COMMS] = {make_comm(nccl)};
+    gc_ncclComm_t comms[1 + COMMS] = {make_comm(nccl)};
     size_t before, after, total;
     double start;
 
@@ -141,8 +137,8 @@ static int compare_times(const void *a, const void *b)
 }
 
 /* The two take turns, in rounds that are too short to fill the GPU's queue. */
-static void time_call(const char *name, void (*call)(const struct nccl *, ncclComm_t), const struct nccl nccls[2],
-                      const ncclComm_t comms[2])
+static void time_call(const char *name, void (*call)(const struct nccl *, gc_ncclComm_t), const struct nccl nccls[2],
+                      const gc_ncclComm_t comms[2])
 {
     double times[2][ROUNDS];
 
@@ -165,7 +161,7 @@ static void time_call(const char *name, void (*call)(const struct nccl *, ncclCo
 static void time_calls(const struct nccl *drop_in)
 {
     const struct nccl nccls[] = {*drop_in, find_nccl(open_library("nccl"))};
-    ncclComm_t comms[2];
+    gc_ncclComm_t comms[2];
 
     for (int i = 0; i < 2; i++)
         comms[i] = make_comm(&nccls[i]);

@@ -83,7 +83,4 @@ define_fault_tests shared --ranks 3
 [[ -z $nccl ]] || define_fault_tests hosts --ranks 3 --hosts
 
 # One at a time, since a test of memory sees the whole GPU's.
-status=0
-run_tests "${AT_ONCE:-1}" || status=$?
-echo "$SECONDS s in all"
-exit $status
+run_tests "${AT_ONCE:-1}"
