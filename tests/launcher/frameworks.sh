@@ -7,7 +7,7 @@ python=${TEST_FRAMEWORKS_PYTHON:-python3}
 "$python" -c 'from importlib.util import find_spec; exit(not (find_spec("torch") and find_spec("jax")))' ||
     skip "Python lacks PyTorch or JAX; TEST_FRAMEWORKS_PYTHON can name another"
 install_in "$work/prefix"
-export CUDA_VISIBLE_DEVICES='' JAX_PLATFORMS=cpu GLOO_SOCKET_IFNAME=lo
+export CUDA_VISIBLE_DEVICES='' JAX_PLATFORMS=cpu GLOO_SOCKET_IFNAME=lo TORCHINDUCTOR_CACHE_DIR=$work/cache
 
 test_a_torchrun_script_runs() {
     run 0 -np 2 --tag-output "$python" -c '

@@ -9,7 +9,7 @@ top_builddir=$top_srcdir TEST_ONLY=${1-}
 
 gpurun=(gpurun --accelerate-nccl --gpus 0)
 programs=$top_srcdir/tests/nccl/frameworks hosts=("$top_srcdir/tests/suite/pretend-hosts" 'a,b,c,d')
-export NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1
+export NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 TORCHINDUCTOR_CACHE_DIR=$work/cache
 
 # passes CHECKS ARGS...
 passes() {
