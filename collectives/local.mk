@@ -28,6 +28,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/api/submit.h \
 	collectives/api/watch.c \
 	collectives/backends/engine.h \
+	collectives/backends/ipc/close.c \
 	collectives/backends/ipc/growth.c \
 	collectives/backends/ipc/halt.c \
 	collectives/backends/ipc/ipc.c collectives/backends/ipc/ipc.h \

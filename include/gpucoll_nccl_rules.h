@@ -51,8 +51,8 @@ GPUCOLL_API gpucoll_status_t gpucoll_comm_poll(gpucoll_comm_t comm, int *idle);
 GPUCOLL_API gpucoll_status_t gpucoll_comm_flush(gpucoll_comm_t comm);
 
 /**
- * As gpucoll_comm_abort() if this rank has a call or a set-up in flight. Otherwise it spares the last calls of the
- * others. Either way, this rank reports no fault from now on.
+ * As gpucoll_comm_abort() if this rank has a set-up in flight, or a call that does not end within 0.4 s. Otherwise it
+ * spares the last calls of the others. Either way, this rank reports no fault but a mismatch from now on.
  */
 GPUCOLL_API void gpucoll_comm_interrupt(gpucoll_comm_t comm);
 

@@ -37,6 +37,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/bootstrap/locality.c runtime/bootstrap/locality.h \
 	runtime/bootstrap/mpi.c runtime/bootstrap/mpi.h \
 	runtime/bootstrap/provider.h \
+	runtime/bootstrap/siblings.c runtime/bootstrap/siblings.h \
 	runtime/bootstrap/team.c runtime/bootstrap/team.h \
 	runtime/cuda/gpu.c runtime/cuda/gpu.h \
 	runtime/cuda/memops.h \

@@ -47,7 +47,7 @@ static ncclResult_t make_core(struct gn_job *job, gpucoll_comm_t *core)
 
 static bool splits_real(const struct gn_job *job)
 {
-    return job->origin == GN_FROM_SPLIT && job->parent->is_watched;
+    return job->origin == GN_FROM_SPLIT && job->parent && job->parent->is_watched;
 }
 
 /* The same on all ranks. One rank takes the real NCCL too, unless it is a part of ranks that have done without. */
@@ -87,8 +87,8 @@ static ncclResult_t split_real(struct gn_job *job, ncclComm_t *part)
 {
     ncclComm_t parent = job->parent;
     const int color = job->comm ? job->color : NCCL_SPLIT_NOCOLOR;
-    ncclResult_t result =
-        GN_REAL(ncclCommSplit, parent->real, color, job->key, part, job->has_config ? job->comm->config : NULL);
+    ncclResult_t result = GN_REAL(ncclCommSplit, parent->real, color, job->key, part,
+                                  job->comm && job->has_config ? job->comm->config : NULL);
 
     do
         result = await_real(parent->real, gn_failed(result) ? result : ncclInProgress, parent);

@@ -148,7 +148,7 @@ static struct gn_job *derive(ncclComm_t parent, enum gn_origin origin, bool has_
     job->origin = origin;
     job->parent = parent;
     job->handle = part;
-    job->has_config = config && has_comm;
+    job->has_config = config != NULL;
     if (job->comm) {
         job->comm->device = parent->device;
         job->comm->context = parent->context;

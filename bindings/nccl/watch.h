@@ -15,6 +15,6 @@ ncclResult_t gn_watch_poll(ncclComm_t comm);
 void gn_watch_abort(ncclComm_t comm);
 
 /* Begin that on a thread. It is the `halt` of a gpucoll_runner_t, and its communicator need not be held. */
-void gn_watch_halt(void *comm);
+void gn_watch_halt(void *context);
 
 #endif

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/bootstrap/siblings.h"
+
 /* Raise first, so that whoever sees the stream run on also sees why. */
 static gpucoll_status_t abort_call(struct gc_staging *self, gpucoll_status_t status)
 {
@@ -30,6 +32,17 @@ static void issue(void *worker)
     gc_worker_issue(worker);
 }
 
+/* The steps of a graph that has been launched are the worker's, and look like the caller's own. */
+static gpucoll_status_t await_graphs(const struct gc_staging *self, gpucoll_stream_t stream)
+{
+    struct gc_wait wait = {.fault = self->fault, .for_sibling = true};
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    while (!status && gc_cuda.cuStreamQuery(stream) == GC_CUDA_ERROR_NOT_READY)
+        status = gc_backoff(&wait, 0);
+    return status;
+}
+
 static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
 {
     struct gc_staging *self = (struct gc_staging *)engine;
@@ -39,8 +52,11 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
     /* The worker comes first: the driver blocks a caller that has many operations behind a wait. */
     if (call->captured)
         status = GC_CU(cuLaunchHostFunc, call->stream, issue, &self->worker);
-    else if (self->worker.served)
+    else if (!gc_staging_caller_serves(self, call))
         issue(&self->worker);
+    else if (self->was_captured)
+        status = await_graphs(self, call->stream);
+    self->was_captured |= call->captured;
     batch.count = 0;
     if (!status)
         status = call->kind == GC_P2P_BATCH ? gc_staging_enqueue_p2p(self, call, &batch)
@@ -63,6 +79,7 @@ static void close_staging(struct gc_engine *engine)
 gpucoll_status_t gc_staging_open(const struct gc_team *team, bool threaded, struct gc_engine **engine)
 {
     struct gc_staging *self = gc_team_calloc(team, sizeof *self);
+    struct gc_siblings siblings;
     gpucoll_status_t status;
 
     if (!self) {
@@ -84,7 +101,10 @@ gpucoll_status_t gc_staging_open(const struct gc_team *team, bool threaded, stru
         .worker = {.serve = serve, .context = self, .fault = team->fault},
     };
     *engine = &self->engine;
-    status = gc_registered_buffer_open(&self->region, team);
+    status = gc_siblings_find(team, &siblings);
+    self->has_sibling = siblings.count > 0;
+    if (!status)
+        status = gc_registered_buffer_open(&self->region, team);
     if (!status) {
         self->control = memset(self->region.base, 0, sizeof *self->control);
         status = gc_gpu_pin(self->control, self->region.bytes, &self->control_on_device);

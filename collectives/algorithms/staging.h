@@ -7,6 +7,9 @@
  * stream orders. Every value is constant and the stream itself tells the worker what the call is, so a graph can
  * replay all of it. After a fault the worker sets `aborted`, which ends every wait on that flag.
  *
+ * A wait in the stream could hold up a sibling, whose call it needs. So a rank that has one does the worker's half of a
+ * plain call itself, and enqueues each wait only once that is over.
+ *
  * staging_collective.c divides a collective into steps, and staging_p2p.c a batch of sends and receives.
  */
 #ifndef GC_ALGORITHMS_STAGING_H
@@ -60,7 +63,13 @@ struct gc_staging {
     struct gc_staging_control *control;
     gc_CUdeviceptr control_on_device;
     struct gc_worker worker; /* not started if the caller's thread does its work */
+    bool has_sibling, was_captured;
 };
+
+static inline bool gc_staging_caller_serves(const struct gc_staging *self, const struct gc_call *call)
+{
+    return !self->worker.served || (self->has_sibling && !call->captured);
+}
 
 static inline char *gc_staging_slot(const struct gc_staging *self, size_t step)
 {

@@ -122,7 +122,7 @@ static gpucoll_status_t copy_out(struct gc_staging *self, const struct gc_call *
     const size_t bytes = gc_call_block(&piece), offset = index * layout->piece * gc_types[call->type].size;
     gpucoll_status_t status = GPUCOLL_OK;
 
-    if (!self->worker.served) {
+    if (gc_staging_caller_serves(self, call)) {
         status = gc_memops_flush(batch, call->stream);
         if (!status)
             status = serve_piece(self, call, layout, index);

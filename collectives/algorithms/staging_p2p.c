@@ -104,9 +104,10 @@ static gpucoll_status_t copy_out(struct gc_staging *self, const struct cursor *c
 {
     const struct gc_transfer *awaited = &cursor->awaited[index % GC_STAGING_SLOTS];
     gpucoll_stream_t stream = cursor->call->stream;
-    gpucoll_status_t status = self->worker.served ? GPUCOLL_OK : gc_memops_flush(batch, stream);
+    const bool serves = gc_staging_caller_serves(self, cursor->call);
+    gpucoll_status_t status = serves ? gc_memops_flush(batch, stream) : GPUCOLL_OK;
 
-    if (!status && !self->worker.served)
+    if (!status && serves)
         status = serve_step(self, index, &(bool){false});
     gc_memops_wait_flag(batch, gc_staging_address(self, gc_staging_flag(self, index)), GC_STAGING_DONE);
     if (!status)

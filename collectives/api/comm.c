@@ -89,8 +89,8 @@ gpucoll_status_t gpucoll_comm_abort(gpucoll_comm_t comm)
 
     if (!comm)
         return gc_comm_check(comm, __func__);
-    snprintf(message, sizeof message, "rank %d has aborted communicator \"%s\".\nDestroy it, and make a new one.",
-             comm->team.rank, comm->settings.name);
+    snprintf(message, sizeof message, "rank %d has aborted communicator \"%s\".\n%s a new one.", comm->team.rank,
+             comm->settings.name, comm->settings.nccl_rules ? "Make" : "Destroy it, and make");
     if (comm->team.bootstrap)
         gc_fault_commit(&comm->fault, GPUCOLL_ERR_PEER, message);
     return GPUCOLL_OK;

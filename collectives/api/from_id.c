@@ -19,7 +19,8 @@ int gpucoll_id_is_valid(const gpucoll_id_t *id)
 }
 
 static gpucoll_status_t join(const char *function, const gpucoll_id_t *id, int rank, int size,
-                             const gpucoll_config_t *config, const int *cancelled, gpucoll_comm_t *comm)
+                             const gpucoll_config_t *config, bool nccl_rules, const int *cancelled,
+                             gpucoll_comm_t *comm)
 {
     struct gc_comm_options options;
     struct gc_bootstrap *bootstrap;
@@ -31,6 +32,7 @@ static gpucoll_status_t join(const char *function, const gpucoll_id_t *id, int r
     if (!id)
         return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: id is NULL.\nPass one from gpucoll_get_id().", function);
     gc_comm_options_load(&options, config, "unnamed", GC_OWNED_BY_PROGRAM);
+    options.settings.nccl_rules = nccl_rules;
     status = gc_socket_bootstrap_open(id, rank, size, &options.settings, cancelled, &bootstrap);
     return status ? status : gc_comm_create(bootstrap, &options, comm);
 }
@@ -38,17 +40,15 @@ static gpucoll_status_t join(const char *function, const gpucoll_id_t *id, int r
 gpucoll_status_t gpucoll_comm_from_id(const gpucoll_id_t *id, int rank, int size, const gpucoll_config_t *config,
                                       gpucoll_comm_t *comm)
 {
-    return join(__func__, id, rank, size, config, NULL, comm);
+    return join(__func__, id, rank, size, config, false, NULL, comm);
 }
 
 gpucoll_status_t gpucoll_comm_join(const gpucoll_id_t *id, int rank, int size, const gpucoll_config_t *config,
                                    const int *cancelled, gpucoll_comm_t *comm)
 {
-    const gpucoll_status_t status = join(__func__, id, rank, size, config, cancelled, comm);
+    const gpucoll_status_t status = join(__func__, id, rank, size, config, true, cancelled, comm);
 
-    if (status)
-        return status;
-    (*comm)->settings.nccl_rules = true;
-    gc_comm_leave_at_exit(*comm);
-    return GPUCOLL_OK;
+    if (!status)
+        gc_comm_leave_at_exit(*comm);
+    return status;
 }

@@ -90,6 +90,8 @@ struct gc_backend {
     gpucoll_status_t (*match)(const struct gc_team *team);
     /* Collective, with the same result on every rank. The engine outlives `team`. */
     gpucoll_status_t (*open)(const struct gc_team *team, struct gc_engine **engine);
+    /* Free the device memory of closed engines that no other rank has mapped any more. NULL if it shares none. */
+    void (*reclaim)(const struct gc_gpu *gpu);
     /* NULL if it takes every call as it is, and reduces in rank order. */
     gc_requirements_fn *requirements;
 };

@@ -65,12 +65,19 @@ void gc_call_describe(uint64_t signature, char *text, size_t size)
              gc_kinds[kind].flow.from != GC_ALL && op ? " in place" : detail);
 }
 
+static bool is_allreduce(uint64_t signature)
+{
+    const unsigned kind = gc_sign_field(signature, GC_SIGN_KIND, GC_SIGN_TYPE) - 1;
+
+    return kind == GC_ALLREDUCE || kind == GC_FUSED;
+}
+
 const char *gc_call_difference(uint64_t a, uint64_t b)
 {
     const uint64_t bits = a ^ b;
 
     if (gc_sign_field(bits, GC_SIGN_KIND, GC_SIGN_TYPE))
-        return "collective";
+        return is_allreduce(a) && is_allreduce(b) ? "grouping" : "collective";
     if (gc_sign_field(bits, GC_SIGN_TYPE, GC_SIGN_OP))
         return "type";
     if (gc_sign_field(bits, GC_SIGN_OP, GC_SIGN_ROOT))

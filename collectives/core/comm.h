@@ -40,7 +40,6 @@ struct gpucoll_comm {
     struct gc_copies copies;
     struct gc_transfers list;                  /* of the call in hand */
     struct gc_registered_buffer *idle_regions; /* registered on the host, where that saves no copy */
-    gc_CUdeviceptr exported[GC_EXPORTS];       /* for team.exported */
     uint64_t id;                               /* random, and the same on all ranks */
     uint32_t regions_made, splits;
     uint64_t *shrinks; /* a hash of the ranks that each has kept */
@@ -51,6 +50,7 @@ struct gpucoll_comm {
     } ending;                        /* teardown.c's */
     bool is_inherited;               /* through fork(), so it counts as ended, and nothing of it may be touched */
     atomic_bool is_left;             /* leave.c has taken it over */
+    atomic_bool has_given_up;        /* through gc_comm_interrupt() */
     bool is_world;                   /* it belongs to gpucoll_init() */
     struct gpucoll_comm *next;       /* in the registry, or among those that end together */
     struct gc_p2p_counter by_peer[]; /* of the journal's p2p counters */

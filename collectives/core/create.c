@@ -91,7 +91,6 @@ static gpucoll_status_t allocate(const struct gc_team *team, const struct gc_com
     comm->team = *team;
     comm->team.settings = &comm->settings;
     comm->team.fault = &comm->fault;
-    comm->team.exported = comm->exported;
     *result = comm;
     return GPUCOLL_OK;
 }

@@ -4,7 +4,7 @@
 #include "runtime/base/host_info.h"
 #include "runtime/base/worker.h"
 
-enum { TICK_NS = 250000000, NCCL_TICK_NS = 100000000 };
+enum { TICK_NS = 250000000 };
 enum { LONGEST_LIMIT_S = 60, LIMIT_FRACTION = 4, LEAST_GRACE_S = 3, LONGEST_GRACE_S = 30 };
 
 static int64_t patience(const struct gc_settings *settings)
@@ -32,6 +32,8 @@ static int32_t ask_gpu(struct gc_device_monitor *self, struct gc_calls *calls)
     if (!self->idle)
         self->finished = gc_stream_order_finished(self->order);
     gc_gpu_leave(pushed);
+    atomic_store(&calls->is_in_graph, !self->idle && !atomic_load(&self->order->is_submitting) &&
+                                          self->finished == atomic_load(&self->order->submitted));
     if (self->finished != before)
         gc_waiting_set(&calls->device, GC_AWAITS_NOTHING);
     return self->idle ? GC_AWAITS_NOTHING : gc_calls_latest(calls);
@@ -49,6 +51,7 @@ static void look(struct gc_device_monitor *self)
         self->activity = activity;
         self->active_at = gc_now();
         self->idle = false;
+        atomic_store(&calls->is_in_graph, false);
         gc_waiting_set(&calls->device, GC_AWAITS_NOTHING);
     }
     self->idle &= !atomic_load(&order->is_submitting);
@@ -95,7 +98,7 @@ static void *run(void *context)
     gc_wait_mark_helper();
     gc_gpu_ignore_captures();
     for (;;) {
-        gc_futex_wait(&self->stopping, 0, fault->settings->nccl_rules ? NCCL_TICK_NS : TICK_NS);
+        gc_futex_wait(&self->stopping, 0, fault->settings->nccl_rules ? GC_DEVICE_MONITOR_NCCL_TICK_NS : TICK_NS);
         if (atomic_load(&self->stopping))
             return NULL;
         if (atomic_load(&fault->status) && !fault->is_fatal && gc_plan_compares_aside(&self->order->route->plan))

@@ -14,6 +14,8 @@
 
 #include "gpucoll.h"
 
+enum { GC_DEVICE_MONITOR_NCCL_TICK_NS = 100000000 };
+
 struct gc_stream_order;
 
 /* Zeroed to begin with. */

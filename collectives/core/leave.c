@@ -7,6 +7,7 @@
 #include "collectives/core/teardown.h"
 
 enum { PATIENCE_S = 1, EXIT_PATIENCE_S = 5, SECOND_NS = 1000000000 };
+enum { ABORT_PATIENCE_NS = 4 * GC_DEVICE_MONITOR_NCCL_TICK_NS };
 
 static struct {
     pid_t process;            /* that has the exit handler; a child of fork() is no rank */
@@ -64,8 +65,7 @@ static void end(gpucoll_comm_t comm, bool at_exit)
 
     comm->next = NULL;
     gc_teardown(comm, at_exit ? &kept : NULL);
-    if (!had_fault && gc_fault_check(&comm->fault) == GPUCOLL_ERR_MISMATCH &&
-        !(comm->fault.tolerated >> GPUCOLL_ERR_MISMATCH & 1))
+    if (!had_fault && gc_fault_check(&comm->fault) == GPUCOLL_ERR_MISMATCH)
         gc_log(GC_LOG_WARN, "%s", gpucoll_last_error()); /* no call is left to return it */
     if (!at_exit)
         gc_comm_free(comm);
@@ -136,13 +136,21 @@ void gc_comm_leave_at_exit(gpucoll_comm_t comm)
     pthread_mutex_unlock(&lock);
 }
 
+/*
+ * An abort spoils whatever another rank has not yet seen to end, and its monitor looks only now and then. So that gets
+ * the time to look, and this rank's calls the time to end.
+ */
 void gc_comm_interrupt(gpucoll_comm_t comm)
 {
     const struct gc_calls *setups = &comm->journal.calls[GC_SETUPS];
+    const int64_t deadline = gc_now() + ABORT_PATIENCE_NS;
+    struct gc_wait wait = {.fault = &comm->fault, .for_sibling = true};
     bool idle;
 
-    atomic_store(&comm->fault.tolerated, ~0U);
-    gc_comm_poll(comm, &idle);
+    atomic_store(&comm->has_given_up, true);
+    atomic_store(&comm->fault.tolerated, ~(1U << GPUCOLL_ERR_MISMATCH));
+    while (gc_comm_poll(comm, &idle) == GPUCOLL_OK && !idle && gc_now() < deadline)
+        gc_backoff(&wait, 0);
     if (!idle || atomic_load(&setups->finished) < atomic_load(&setups->started))
         gpucoll_comm_abort(comm);
 }

@@ -19,7 +19,7 @@ gpucoll_status_t gc_comm_poll(gpucoll_comm_t comm, bool *idle);
 /* Wait for the same. */
 gpucoll_status_t gc_comm_await_idle(gpucoll_comm_t comm);
 
-/* From any thread: abort it if this rank has anything in flight, and report no fault from now on. */
+/* From any thread: abort it if this rank has anything that stays in flight. From now on only a mismatch is reported. */
 void gc_comm_interrupt(gpucoll_comm_t comm);
 
 /* The communicator is gone afterwards. A rank that `gives_up` interrupts it, and waits for nothing. */

@@ -4,7 +4,7 @@
 #include "runtime/base/host_info.h"
 
 /* Combined by OR, so the ranks agree on a word if it and its complement end with no bit in common. */
-enum { FLAGS, PURPOSE, NOT_PURPOSE };
+enum { FLAGS, PURPOSE, NOT_PURPOSE, CALLS /* with its complement in the upper half */ };
 
 /* Before a destroy, the ranks' calls must all have been the same. */
 static uint64_t purpose_of(const struct gc_journal *journal)
@@ -24,9 +24,19 @@ static uint64_t purpose_of(const struct gc_journal *journal)
 void gc_meeting_start(gpucoll_comm_t comm, unsigned flags)
 {
     const uint64_t purpose = purpose_of(&comm->journal);
+    const uint64_t calls = (uint32_t)atomic_load(&comm->journal.calls[GC_DEVICE_CALLS].started);
 
+    if (atomic_load(&comm->has_given_up))
+        flags |= GC_GIVEN_UP;
     gc_team_allreduce_start(&comm->meeting, &comm->team, GC_SETUP_LANE,
-                            (uint64_t[GC_TEAM_WORDS]){flags, purpose, ~purpose}, GC_TEAM_OR);
+                            (uint64_t[GC_TEAM_WORDS]){flags, purpose, ~purpose, calls | ~calls << 32}, GC_TEAM_OR);
+}
+
+static bool shows_disagreement(const uint64_t *words)
+{
+    if (words[FLAGS] & GC_JOIN_REQUEST || (words[FLAGS] & GC_GIVEN_UP && words[CALLS] & words[CALLS] >> 32))
+        return false;
+    return words[PURPOSE] & words[NOT_PURPOSE];
 }
 
 bool gc_meeting_test(gpucoll_comm_t comm, unsigned *flags)
@@ -35,7 +45,7 @@ bool gc_meeting_test(gpucoll_comm_t comm, unsigned *flags)
 
     if (!gc_team_allreduce_test(&comm->meeting))
         return false;
-    if (!atomic_load(&comm->fault.status) && !(words[FLAGS] & GC_JOIN_REQUEST) && words[PURPOSE] & words[NOT_PURPOSE])
+    if (!atomic_load(&comm->fault.status) && shows_disagreement(words))
         gc_fault_raise(&comm->fault, gc_fail(GPUCOLL_ERR_MISMATCH,
                                              "ranks disagree in a set-up on communicator \"%s\".\n"
                                              "Make its first calls, and allocate, free, split and destroy, in the "

@@ -15,6 +15,7 @@ enum {
     GC_WANTS_ROUTE = 1 << 16, /* shifted by the space */
     GC_JOIN_REQUEST = 1 << 18,
     GC_NOT_READY = 1 << 19, /* this rank cannot give the communicator its thread yet, so all must meet again */
+    GC_GIVEN_UP = 1 << 20,  /* this rank has stopped where it liked, so others may have made more calls or fewer */
 };
 
 /* Begin a meeting, for the set-up that the journal shows as the latest. */

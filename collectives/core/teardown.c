@@ -45,7 +45,7 @@ static void finish(gpucoll_comm_t comm, unsigned flags, gpucoll_comm_t *kept)
     bool pushed;
 
     gc_comm_enter(comm, &pushed);
-    if (gc_fault_check(&comm->fault) || gc_unmatched_sends_check(comm, flags))
+    if (gc_fault_check(&comm->fault) || (!(flags & GC_GIVEN_UP) && gc_unmatched_sends_check(comm, flags)))
         gc_stream_order_halt(&comm->device);
     gc_stream_order_stop(&comm->device);
     gc_watchdog_release(comm->team.entry);

@@ -119,12 +119,16 @@ gpucoll_status_t gc_route_check(const struct gc_route *route)
 
 gpucoll_status_t gc_route_refuse_kind(const struct gc_route *route, enum gc_kind kind)
 {
+    const struct gc_settings *settings = route->team->settings;
+
     return gc_fail(
         GPUCOLL_ERR_UNAVAILABLE,
         "%s: on the route %s this call crosses hosts through MPI, and communicator \"%s\" was made without it.\n"
-        "Give each rank a GPU of its own, within GPUCOLL_NCCL_P2P_RANKS, or start the job with gpurun or mpirun and "
-        "use gpucoll_init.",
-        gc_kinds[kind].name, route->name, route->team->settings->name);
+        "Give each rank a GPU of its own, %s.",
+        gc_kinds[kind].name, route->name, settings->name,
+        settings->nccl_rules
+            ? "or keep the ranks on one host"
+            : "within GPUCOLL_NCCL_P2P_RANKS, or start the job with gpurun or mpirun and use gpucoll_init");
 }
 
 /* Staging that the list puts first is the user's choice, and needs no warning. */
@@ -164,18 +168,15 @@ static bool have_all_closed(const struct gc_route *route, bool closed)
            (gc_team_all(team, closed) && !atomic_load(&team->fault->status));
 }
 
-/* Freeing device memory that another process has open is undefined, so in that case it stays. */
-static bool free_exported(const struct gc_route *route)
+/* Collective, after the engines have closed. Returns whether all ranks are known to have done that. */
+static bool reclaim(const struct gc_route *route)
 {
-    const struct gc_team *team = route->team;
-    const bool may_free = have_all_closed(route, true);
+    const bool all_have_closed = have_all_closed(route, true);
 
-    for (int i = 0; route->plan.space == GC_DEVICE && i < GC_EXPORTS; i++) {
-        if (may_free)
-            GC_CU_RELEASE(team->gpu, cuMemFree, team->exported[i]);
-        team->exported[i] = 0;
-    }
-    return may_free;
+    for (int i = 0; route->plan.space == GC_DEVICE && i < route->candidate_count; i++)
+        if (route->candidates[i].backend->reclaim)
+            route->candidates[i].backend->reclaim(route->team->gpu);
+    return all_have_closed;
 }
 
 gpucoll_status_t gc_route_open(struct gc_route *route)
@@ -193,7 +194,7 @@ gpucoll_status_t gc_route_open(struct gc_route *route)
             struct gc_candidate *culprit = candidate_of(route, route->plan.stages.items[stage]);
 
             rule_out(route, culprit);
-            free_exported(route);
+            reclaim(route);
             replan(route, culprit->plan_name);
         } else if (route->team->rank == 0) {
             announce(route);
@@ -206,7 +207,7 @@ bool gc_route_close(struct gc_route *route)
 {
     gc_engine_close(route->engine);
     route->engine = NULL;
-    return free_exported(route);
+    return reclaim(route);
 }
 
 void gc_route_abandon(const struct gc_route *route)

@@ -122,7 +122,8 @@ static gpucoll_status_t group_by_gpu(struct gc_team *team, struct gc_gpu *gpu, c
     if (without < 0) {
         team->gpu = gpu;
         layout->groups[GC_SAME_GPU] = gc_team_reduce(team, team->group[GC_SAME_GPU] == team->rank, GC_TEAM_SUM);
-        if (!inherited && layout->local_rank == 0)
+        /* NCCL's programs make communicators of any of their ranks. */
+        if (!inherited && layout->local_rank == 0 && !team->settings->nccl_rules)
             warn_of_idle_gpus(team, places, gpus);
     } else if (team->rank == with && !inherited) {
         gc_log(GC_LOG_WARN,

@@ -89,8 +89,9 @@ static gpucoll_status_t check_patience(struct patience *patience, const char *ab
     if (settings->timeout > 0 && waited >= settings->timeout)
         return gc_fail(GPUCOLL_ERR_TIMEOUT,
                        "rank %d (%s) has waited %g s for %s, to make a new communicator.\n"
-                       "Check that every rank has been started, or raise GPUCOLL_TIMEOUT.",
-                       patience->rank, gc_host_name(), settings->timeout, absent);
+                       "Check that every rank has been started%s, or raise GPUCOLL_TIMEOUT.",
+                       patience->rank, gc_host_name(), settings->timeout, absent,
+                       settings->nccl_rules ? " with gpucoll's libnccl.so.2" : "");
     if (warns && settings->warn_after > 0 && waited >= settings->warn_after &&
         waited >= WARNING_FACTOR * patience->warned_at) {
         patience->warned_at = waited;

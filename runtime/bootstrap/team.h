@@ -26,12 +26,9 @@ struct gc_team {
     const struct gc_fault *parent; /* while it is being split off, that communicator's; it ends this one too */
     struct gc_gpu *gpu;            /* NULL if it has none */
     struct gc_comm_entry *entry;   /* NULL if it has no watchdog */
-    /* GC_EXPORTS places, where an engine that closes leaves device memory that other ranks have mapped. It is freed
-     * once all have closed. */
-    unsigned long long *exported;
 };
 
-enum { GC_NO_COLOR = -1, GC_TEAM_WORDS = 4, GC_EXPORTS = 3 };
+enum { GC_NO_COLOR = -1, GC_TEAM_WORDS = 4 };
 
 enum gc_team_op {
     GC_TEAM_SUM,

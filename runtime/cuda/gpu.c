@@ -51,7 +51,7 @@ gpucoll_status_t gc_gpu_check_device(int device)
     if (device >= gc_cuda.device_count)
         return gc_fail(GPUCOLL_ERR_ARGUMENT,
                        "device %d does not exist: this process sees %d.\n"
-                       "Set GPUCOLL_DEVICE, or the config's device, to a number from 0 to %d.",
+                       "Choose one from 0 to %d, in GPUCOLL_DEVICE or in the call that makes the communicator.",
                        device, gc_cuda.device_count, gc_cuda.device_count - 1);
     return GPUCOLL_OK;
 }

@@ -11,10 +11,11 @@ gpucoll_status_t gc_pointer_cache_ask(struct gc_pointer_cache *known, const stru
         return status;
     if (!residence.managed && residence.space != space)
         return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: %s (%p) is %s.", call, argument, buffer,
-                       space == GC_HOST ? "device memory, and the stream is GPUCOLL_HOST.\n"
-                                          "Pass a CUDA stream with device buffers"
-                                        : "host memory, and the stream is a CUDA stream.\n"
-                                          "Pass GPUCOLL_HOST as the stream with host buffers");
+                       space == GC_HOST
+                           ? "device memory, and the stream is GPUCOLL_HOST.\n"
+                             "Pass a CUDA stream with device buffers"
+                           : "host memory, and the stream is a CUDA stream.\n"
+                             "Pass device memory, or GPUCOLL_HOST as the stream of a call of gpucoll's own");
     if (!residence.managed && space == GC_DEVICE && residence.ordinal != gpu->ordinal)
         return gc_fail(GPUCOLL_ERR_ARGUMENT,
                        "%s: %s (%p) is on GPU %d, and the communicator is on GPU %d.\n"

@@ -46,6 +46,7 @@ struct gc_calls {
     _Atomic uint64_t made;           /* runs */
     struct gc_waiting host;          /* what a thread of the program's waits for */
     struct gc_waiting device;        /* what the GPU has long stood in, as the monitor of its progress finds */
+    atomic_bool is_in_graph;         /* and whether that is a graph, with every plain call at an end */
     _Atomic uint64_t message_before; /* the number of the call that follows the latest message on the device */
     _Atomic uint64_t detached;       /* the latest host call with a request, noted before it is counted */
     _Atomic uint64_t joined;         /* a call whose end the program has waited for, or waits for */

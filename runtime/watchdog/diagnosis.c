@@ -175,6 +175,8 @@ static void say_state(const struct gc_snapshot *snapshot, int rank, const void *
         call.awaited = 1 + late_peer;
     if (*answer->label)
         snprintf(text, sizeof text, "%s", answer->label);
+    else if (is_in && sequence == GC_DEVICE_CALLS && answer->is_in_graph && late_peer < 0)
+        snprintf(text, sizeof text, "a call of a CUDA graph");
     else if (call.call)
         gc_describe_call(snapshot->formatter, call, text);
     if (answer->presence != GC_PRESENT)

@@ -15,6 +15,7 @@ enum {
     LAGGARD_PATIENCE_MS = 1000,    /* for every rank to make the call in which some differ */
     FAILURE_PATIENCE_MS = 500,     /* the same, since a back end may fail because of one */
     DESTROY_PATIENCE_MS = 2500,    /* for this rank to end a destroy that another has ended, and exited after */
+    STALE_WAIT_MS = 500,           /* for the GPU's monitor to see the end of a call that a rank has left after */
     RETURN_PATIENCE_MS = 3000,     /* for a blocked call to return after a fault */
     REFUSAL_PATIENCE_MS = 2000,    /* for a rank to make a refused call again */
     EARLY_TURNS = 8,
@@ -71,6 +72,7 @@ void gc_monitor_answer(struct gc_monitor *monitor, struct gc_divergence disputed
         .differs = {monitor->sides[0].differs, monitor->sides[1].differs},
         .failure = (uint16_t)(monitor->decided_at ? monitor->report.status : (uint32_t)atomic_load(&fault->status)),
         .ends_job = monitor->decided_at && (monitor->report.fatal || fault->settings->on_fault == GC_ON_FAULT_ABORT),
+        .is_in_graph = atomic_load(&monitor->journal->calls[GC_DEVICE_CALLS].is_in_graph),
         .logged = gc_agreement_begun(&monitor->journal->agreement),
         .stall = monitor->stall,
         .warned = monitor->warned,
@@ -167,15 +169,16 @@ static bool finds_loss(struct gc_monitor *monitor, const struct gc_snapshot *sna
     const bool may_have_finished =
         own->last[GC_SETUPS] == GC_SETUP_DESTROY ||
         (own->stall.call && own->stall.sequence == GC_SETUPS && own->last[GC_SETUPS] == GC_SETUP_CREATE);
+    const bool may_be_stale = monitor->fault->settings->nccl_rules && !atomic_load(&monitor->fault->pending);
     const int64_t now = gc_net_clock();
 
     if (may_have_finished && gc_diagnose_loss(snapshot, false, report))
         return true;
     if (!gc_diagnose_loss(snapshot, true, report))
         return false;
-    if (!monitor->suspected_at)
-        monitor->suspected_at = now;
-    return !may_have_finished || now >= monitor->suspected_at + DESTROY_PATIENCE_MS;
+    if (!monitor->blames_at)
+        monitor->blames_at = now + (may_have_finished ? DESTROY_PATIENCE_MS : may_be_stale ? STALE_WAIT_MS : 0);
+    return now >= monitor->blames_at || !(may_have_finished || may_be_stale);
 }
 
 static bool is_same_stall(const struct gc_stall *a, const struct gc_stall *b)
@@ -206,7 +209,11 @@ static int64_t check_stall(struct gc_monitor *monitor, const struct gc_snapshot 
     else if (settings->warn_after > 0 && gc_snapshot_has_absent(snapshot, waiter, true))
         warning = earlier(warning, REFUSAL_PATIENCE_MS);
     if (waited >= timeout) {
-        gc_diagnose_stall(snapshot, waiter, "Check that every rank makes the same calls, or raise GPUCOLL_TIMEOUT.",
+        gc_diagnose_stall(snapshot, waiter,
+                          settings->nccl_rules
+                              ? "Check that every rank makes the same calls, and groups those that "
+                                "wait for each other; or raise GPUCOLL_TIMEOUT."
+                              : "Check that every rank makes the same calls, or raise GPUCOLL_TIMEOUT.",
                           &report);
         decide(monitor, report);
         return -1;
@@ -256,8 +263,8 @@ static void diagnose(struct gc_monitor *monitor)
     }
     if (!monitor->divergence.call && !pending)
         pause = waiter < 0 ? REPEAT_MS : check_stall(monitor, &snapshot, waiter);
-    if (monitor->suspected_at && now < monitor->suspected_at + DESTROY_PATIENCE_MS)
-        pause = earlier(pause, monitor->suspected_at + DESTROY_PATIENCE_MS - now);
+    if (now < monitor->blames_at)
+        pause = earlier(pause, monitor->blames_at - now);
     if (pause >= 0) {
         monitor->next_poll_at = now + pause;
         gc_monitor_end(monitor);

@@ -52,7 +52,8 @@ struct gc_answer {
     uint32_t differs[2]; /* whether their calls have been found to differ from its own */
     uint16_t failure;    /* that it has had */
     uint16_t ends_job;   /* with that, and so has seen to its report */
-    uint32_t refused;    /* `note` is why its latest call was refused */
+    uint16_t refused;    /* `note` is why its latest call was refused */
+    uint16_t is_in_graph;
     uint64_t started[GC_SEQUENCE_COUNT], last[GC_SEQUENCE_COUNT];
     uint64_t logged; /* device calls, those of graphs included */
     struct gc_stall stall;

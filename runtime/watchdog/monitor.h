@@ -63,7 +63,7 @@ struct gc_monitor {
     struct gc_stall stall;
     int64_t stalled_at;
     uint64_t waits;         /* the journal's, when the stall began */
-    int64_t suspected_at;   /* when it first found a rank gone that may only have been quicker to finish */
+    int64_t blames_at;      /* a rank that is gone, and may only have been quicker to finish */
     int64_t asked_at;       /* by another rank's poll */
     int64_t next_poll_at;   /* after one of its own that found no fault */
     struct gc_stall warned; /* the last stall that it warned of */

@@ -124,6 +124,8 @@ static void time_stall(struct gc_monitor *monitor)
         monitor->warned = (struct gc_stall){0};
         monitor->stalled_at = now;
         monitor->next_poll_at = 0;
+        if (monitor->fault->settings->nccl_rules)
+            monitor->blames_at = 0;
     }
     if (stall.call)
         stall.signature = gc_journal_find(monitor->journal, stall.sequence, stall.call).signature;

@@ -20,6 +20,7 @@
     X(cuInit, "", (unsigned)) \
     X(cuLaunchHostFunc, "", (cudaStream_t, void (*)(void *), void *)) \
     X(cuMemAlloc, "_v2", (void **, size_t)) \
+    X(cuMemFree, "_v2", (void *)) \
     X(cuMemGetInfo, "_v2", (size_t *, size_t *)) \
     X(cuMemcpyAsync, "", (void *, const void *, size_t, cudaStream_t)) \
     X(cuStreamBeginCapture, "_v2", (cudaStream_t, int)) \

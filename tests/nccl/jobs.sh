@@ -63,6 +63,8 @@ expect() {
     case $1 in
     count | operation) report='ranks disagree in call [0-9]+ ' ;;
     message) report='ranks disagree in a message ' ;;
+    then_abort) report='ranks disagree in ' ;;
+    graph_stall) report='  ranks 0-1 .* in a call of a CUDA graph' ;;
     graph) report='ranks disagree in (a call|call [0-9]+) ' ;;
     others_*) report='ranks? [12].* (stopped short of the calls|died or exited)' told=1 survivors=1 ;;
     kill) report='rank 2 .*died or exited' told=2 ;;
@@ -73,7 +75,7 @@ expect() {
 # with_fault FAULT ARGUMENT...: only a stall is timed, so that no other fault can pass as a timeout.
 with_fault() {
     expect "$1"
-    [[ $1 != stall ]] || local -x GPUCOLL_TIMEOUT=${STALL_SECONDS:-3}
+    [[ $1 != *stall ]] || local -x GPUCOLL_TIMEOUT=${STALL_SECONDS:-3}
     attempt "${@:2}" "faults.$1"
 }
 
@@ -101,5 +103,8 @@ define_fault_tests() {
         eval "test_$1_${fault}_ends_the_job() { ends_the_job $fault ${*:2}; }"
         eval "test_$1_${fault}_returns_then_abort() { returns $fault abort ${*:2}; }"
         eval "test_$1_${fault}_returns_then_shrink() { returns $fault shrink ${*:2}; }"
+    done
+    for fault in then_abort graph_stall; do
+        eval "test_$1_${fault}_ends_the_job() { ends_the_job $fault ${*:2}; }"
     done
 }

@@ -71,10 +71,12 @@ test_two_gpus_with_two_ranks_each() {
 
 test_two_gpus_with_a_process_each() {
     passes --ranks 4 --gpus 2 --per-process 2 --one-thread "${small[@]}"
+    passes --ranks 4 --gpus 2 --per-process 2 'messages.*' 'graphs.*'
+    CUDA_DEVICE_MAX_CONNECTIONS=1 passes --ranks 4 --gpus 2 --per-process 2 results.collectives 'messages.*'
 }
 
 test_communicators_are_cheap() {
-    passes --ranks 2 limits.memory
+    passes --ranks 2 limits.memory limits.aborts
     MOCK_MPS=1 passes --ranks 4 limits.memory
 }
 

@@ -9,7 +9,6 @@ enum {
 };
 
 _Static_assert(sizeof(struct gc_ipc_control_block) <= GC_IPC_ONE_SHOT_AREA, "the one-shot area follows it");
-_Static_assert(GC_IPC_USES + 1 <= GC_EXPORTS, "the control block is exported, and all that grows");
 
 static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
 {
@@ -57,33 +56,6 @@ gpucoll_status_t gc_ipc_map(const struct gc_ipc *self, int rank, const struct gc
     if (!status)
         *address = mapped;
     return status;
-}
-
-void gc_ipc_unmap(const struct gc_ipc *self, const gc_CUdeviceptr *addresses)
-{
-    for (int rank = 0; rank < self->team.size; rank++)
-        if (rank != self->team.rank && !gc_ipc_is_sibling(self, rank))
-            GC_CU_RELEASE(self->team.gpu, cuIpcCloseMemHandle, addresses[rank]);
-}
-
-static void close_ipc(struct gc_engine *engine)
-{
-    struct gc_ipc *self = (struct gc_ipc *)engine;
-
-    if (self->has_halt_thread)
-        pthread_join(self->halt_thread, NULL);
-    for (int use = 0; use < GC_IPC_USES; use++) {
-        gc_ipc_unmap(self, self->grown[use]);
-        self->team.exported[use] = self->grown[use][self->team.rank];
-    }
-    gc_ipc_unmap(self, self->control_blocks);
-    self->team.exported[GC_IPC_USES] = self->control_blocks[self->team.rank];
-    if (self->flags)
-        GC_CU_RELEASE(self->team.gpu, cuMemHostUnregister, self->segment.base);
-    gc_shm_segment_close(&self->segment);
-    gc_kernels_release(self->kernels);
-    free(self->comm_ranks);
-    free(self);
 }
 
 static size_t first_scratch_bytes(const struct gc_ipc *self)
@@ -151,7 +123,7 @@ static gpucoll_status_t share_memory(struct gc_ipc *self)
 static int count_channels(const struct gc_ipc *self)
 {
     const struct gc_team *team = &self->team;
-    const int channels = team->gpu->has_mps && !self->siblings ? team->gpu->multiprocessors / team->size : 0;
+    const int channels = team->gpu->has_mps && !self->siblings.count ? team->gpu->multiprocessors / team->size : 0;
 
     return gc_team_reduce(team, channels < GC_IPC_CHANNELS ? channels : GC_IPC_CHANNELS, GC_TEAM_MIN);
 }
@@ -170,7 +142,7 @@ static gpucoll_status_t open_ipc(const struct gc_team *team, struct gc_engine **
     self->engine = (struct gc_engine){.run = run,
                                       .check = check,
                                       .halt = gc_ipc_halt,
-                                      .close = close_ipc,
+                                      .close = gc_ipc_close,
                                       .kinds = GC_BASIC_KINDS | 1 << GC_GATHER | 1 << GC_SCATTER};
     /* Inside a hierarchy, sends and receives go to another engine, which needs the memory. */
     if (team->size == team->bootstrap->size)
@@ -179,13 +151,13 @@ static gpucoll_status_t open_ipc(const struct gc_team *team, struct gc_engine **
     self->grows = team->settings->nccl_rules;
     self->comm_ranks = gc_team_gather(team, &team->bootstrap->rank, sizeof *self->comm_ranks);
     status = self->comm_ranks ? gc_team_agree(team, gc_kernels_acquire(team->gpu, &self->kernels)) : GPUCOLL_ERR_MEMORY;
-    if (!status && team->settings->nccl_rules)
-        status = gc_ipc_find_siblings(self);
+    if (!status)
+        status = gc_siblings_find(team, &self->siblings);
     self->channels = count_channels(self);
     if (!status)
         status = share_memory(self);
     if (status)
-        close_ipc(&self->engine);
+        gc_ipc_close(&self->engine);
     else
         *engine = &self->engine;
     return status;
@@ -198,5 +170,9 @@ static gpucoll_status_t probe(const struct gc_gpu *gpu)
     return status ? status : gc_gpu_check_memops(gpu);
 }
 
-const struct gc_backend gc_ipc_backend = {
-    .name = "ipc", .space = GC_DEVICE, .scope = GC_SAME_GPU, .probe = probe, .open = open_ipc};
+const struct gc_backend gc_ipc_backend = {.name = "ipc",
+                                          .space = GC_DEVICE,
+                                          .scope = GC_SAME_GPU,
+                                          .probe = probe,
+                                          .open = open_ipc,
+                                          .reclaim = gc_ipc_reclaim};

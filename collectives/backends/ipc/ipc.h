@@ -34,6 +34,7 @@
 
 #include "collectives/backends/engine.h"
 #include "collectives/reduce/gpu/launch.h"
+#include "runtime/bootstrap/siblings.h"
 #include "runtime/memory/shm_segment.h"
 
 enum {
@@ -65,6 +66,7 @@ struct gc_ipc_switch {
 struct gc_ipc_host_state {
     struct gc_ipc_switch scratch;
     _Atomic uint32_t sleepers;
+    atomic_int closed; /* ranks that use no other's memory any more */
     struct gc_ipc_host_rank {
         _Atomic uint32_t offered[GC_IPC_USES]; /* 1, with release, once `grown` is written */
         struct gc_ipc_export grown[GC_IPC_USES];
@@ -89,8 +91,7 @@ struct gc_ipc {
     gc_CUdeviceptr control_blocks[GC_IPC_RANKS];
     size_t scratch_start, scratch_bytes; /* from each control block; the chunks follow */
     int channels;                        /* 0 if one-shot kernels must not run */
-    uint64_t siblings;                   /* a bit for each other rank in this process */
-    bool takes_turns;                    /* some rank has a sibling */
+    struct gc_siblings siblings;
 
     bool grows;
     gc_CUdeviceptr grown[GC_IPC_USES][GC_IPC_RANKS]; /* 0 until it is mapped */
@@ -107,6 +108,10 @@ struct gc_ipc {
 
     pthread_t halt_thread;
     atomic_bool has_halt_thread;
+
+    /* Once it is closed, and its communicator may be gone. */
+    struct gc_gpu closed_on;
+    struct gc_ipc *next_closed;
 };
 
 static inline volatile struct gc_ipc_flag *gc_ipc_flags(const struct gc_ipc *self)
@@ -142,7 +147,7 @@ static inline size_t gc_ipc_chunk_bytes(const struct gc_ipc *self, bool grown)
 
 static inline bool gc_ipc_is_sibling(const struct gc_ipc *self, int rank)
 {
-    return self->siblings >> rank & 1;
+    return self->siblings.ranks >> rank & 1;
 }
 
 /* What either kernel must know of a call, but for its working area. */
@@ -175,10 +180,9 @@ gpucoll_status_t gc_ipc_one_shot(const struct gc_ipc *self, const struct gc_call
 
 gpucoll_status_t gc_ipc_p2p(struct gc_ipc *self, const struct gc_call *call);
 
-/* Find the memory that `rank` offers in this one's addresses. Unmapping takes a table by rank, which may have 0s. */
+/* Find the memory that `rank` offers in this one's addresses. */
 gpucoll_status_t gc_ipc_map(const struct gc_ipc *self, int rank, const struct gc_ipc_export *offer,
                             gc_CUdeviceptr *address);
-void gc_ipc_unmap(const struct gc_ipc *self, const gc_CUdeviceptr *addresses);
 
 /* Whether a collective of `bytes` goes through the grown scratch. The answer is the same on every rank. */
 bool gc_ipc_grow_scratch(struct gc_ipc *self, const struct gc_call *call, size_t bytes);
@@ -186,17 +190,18 @@ bool gc_ipc_grow_scratch(struct gc_ipc *self, const struct gc_call *call, size_t
 /* Flip GC_IPC_GROWN in the tag of each transfer that goes through grown chunks, as its other end does. */
 void gc_ipc_grow_chunks(struct gc_ipc *self, const struct gc_call *call);
 
-/* Collective: fill in `siblings` and `takes_turns`. */
-gpucoll_status_t gc_ipc_find_siblings(struct gc_ipc *self);
-
 /* Wait until every sibling has enqueued as many steps of the leader protocol as this rank, which has just done one. */
 gpucoll_status_t gc_ipc_step_with_siblings(const struct gc_ipc *self);
 
-/* With `takes_turns`: before the next chunk of a `transfer` is enqueued, and after. */
+/* If siblings exist: before the next chunk of a `transfer` is enqueued, and after. */
 gpucoll_status_t gc_ipc_await_turn(const struct gc_ipc *self, const struct gc_transfer *transfer);
 void gc_ipc_end_turn(const struct gc_ipc *self, uint32_t pair);
 
 /* The engine's halt(). Closing must join the thread that it may start. */
 void gc_ipc_halt(struct gc_engine *engine);
+
+/* The engine's close(), and the back end's reclaim(). */
+void gc_ipc_close(struct gc_engine *engine);
+void gc_ipc_reclaim(const struct gc_gpu *gpu);
 
 #endif

@@ -100,7 +100,7 @@ static gpucoll_status_t hand_over(const struct gc_ipc *self, struct gc_memops *b
     gpucoll_status_t status = GPUCOLL_OK;
 
     gc_memops_write32(batch, flag_of(self, self->team.rank), GC_IPC_READY);
-    if (self->siblings)
+    if (self->siblings.count)
         status = gc_memops_flush(batch, stream);
     for (int step = 0; !status && step < 2; step++)
         status = gc_ipc_step_with_siblings(self);

@@ -55,7 +55,7 @@ static int move_chunks(const struct gc_ipc *self, const struct gc_call *call, bo
         const uint32_t mailbox = gc_ipc_pair(self, &piece);
         const uint64_t ours = gc_address(piece.buffer), chunk = chunk_of(self, &piece, grown);
 
-        if (!queue->status && self->takes_turns)
+        if (!queue->status && self->siblings.exist)
             queue->status = gc_ipc_await_turn(self, &piece);
         gc_memops_wait_flag(room_in(queue), mailbox_at(self, mailbox), sends ? GC_IPC_DONE : GC_IPC_READY);
         gc_memops_write64(room_in(queue),
@@ -71,7 +71,7 @@ static int move_chunks(const struct gc_ipc *self, const struct gc_call *call, bo
         queue->status = gc_launch_list(self->kernels, &job, call->stream);
     for (int i = 0; i < job.count; i++)
         gc_memops_write32(room_in(queue), mailbox_at(self, job.items[i].mailbox), sends ? GC_IPC_READY : GC_IPC_DONE);
-    if (self->takes_turns) {
+    if (self->siblings.exist) {
         flush(queue);
         for (int i = 0; !queue->status && i < job.count; i++)
             gc_ipc_end_turn(self, job.items[i].mailbox);

@@ -8,40 +8,7 @@
  * Siblings need not be in the same batch of messages, and a wait for any rank may hold up a sibling's send. So once two
  * ranks are siblings, the ends of every message take turns on the host.
  */
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "collectives/backends/ipc/ipc.h"
-#include "runtime/base/host_info.h"
-#include "runtime/net/address.h"
-
-/* Processes in different containers can have the same id, and the same addresses. */
-static struct gc_address nonce;
-
-static void draw_nonce(void)
-{
-    gc_address_make(&nonce);
-}
-
-gpucoll_status_t gc_ipc_find_siblings(struct gc_ipc *self)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    const int64_t place[] = {getpid(), (intptr_t)self->team.gpu->context};
-    uint64_t mine, *all;
-
-    pthread_once(&once, draw_nonce);
-    mine = gc_hash(nonce.name, place, sizeof place);
-    all = gc_team_gather(&self->team, &mine, sizeof mine);
-    if (!all)
-        return GPUCOLL_ERR_MEMORY;
-    for (int rank = 0; rank < self->team.size; rank++) {
-        self->siblings |= (uint64_t)(rank != self->team.rank && all[rank] == mine) << rank;
-        for (int other = 0; other < rank; other++)
-            self->takes_turns |= all[other] == all[rank];
-    }
-    free(all);
-    return GPUCOLL_OK;
-}
 
 static struct gc_wait wait_on(const struct gc_ipc *self, const _Atomic uint32_t *word)
 {
@@ -59,10 +26,10 @@ static uint32_t advance(const struct gc_ipc *self, _Atomic uint32_t *word)
 gpucoll_status_t gc_ipc_step_with_siblings(const struct gc_ipc *self)
 {
     struct gc_ipc_host_rank *ranks = gc_ipc_host_state(self)->ranks;
-    const uint32_t steps = self->siblings ? advance(self, &ranks[self->team.rank].steps) : 0;
+    const uint32_t steps = self->siblings.count ? advance(self, &ranks[self->team.rank].steps) : 0;
     gpucoll_status_t status = GPUCOLL_OK;
 
-    for (uint64_t left = self->siblings; !status && left; left &= left - 1) {
+    for (uint64_t left = self->siblings.ranks; !status && left; left &= left - 1) {
         struct gc_wait wait = wait_on(self, &ranks[__builtin_ctzll(left)].steps);
 
         for (uint32_t seen; !status && (int32_t)((seen = atomic_load(wait.word)) - steps) < 0;)

@@ -99,3 +99,29 @@ void aborts_stuck(void)
         NCCL(ncclCommAbort(comm.members[present.count].handle));
     start_again();
 }
+
+/* Rank 0 gives up a call at once. The last call of the others has only just ended, and they must hear of nothing. */
+void aborts_idle_peers(void)
+{
+    const struct spec spec = {ALL_REDUCE, 1000, ncclFloat32, .op = ncclSum};
+
+    if (options.per_process > 1) {
+        skip("the call would wait on the host for the other ranks of its process");
+        return;
+    }
+
+    struct comm comm = comm_open();
+    struct call call = call_make(&comm, spec);
+
+    run_call(&comm, spec);
+    if (self.first == 0) {
+        call_issue(&call);
+        comm_abort(&comm);
+        call_wait(&call);
+    }
+    barrier();
+    sleep_ms(PATIENCE_MS);
+    if (self.first > 0)
+        comm_abort(&comm);
+    call_free(&call);
+}

@@ -128,6 +128,30 @@ void faults_graph(void)
         ncclCommDestroy(comm.members->handle);
 }
 
+/* The wrong result has been read by the time of the abort. */
+void faults_then_abort(void)
+{
+    struct comm comm = healthy_comm();
+    struct call call =
+        call_make(&comm, (struct spec){ALL_REDUCE, 1000, ncclFloat32, .op = is_last() ? ncclMax : ncclSum});
+
+    call_try(&call);
+    call_wait(&call);
+    comm_abort(&comm);
+}
+
+void faults_graph_stall(void)
+{
+    struct comm comm = healthy_comm();
+    struct graph graph;
+
+    graph_capture(&graph, &comm, &all_reduce, 1, false);
+    if (is_last())
+        wait_for_other_processes_to_end();
+    graph_launch(&graph);
+    call_wait(graph.calls);
+}
+
 void faults_others_destroy(void)
 {
     struct comm comm = healthy_comm();

@@ -49,6 +49,22 @@ void limits_memory(void)
         FAIL("%ld bytes were not given back", kept);
 }
 
+/* A rank that aborts before the others keeps its memory until it next ends a communicator. */
+void limits_aborts(void)
+{
+    const long slack = cuda.is_mock ? 0 : options.ranks * (long)(2 * MIB);
+    struct comm comm = comm_open();
+
+    exercise(&comm);
+    comm_destroy(&comm);
+
+    const long before = bytes_in_use();
+
+    aborts_stuck();
+    if (bytes_in_use() - before > slack)
+        FAIL("the memory of an aborted communicator was not given back");
+}
+
 /* The client also runs on an NCCL that lacks these. */
 static void *function(const char *name)
 {

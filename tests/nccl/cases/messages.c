@@ -36,3 +36,25 @@ void messages_many(void)
     run_calls(&comm, specs, COUNT_OF(specs), false);
     comm_destroy(&comm);
 }
+
+/* A free waits for every stream of its context, and so for the calls that other ranks there have made meanwhile. */
+void messages_beside_free(void)
+{
+    struct comm comm = comm_open();
+    struct call call = call_make(&comm, (struct spec){ALL_TO_ALL, 1000, .type = ncclInt32});
+    void *block;
+
+    call_fill(&call);
+    barrier();
+    if (self.first == 0) {
+        sleep_ms(100);
+        gpu_use(self.gpus);
+        CU(cuMemAlloc, &block, MIB);
+        CU(cuMemFree, block);
+    }
+    call_issue(&call);
+    call_wait(&call);
+    call_check(&call);
+    call_free(&call);
+    comm_destroy(&comm);
+}
