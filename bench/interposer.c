@@ -182,7 +182,7 @@ int main(int argc, char **argv)
         if (strcmp(argv[1], collectives[i].name) == 0)
             chosen = &collectives[i];
     if (!chosen) {
-        fputs("Usage: gpurun -np N --accelerate-mpi speed COLLECTIVE\nChoose from:", stderr);
+        fputs("Usage: gpurun -np N --accelerate-mpi interposer COLLECTIVE\nChoose from:", stderr);
         for (int i = 0; i < COUNT; i++)
             fprintf(stderr, " %s%s", collectives[i].name, i + 1 < COUNT ? "" : "\n");
         return 2;
@@ -195,7 +195,7 @@ int main(int argc, char **argv)
     counts = calloc((size_t)ranks, sizeof *counts);
     offsets = calloc((size_t)ranks, sizeof *offsets);
     if (!send || !recv || !counts || !offsets) {
-        fputs("speed: there is no memory for the buffers.\n", stderr);
+        fputs("interposer: there is no memory for the buffers.\n", stderr);
         MPI_Abort(MPI_COMM_WORLD, 1);
         exit(1);
     }

@@ -115,11 +115,13 @@ GN_TWIN(ncclCommInitRankScalable);
 ncclResult_t ncclCommInitAll(ncclComm_t *comms, int count, const int *devices)
 {
     ncclResult_t result = comms ? gn_load_core() : refuse_null("ncclCommInitAll: comm");
+    bool is_negative = count < 0;
     ncclUniqueId id;
 
-    for (int rank = 0; !result && rank < (devices ? count : 1); rank++)
-        if (count < 0 || (devices && devices[rank] < 0))
-            result = gn_fail(ncclInvalidArgument, "%s: a number is negative.\nPass CUDA's ordinals.", __func__);
+    for (int rank = 0; devices && rank < count; rank++)
+        is_negative |= devices[rank] < 0;
+    if (!result && is_negative)
+        result = gn_fail(ncclInvalidArgument, "%s: a number is negative.\nPass CUDA's ordinals.", __func__);
     if (result || count == 0 || (result = gn_from_core(gn_core.get_id((gpucoll_id_t *)&id))) != ncclSuccess)
         return result;
     ncclGroupStart();

@@ -67,15 +67,18 @@ static gpucoll_status_t refuse_unwatched(const char *function)
 
 gpucoll_status_t gpucoll_comm_announce(gpucoll_comm_t comm, const gpucoll_call_t *call, gpucoll_stream_t stream)
 {
-    struct gc_call ours = {(enum gc_kind)call->collective, call->type,      call->op, call->root,
-                           .count = call->count,           .stream = stream};
     struct gc_transfer transfer;
+    struct gc_call ours;
     gpucoll_status_t status;
 
     if (!is_watching(comm))
         return refuse_unwatched(__func__);
     if (!comm->team.bootstrap) /* the exit has ended it, and the other library goes on */
         return GPUCOLL_OK;
+    if (!call)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: call is NULL.\nPass the address of a gpucoll_call_t.", __func__);
+    ours = (struct gc_call){(enum gc_kind)call->collective, call->type,      call->op, call->root,
+                            .count = call->count,           .stream = stream};
     status = gc_fault_check(&comm->fault);
     if (!status && (unsigned)ours.kind >= GC_ALLGATHERV && ours.kind != GC_P2P_BATCH)
         status = gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: the collective is not even.\nAnnounce its messages.", __func__);

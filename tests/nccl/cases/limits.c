@@ -110,6 +110,7 @@ void limits_refusals(void)
 {
     struct comm comm = comm_open();
 
+    check_refusal("ncclCommInitAll", ncclCommInitAll(&(ncclComm_t){NULL}, -1, (const int[]){0}), NULL);
     EACH_RANK (member, &comm)
         ask_for_too_much(member);
     comm_check(&comm);
