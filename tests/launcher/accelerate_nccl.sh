@@ -64,7 +64,8 @@ test_the_users_preloads_stay_first_but_for_an_nccl() {
     make_nccl theirs/libnccl.so.2
     run 0 -np 1 -x "LD_PRELOAD=libm.so.6 theirs/libnccl.so.2" printenv LD_PRELOAD
     printed "libm.so.6 $nccl:theirs/libnccl.so.2"
-    calls_reach_ours -x LD_PRELOAD=theirs/libnccl.so.2
+    gpurun+=(-x LD_PRELOAD=theirs/libnccl.so.2)
+    calls_reach_ours
 }
 
 test_it_combines_with_accelerate_mpi() {

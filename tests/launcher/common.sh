@@ -108,6 +108,7 @@ finish() {
 run_tests() {
     local name code failed=0 names=() pids=()
     mapfile -t names < <(compgen -A function "test_${TEST_ONLY-}")
+    ((${#names[@]})) || fail "no test starts with ${TEST_ONLY-}"
     for name in "${names[@]}"; do
         mkdir -p "$work/$name" "$work/${#pids[@]}"
         (
