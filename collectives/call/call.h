@@ -71,7 +71,7 @@ struct gc_call {
     bool in_place; /* an all-to-all in place, which it is on every rank or on none */
 
     /* The steps of a call inherit the rest. */
-    bool is_p2p;   /* messages on the host, which the journal leaves out; a long wait sets health->stalled instead */
+    bool is_p2p;   /* messages on the host, which the journal leaves out; a long wait sets fault->stalled instead */
     bool compared; /* an earlier piece of it has shown that all ranks make it */
     bool captured; /* the stream is being captured into a graph */
     uint64_t signature; /* of the program's call, for ranks to compare; until it is signed, its layout */

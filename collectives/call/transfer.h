@@ -43,11 +43,14 @@ static inline int gc_transfer_distance(const struct gc_transfer *transfer, int r
     return distance < 0 ? distance + ranks : distance;
 }
 
+static inline bool gc_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes)
+{
+    return a_bytes && b_bytes && (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes;
+}
+
 static inline bool gc_transfers_overlap(const struct gc_transfer *a, const struct gc_transfer *b)
 {
-    const uintptr_t x = (uintptr_t)a->buffer, y = (uintptr_t)b->buffer;
-
-    return a->bytes && b->bytes && x < y + b->bytes && y < x + a->bytes;
+    return gc_overlap(a->buffer, a->bytes, b->buffer, b->bytes);
 }
 
 /* Walks once over a list, and stops at the first unfinished transfer of each channel. */

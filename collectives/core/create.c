@@ -83,7 +83,7 @@ static gpucoll_status_t allocate(const struct gc_team *team, const struct gc_com
                : gc_team_calloc(team, sizeof *comm + sizeof *comm->by_peer * GC_SPACE_COUNT * (size_t)team->size);
 
     if (!comm)
-        return gc_fault_check(team->fault) ? gc_fault_check(team->fault) : status ? status : GPUCOLL_ERR_MEMORY;
+        return gc_fault_blame(team->fault, status ? status : GPUCOLL_ERR_MEMORY);
     comm->settings = options->settings;
     comm->owner = options->owner;
     comm->fault = (struct gc_fault){

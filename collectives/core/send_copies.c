@@ -20,11 +20,6 @@ struct gc_copy {
     _Alignas(max_align_t) char send[];
 };
 
-static bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes)
-{
-    return a_bytes && b_bytes && (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes;
-}
-
 static void free_first(gpucoll_comm_t comm, struct gc_copy **list)
 {
     struct gc_copy *copy = *list;
@@ -66,7 +61,7 @@ static bool is_known(gpucoll_comm_t comm, const void *buffer, size_t bytes)
 {
     free_finished(comm);
     for (const struct gc_copy *copy = comm->copies.tied; copy; copy = copy->next)
-        if (overlap(buffer, bytes, copy->recv, copy->recv_bytes))
+        if (gc_overlap(buffer, bytes, copy->recv, copy->recv_bytes))
             return true;
     return gc_registered_buffer_find(comm->regions[GC_HOST], buffer, bytes) ||
            gc_registered_buffer_find(comm->idle_regions, buffer, bytes) || is_on_gpu(comm, buffer);
@@ -104,7 +99,7 @@ gpucoll_status_t gpucoll_comm_copy_send(gpucoll_comm_t comm, const void **send, 
 
     if (!comm || (stream != GPUCOLL_HOST && comm->team.gpu))
         return GPUCOLL_OK;
-    if (send_bytes && (overlap(*send, send_bytes, recv, recv_bytes) || is_known(comm, *send, send_bytes)))
+    if (send_bytes && (gc_overlap(*send, send_bytes, recv, recv_bytes) || is_known(comm, *send, send_bytes)))
         send_bytes = 0;
     copy = malloc(sizeof *copy + send_bytes);
     if (!copy)

@@ -72,10 +72,9 @@ static unsigned meet(gpucoll_comm_t comm, unsigned own)
 
 gpucoll_status_t gc_setup_end(gpucoll_comm_t comm, gpucoll_status_t status)
 {
-    const gpucoll_status_t fault = status ? gc_fault_check(&comm->fault) : GPUCOLL_OK;
-
+    status = gc_fault_blame(&comm->fault, status);
     gc_journal_finish(&comm->journal, GC_SETUPS);
-    return fault ? fault : status;
+    return status;
 }
 
 static void halt(void *engine)

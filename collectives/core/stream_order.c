@@ -102,9 +102,9 @@ static gpucoll_status_t make_room(struct gc_stream_order *order)
     while (!status && begun > lead &&
            !gc_comparison_covers(&order->comparison, (struct gc_log_position){.calls = begun - lead}))
         if ((status = gc_backoff(&wait, 0)) == GPUCOLL_OK && wait.started)
-            gc_waiting_set(&calls->host, GC_AWAITS_CALLS);
+            gc_calls_await(calls, GC_AWAITS_CALLS);
     if (wait.started)
-        gc_waiting_set(&calls->host, GC_AWAITS_NOTHING);
+        gc_calls_await(calls, GC_AWAITS_NOTHING);
     return status;
 }
 

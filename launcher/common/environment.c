@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "launcher/common/process.h"
+#include "runtime/base/host_info.h"
 
 #define EVERYWHERE "GPURUN_SET_"
 #define LOCAL_ONLY "GPURUN_HOME_"
@@ -86,7 +87,7 @@ void gc_environment_pack(struct gc_strings *exports, const struct gc_strings *gi
 
 void gc_environment_keep_local(void)
 {
-    setenv(ORIGIN_HOST, gc_own_host_name(), 1);
+    setenv(ORIGIN_HOST, gc_host_name(), 1);
     for (int i = 0; i < PER_HOST_COUNT; i++) {
         const char *value = getenv(per_host[i]);
         char *name = gc_format(LOCAL_ONLY "%s", per_host[i]);
@@ -139,7 +140,7 @@ void gc_environment_unpack(void)
     const char *home = getenv(ORIGIN_HOST);
 
     unpack(LAUNCHER_ONLY, UNSET);
-    unpack(LOCAL_ONLY, home && strcmp(home, gc_own_host_name()) == 0 ? SET : IGNORE);
+    unpack(LOCAL_ONLY, home && strcmp(home, gc_host_name()) == 0 ? SET : IGNORE);
     unpack(EVERYWHERE, SET);
     unsetenv(ORIGIN_HOST);
 }

@@ -28,15 +28,6 @@ long gc_now_ms(void)
     return (long)(uv_hrtime() / 1000000);
 }
 
-const char *gc_own_host_name(void)
-{
-    static char name[HOST_NAME_MAX + 1];
-
-    if (!*name)
-        gethostname(name, sizeof name - 1);
-    return name;
-}
-
 bool gc_signal_ends(int signal)
 {
     return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;

@@ -71,6 +71,4 @@ bool gc_open_terminal(int ends[2]);
 
 long gc_now_ms(void);
 
-const char *gc_own_host_name(void);
-
 #endif

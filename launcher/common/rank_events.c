@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "launcher/common/process.h"
+#include "runtime/base/host_info.h"
 
 enum { RS = 0x1e, HEAD = 1 + GC_JOB_ID_LENGTH };
 
@@ -72,7 +73,7 @@ void gc_rank_event_send_failure(const char *job, int rank, const struct gc_exit_
 {
     char text[GC_EVENT_MAX * 3 / 4];
 
-    snprintf(text, sizeof text, "%d %s %.600s", failure->code, gc_own_host_name(), failure->cause);
+    snprintf(text, sizeof text, "%d %s %.600s", failure->code, gc_host_name(), failure->cause);
     gc_rank_event_send(job, (struct gc_rank_event){GC_EVENT_FAILED, rank, text, strlen(text)});
 }
 

@@ -19,6 +19,7 @@
 #include "launcher/rank/init_probe.h"
 #include "launcher/rank/mps.h"
 #include "launcher/rank/preload.h"
+#include "runtime/base/host_info.h"
 
 enum { GRACE_MS = 1500, LINGER_MS = 1000, NEIGHBOURS_MS = 300 };
 
@@ -150,10 +151,10 @@ static void warn(const struct rank *rank, const struct gc_node *node)
     if (rank->identity.local_rank != 0 || rank->settings.log < GC_LOG_WARN)
         return;
     if (*node->devices.warning)
-        fprintf(stderr, "gpurun: on %s, %s\n", gc_own_host_name(), node->devices.warning);
+        fprintf(stderr, "gpurun: on %s, %s\n", gc_host_name(), node->devices.warning);
     if (folder && access(folder, X_OK) != 0 && getcwd(here, sizeof here))
         fprintf(stderr, "gpurun: %s has no folder %s, so its ranks run in %s. Start from one that every host has.\n",
-                gc_own_host_name(), folder, here);
+                gc_host_name(), folder, here);
 }
 
 static void send_facts(const struct rank *rank, const struct gc_node *node)

@@ -10,6 +10,7 @@
 
 #include "launcher/common/process.h"
 #include "launcher/common/strings.h"
+#include "runtime/base/host_info.h"
 
 enum { GATHER_LIMIT_MS = 20000 };
 
@@ -33,8 +34,7 @@ static int open_socket(const char *job, const char *topic, bool as_server)
     int error;
 
     /* Containers that pose as hosts may share one network namespace. */
-    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "gpurun %s %.48s %.32s", job, topic,
-             gc_own_host_name());
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "gpurun %s %.48s %.32s", job, topic, gc_host_name());
     if (fd < 0)
         return -1;
     if (as_server ? bind(fd, name, sizeof address) == 0 && listen(fd, SOMAXCONN) == 0

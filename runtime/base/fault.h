@@ -76,4 +76,12 @@ static inline gpucoll_status_t gc_fault_check(const struct gc_fault *fault)
     return status;
 }
 
+/* A call that a fault has cut short reports the fault. */
+static inline gpucoll_status_t gc_fault_blame(const struct gc_fault *fault, gpucoll_status_t status)
+{
+    const gpucoll_status_t cause = status ? gc_fault_check(fault) : GPUCOLL_OK;
+
+    return cause ? cause : status;
+}
+
 #endif

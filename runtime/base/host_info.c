@@ -11,17 +11,24 @@ static char host_name[HOST_NAME_MAX + 1];
 static uint64_t machine_id;
 static pthread_once_t identified = PTHREAD_ONCE_INIT;
 
+int gc_environment_count(const char *variable)
+{
+    const char *text = getenv(variable);
+    char *end = NULL;
+    const long value = text ? strtol(text, &end, 10) : -1;
+
+    return value >= 0 && value <= INT_MAX && end != text && !*end ? (int)value : -1;
+}
+
 /* The value of the first of `names` that holds a count. */
 static int first_number(const char *const *names, const char **found)
 {
     for (; *names; names++) {
-        const char *text = getenv(*names);
-        char *end = NULL;
-        long value = text ? strtol(text, &end, 10) : -1;
+        const int value = gc_environment_count(*names);
 
-        if (value >= 0 && value <= INT_MAX && end != text && !*end) {
+        if (value >= 0) {
             *found = *names;
-            return (int)value;
+            return value;
         }
     }
     return -1;
@@ -40,7 +47,7 @@ struct gc_launch gc_launch(void)
 
     launch.size = first_number(size, &launch.size_variable);
     /* A lone rank may be one of several that some other tool has started, such as torchrun in a batch script. */
-    launch.local_rank = launch.size > 1 ? -1 : first_number((const char *const[]){"LOCAL_RANK", NULL}, &unused);
+    launch.local_rank = launch.size > 1 ? -1 : gc_environment_count("LOCAL_RANK");
     if (launch.local_rank < 0)
         launch.local_rank = first_number(local_rank, &unused);
     launch.local_size = first_number(local_size, &unused);

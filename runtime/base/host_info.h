@@ -20,6 +20,9 @@ struct gc_launch gc_launch(void);
 /* Whether several ranks were started, and not through MPI. */
 bool gc_launch_is_without_mpi(struct gc_launch launch);
 
+/* -1 unless `variable` holds a count. */
+int gc_environment_count(const char *variable);
+
 const char *gc_host_name(void);
 
 /* The same number for processes under one kernel and host name. */

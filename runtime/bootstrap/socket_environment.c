@@ -18,24 +18,14 @@ static const char *text_of(const char *variable)
     return text ? text : "";
 }
 
-/* -1 unless it holds a count. */
-static int number_of(const char *variable)
-{
-    const char *text = text_of(variable);
-    char *end;
-    const long number = strtol(text, &end, 10);
-
-    return *text && !*end && number >= 0 && number <= INT_MAX ? (int)number : -1;
-}
-
 /* A script that starts its own ranks seldom sets LOCAL_WORLD_SIZE, but then their master is on the loopback. */
 static gpucoll_status_t check_one_host(int size)
 {
     const char *master = text_of("MASTER_ADDR");
-    const int local_size = number_of("LOCAL_WORLD_SIZE");
+    const int local_size = gc_environment_count("LOCAL_WORLD_SIZE");
 
     /* gpurun --accelerate-nccl may present one host as several nodes, and then gives the true number too. */
-    if (local_size == size || number_of("GPURUN_LOCAL_SIZE") == size)
+    if (local_size == size || gc_environment_count("GPURUN_LOCAL_SIZE") == size)
         return GPUCOLL_OK;
     if (local_size >= 0)
         return gc_fail(
@@ -80,7 +70,7 @@ static gpucoll_status_t open_alone(const struct gc_settings *settings, struct gc
 
 gpucoll_status_t gc_socket_bootstrap_open_world(const struct gc_settings *settings, struct gc_bootstrap **result)
 {
-    const int size = number_of("WORLD_SIZE"), rank = number_of("RANK");
+    const int size = gc_environment_count("WORLD_SIZE"), rank = gc_environment_count("RANK");
     char job[JOB_NAME_SIZE];
     gpucoll_status_t status;
 
@@ -99,5 +89,5 @@ gpucoll_status_t gc_socket_bootstrap_open_world(const struct gc_settings *settin
 
 bool gc_socket_is_whole_job(int rank, int size)
 {
-    return number_of("WORLD_SIZE") == size && number_of("RANK") == rank;
+    return gc_environment_count("WORLD_SIZE") == size && gc_environment_count("RANK") == rank;
 }

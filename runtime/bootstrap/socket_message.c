@@ -21,17 +21,9 @@ size_t gc_socket_message_size(const struct gc_socket_message *message)
     return fixed_sizes[message->kind] + (message->kind == GC_PACKET ? message->packet.length : 0);
 }
 
-static void tidy(char *text, size_t size)
-{
-    text[size - 1] = '\0';
-    for (; *text; text++)
-        if (((unsigned char)*text < ' ' && *text != '\n') || *text == '\x7f')
-            *text = '?';
-}
-
 bool gc_contact_accept(struct gc_contact *contact)
 {
-    tidy(contact->address.host, sizeof contact->address.host);
+    gc_tidy_text(contact->address.host, sizeof contact->address.host);
     return contact->address.interfaces.count <= GC_INTERFACES_MAX && contact->token != 0;
 }
 
@@ -45,7 +37,7 @@ static bool accept_fixed_part(struct gc_socket_message *message)
         return message->join.rank >= 0 && message->join.rank < message->join.size &&
                message->join.size <= GC_SOCKET_RANKS_MAX && gc_contact_accept(&message->join.contact);
     case GC_PROGRESS:
-        tidy(progress->text, sizeof progress->text);
+        gc_tidy_text(progress->text, sizeof progress->text);
         return progress->phase <= GC_FAILED && progress->status <= GPUCOLL_ERR_SYSTEM &&
                (progress->phase != GC_FAILED || progress->status) && progress->peer_count <= 2 * GC_SOCKET_STEPS_MAX;
     default:

@@ -81,6 +81,16 @@ gpucoll_status_t gc_team_broadcast(const struct gc_team *team, void *buffer, siz
 /* Zeroed memory on every rank, or NULL on every rank, which stands for GPUCOLL_ERR_MEMORY or a fault. */
 void *gc_team_calloc(const struct gc_team *team, size_t bytes);
 
+/* Each rank's number in the communicator, in an array to free; or NULL, as above. */
+static inline int *gc_team_copy_members(const struct gc_team *team)
+{
+    int *members = gc_team_calloc(team, (size_t)team->size * sizeof *members);
+
+    for (int rank = 0; members && rank < team->size; rank++)
+        members[rank] = gc_team_member(team, rank);
+    return members;
+}
+
 /* Every rank's `mine`, in an array to free; or NULL on every rank, which stands for the same. */
 void *gc_team_gather(const struct gc_team *team, const void *mine, size_t bytes);
 

@@ -48,11 +48,6 @@ gpucoll_status_t gc_mpi_check(int error, const char *what)
     return gc_fail(GPUCOLL_ERR_SYSTEM, "%s failed: %s", what, text);
 }
 
-static const char *base_name(const char *path)
-{
-    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-}
-
 /* Where the plug-in will look. A profiler or the interposer defines other names of MPI's, but not this one. */
 static void *find_version_function(void)
 {
@@ -63,7 +58,7 @@ static void *find_version_function(void)
 static void publish_resident(void)
 {
     for (const struct link_map *map = _r_debug.r_map; map && !find_version_function(); map = map->l_next)
-        if (strncmp(base_name(map->l_name), "libmpi", strlen("libmpi")) == 0)
+        if (strncmp(basename(map->l_name), "libmpi", strlen("libmpi")) == 0)
             dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
 }
 
@@ -78,7 +73,7 @@ static const struct family *identify(void *version_function)
     ((int (*)(char *, int *))version_function)(version, &(int){0});
     snprintf(gc_mpi_library.path, sizeof gc_mpi_library.path, "%s", file.dli_fname);
     snprintf(gc_mpi_library.version, sizeof gc_mpi_library.version, "%.*s", (int)strcspn(version, ",\n"), version);
-    if (strstr(base_name(file.dli_fname), "_abi"))
+    if (strstr(basename(file.dli_fname), "_abi"))
         return NULL;
     if (dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world"))
         return &families[0];
@@ -174,9 +169,9 @@ static bool open_beside_launcher(const struct family *family)
     for (int level = 0; pid > 1 && level < ANCESTORS_MAX; level++, pid = parent_of(pid)) {
         snprintf(link, sizeof link, "/proc/%d/exe", pid);
         for (size_t i = 0; realpath(link, program) && i < sizeof launchers / sizeof *launchers; i++) {
-            if (strncmp(base_name(program), launchers[i], strlen(launchers[i])) != 0)
+            if (strncmp(basename(program), launchers[i], strlen(launchers[i])) != 0)
                 continue;
-            snprintf(path, sizeof path, "%.*s../lib/%s", (int)(base_name(program) - program), program,
+            snprintf(path, sizeof path, "%.*s../lib/%s", (int)(basename(program) - program), program,
                      family->sonames[0]);
             return open_library(path);
         }

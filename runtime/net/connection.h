@@ -48,4 +48,13 @@ void gc_connection_close(struct gc_connection *connection);
 /* The same, once all that was sent has gone out. It is for a connection that is up. */
 void gc_connection_finish(struct gc_connection *connection);
 
+/* Make text that another process has sent safe to print. */
+static inline void gc_tidy_text(char *text, size_t size)
+{
+    text[size - 1] = '\0';
+    for (; *text; text++)
+        if (((unsigned char)*text < ' ' && *text != '\n') || *text == '\x7f')
+            *text = '?';
+}
+
 #endif

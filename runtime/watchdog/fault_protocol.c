@@ -181,11 +181,6 @@ static bool finds_loss(struct gc_monitor *monitor, const struct gc_snapshot *sna
     return now >= monitor->blames_at || !(may_have_finished || may_be_stale);
 }
 
-static bool is_same_stall(const struct gc_stall *a, const struct gc_stall *b)
-{
-    return a->call == b->call && a->sequence == b->sequence && a->awaited == b->awaited;
-}
-
 /* Warn or report a timeout if it is time to, and return in how many milliseconds it next will be. */
 static int64_t check_stall(struct gc_monitor *monitor, const struct gc_snapshot *snapshot, int waiter)
 {
@@ -201,7 +196,7 @@ static int64_t check_stall(struct gc_monitor *monitor, const struct gc_snapshot 
     for (int rank = 0; rank < monitor->ranks; rank++) {
         const struct gc_stall *warned = &snapshot->answers[rank].warned;
 
-        if (is_same_stall(&stall, warned) && warned->milliseconds > warned_after)
+        if (gc_stall_is_same(&stall, warned) && warned->milliseconds > warned_after)
             warned_after = warned->milliseconds;
     }
     if (warned_after)

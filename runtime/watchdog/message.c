@@ -19,19 +19,11 @@ void gc_message_begin(struct gc_message *message, enum gc_message_kind kind, uin
     message->communicator = communicator;
 }
 
-static void tidy(char *text, size_t size)
-{
-    text[size - 1] = '\0';
-    for (; *text; text++)
-        if (((unsigned char)*text < ' ' && *text != '\n') || *text == '\x7f')
-            *text = '?';
-}
-
 static bool accept_answer(struct gc_answer *answer)
 {
-    tidy(answer->gpu, sizeof answer->gpu);
-    tidy(answer->label, sizeof answer->label);
-    tidy(answer->note, sizeof answer->note);
+    gc_tidy_text(answer->gpu, sizeof answer->gpu);
+    gc_tidy_text(answer->label, sizeof answer->label);
+    gc_tidy_text(answer->note, sizeof answer->note);
     return answer->presence <= GC_PRESENT && answer->role <= GC_TELLING && answer->failure <= GPUCOLL_ERR_SYSTEM &&
            answer->stall.sequence < GC_SEQUENCE_COUNT && answer->divergence.sequence < GC_COMPARED &&
            answer->messages.count <= GC_P2P_SUMMARY_ROWS;
@@ -47,7 +39,7 @@ static bool accept_body(struct gc_message *message)
     case GC_ANSWER:
         return accept_answer(&message->answer);
     case GC_REPORT:
-        tidy(message->report.text, sizeof message->report.text);
+        gc_tidy_text(message->report.text, sizeof message->report.text);
         return message->report.status >= GPUCOLL_ERR_MISMATCH && message->report.status <= GPUCOLL_ERR_TIMEOUT;
     default:
         return true;

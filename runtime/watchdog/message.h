@@ -45,6 +45,11 @@ struct gc_stall {
     int64_t awaited; /* as in the journal; if it is a message, `call` is only the one before that */
 };
 
+static inline bool gc_stall_is_same(const struct gc_stall *a, const struct gc_stall *b)
+{
+    return a->call == b->call && a->sequence == b->sequence && a->awaited == b->awaited;
+}
+
 /* One rank's state on one communicator. */
 struct gc_answer {
     uint32_t presence, role;

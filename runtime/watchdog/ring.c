@@ -118,8 +118,7 @@ static void time_stall(struct gc_monitor *monitor)
     const struct gc_calls *calls = &monitor->journal->calls[stall.sequence];
     const uint64_t waits = stall.awaited ? atomic_load(&calls->host.waits) + atomic_load(&calls->device.waits) : 0;
 
-    if (stall.call != monitor->stall.call || stall.sequence != monitor->stall.sequence ||
-        stall.awaited != monitor->stall.awaited || waits != monitor->waits) {
+    if (!gc_stall_is_same(&stall, &monitor->stall) || waits != monitor->waits) {
         monitor->waits = waits;
         monitor->warned = (struct gc_stall){0};
         monitor->stalled_at = now;

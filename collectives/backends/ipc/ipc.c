@@ -149,7 +149,7 @@ static gpucoll_status_t open_ipc(const struct gc_team *team, struct gc_engine **
         self->engine.kinds |= 1 << GC_P2P_BATCH;
     self->team = *team;
     self->grows = team->settings->nccl_rules;
-    self->comm_ranks = gc_team_gather(team, &team->bootstrap->rank, sizeof *self->comm_ranks);
+    self->comm_ranks = gc_team_copy_members(team);
     status = self->comm_ranks ? gc_team_agree(team, gc_kernels_acquire(team->gpu, &self->kernels)) : GPUCOLL_ERR_MEMORY;
     if (!status)
         status = gc_siblings_find(team, &self->siblings);

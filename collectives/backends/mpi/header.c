@@ -183,7 +183,7 @@ gpucoll_status_t gc_mpi_header_run(struct gc_mpi_header *self, const struct gc_c
 struct gc_mpi_header *gc_mpi_header_open(const struct gc_team *team)
 {
     struct gc_mpi_header *self = gc_team_calloc(team, sizeof *self);
-    int *names = self ? gc_team_gather(team, &team->bootstrap->rank, sizeof *names) : NULL;
+    int *names = self ? gc_team_copy_members(team) : NULL;
 
     if (!names) {
         free(self);

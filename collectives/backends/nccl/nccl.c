@@ -74,14 +74,6 @@ static int enqueue_collective(const struct nccl *self, const struct gc_call *cal
     }
 }
 
-/* A call that a fault has cut short reports the fault. */
-static gpucoll_status_t blame_fault(const struct nccl *self, gpucoll_status_t status)
-{
-    const gpucoll_status_t fault = status ? gc_fault_check(self->fault) : GPUCOLL_OK;
-
-    return fault ? fault : status;
-}
-
 static gpucoll_status_t launch(const struct nccl *self, const struct gc_call *call)
 {
     const int result = call->kind == GC_P2P_BATCH ? enqueue_p2p(self, call) : enqueue_collective(self, call);
@@ -119,7 +111,7 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
         status = self->fork && call->stream == GC_CU_STREAM_PER_THREAD ? launch_on_side_stream(self, call)
                                                                        : launch(self, call);
     pthread_mutex_unlock(&self->comm->lock);
-    return blame_fault(self, status);
+    return gc_fault_blame(self->fault, status);
 }
 
 static struct gc_requirements requirements(const struct gc_call *call, int ranks)
@@ -147,7 +139,7 @@ static gpucoll_status_t check(struct gc_engine *engine)
     if (!status)
         status = gc_nccl_check(self->comm, "a collective");
     pthread_mutex_unlock(&self->comm->lock);
-    return blame_fault(self, status);
+    return gc_fault_blame(self->fault, status);
 }
 
 static void halt(struct gc_engine *engine)

@@ -145,7 +145,7 @@ static gpucoll_status_t open_shm(const struct gc_team *team, struct gc_engine **
     self->sources = gc_team_calloc(team, ranks * sizeof *self->sources);
     self->targets = gc_team_calloc(team, ranks * sizeof *self->targets);
     self->signatures = gc_team_calloc(team, ranks * sizeof *self->signatures);
-    self->comm_ranks = gc_team_gather(team, &team->bootstrap->rank, sizeof *self->comm_ranks);
+    self->comm_ranks = gc_team_copy_members(team);
     choose_sizes(self, gc_team_any(team, gc_wait_is_crowded()));
     if (self->peers && self->sources && self->targets && self->signatures && self->comm_ranks)
         status = map_parts(self, team);
