@@ -31,10 +31,15 @@ const char *gn_call_name(const struct gn_call *call)
     return kinds[call->kind].name;
 }
 
+static bool is_built_in(int op)
+{
+    return op >= 0 && op < ncclNumOps;
+}
+
 /* Every operator that a program makes is a sum, and its number differs between ranks. */
 static gpucoll_op_t op_of(const struct gn_call *call)
 {
-    return call->op >= 0 && call->op < ncclNumOps ? ops[call->op] : GPUCOLL_SUM;
+    return is_built_in(call->op) ? ops[call->op] : GPUCOLL_SUM;
 }
 
 gpucoll_call_t gn_call_describe(const struct gn_call *call)
@@ -49,10 +54,11 @@ gpucoll_call_t gn_call_describe(const struct gn_call *call)
 
 static ncclResult_t check_op(struct gn_call *call)
 {
-    const struct gn_factor *factor = gn_operators_find(&call->comm->operators, call->op);
+    const struct gn_factor *factor;
 
-    if (call->op >= 0 && call->op < ncclNumOps)
+    if (is_built_in(call->op))
         return ncclSuccess;
+    factor = gn_operators_find(&call->comm->operators, call->op);
     if (!factor || factor->type != call->type)
         return gn_fail(ncclInvalidArgument,
                        "%s: this communicator has no operator %d for type %d.\n"

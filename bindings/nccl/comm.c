@@ -71,8 +71,12 @@ ncclResult_t gn_comm_refuse(ncclComm_t comm, const char *function)
                        function);
     if (state == GN_FAILED)
         return comm->failure;
-    if (state == GN_READY && !comm->is_revoked && gn_core.comm_poll(comm->core, NULL))
-        return gn_from_core(gn_core.comm_poll(comm->core, NULL));
+    if (state == GN_READY && !comm->is_revoked) {
+        const gpucoll_status_t fault = gn_core.comm_poll(comm->core, NULL);
+
+        if (fault)
+            return gn_from_core(fault);
+    }
     return gn_fail(state == GN_ENDED ? ncclInvalidArgument : ncclInvalidUsage,
                    "%s: the communicator has been %s.\nMake a new one.", function,
                    state == GN_ENDED ? "destroyed or aborted" : "revoked");

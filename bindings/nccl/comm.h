@@ -70,10 +70,10 @@ ncclResult_t gn_comm_refuse(ncclComm_t comm, const char *function);
 /* Before a `function` that only the real NCCL has: hold `comm` if it is ours, and replace it by the real handle. */
 ncclResult_t gn_comm_find_real(ncclComm_t *comm, const char *function);
 
-/* Release `comm` unless it is foreign, and pass `result` on. */
+/* Release `comm` unless it is NULL, and pass `result` on. */
 static inline ncclResult_t gn_comm_done(ncclComm_t comm, ncclResult_t result)
 {
-    if (!gn_is_foreign(comm))
+    if (comm)
         gn_comm_release(comm);
     return result;
 }

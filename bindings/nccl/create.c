@@ -162,12 +162,11 @@ static ncclResult_t finish(struct gn_job *job, ncclResult_t result)
     enum gn_state state = GN_BEING_MADE;
 
     if (comm) {
+        const bool is_withdrawn = result && job->handle;
+        const enum gn_state next = is_withdrawn ? GN_ENDED : result ? GN_FAILED : GN_READY;
+
         comm->failure = result;
-        if (atomic_compare_exchange_strong(&comm->state, &state,
-                                           result && job->handle ? GN_ENDED
-                                           : result              ? GN_FAILED
-                                                                 : GN_READY) &&
-            result && job->handle)
+        if (atomic_compare_exchange_strong(&comm->state, &state, next) && is_withdrawn)
             gn_comm_release(comm);
         if (job->handle)
             *job->handle = result ? NULL : comm;

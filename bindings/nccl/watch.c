@@ -77,11 +77,11 @@ void gn_watch_abort(ncclComm_t comm)
 {
     comm->is_halted = true;
     pthread_mutex_lock(&comm->halt_lock);
-    for (int i = 0; comm->real && !comm->is_real_aborted && i < NAPS_BEFORE_ABORT && comm->holders > HOLDERS_AT_REST;
-         i++)
-        nanosleep(&(struct timespec){0, NAP_NS}, NULL);
-    if (comm->real && !comm->is_real_aborted)
+    if (comm->real && !comm->is_real_aborted) {
+        for (int i = 0; i < NAPS_BEFORE_ABORT && comm->holders > HOLDERS_AT_REST; i++)
+            nanosleep(&(struct timespec){0, NAP_NS}, NULL);
         gn_real.ncclCommAbort(comm->real);
+    }
     comm->is_real_aborted = true;
     pthread_mutex_unlock(&comm->halt_lock);
 }
