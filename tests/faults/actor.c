@@ -116,11 +116,11 @@ static void begin(void)
     meet();
 }
 
-static gpucoll_status_t destroy(gpucoll_comm_t *is_fatal)
+static gpucoll_status_t destroy(gpucoll_comm_t *doomed)
 {
-    const gpucoll_status_t status = *is_fatal ? gpucoll_comm_destroy(*is_fatal) : GPUCOLL_OK;
+    const gpucoll_status_t status = *doomed ? gpucoll_comm_destroy(*doomed) : GPUCOLL_OK;
 
-    *is_fatal = NULL;
+    *doomed = NULL;
     return status;
 }
 

@@ -29,11 +29,6 @@ pid_of() {
     sed -n "s/^rank $1 is process //p" out
 }
 
-# counts FILE LINES REGEX
-counts() {
-    [[ $(grep -cE -- "$3" "$1") == "$2" ]] || fail "$1 should have $2 of: $3"
-}
-
 # reports HEADLINE LINE...: the job's only report has these.
 reports() {
     local line

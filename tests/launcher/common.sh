@@ -44,6 +44,11 @@ said() {
     grep -qE -- "$1" err || fail "standard error lacks: $1"
 }
 
+# counts FILE LINES REGEX
+counts() {
+    [[ $(grep -cE -- "$3" "$1") == "$2" ]] || fail "$1 should have $2 of: $3"
+}
+
 said_last() {
     tail -n 1 err | grep -qE -- "$1" || fail "the last line is not: $1"
 }

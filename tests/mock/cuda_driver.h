@@ -1,6 +1,6 @@
 /* What the files of the mock driver share. A `function` argument is the name for a complaint. */
-#ifndef MOCK_MOCK_CUDA_DRIVER_H
-#define MOCK_MOCK_CUDA_DRIVER_H
+#ifndef MOCK_CUDA_DRIVER_H
+#define MOCK_CUDA_DRIVER_H
 
 #include "tests/mock/cuda_exports.h"
 #include "tests/mock/ledger.h"

@@ -1,6 +1,6 @@
 /* The functions of the mock libcuda.so.1: those that the project declares, and those that only tests need. */
-#ifndef MOCK_MOCK_CUDA_EXPORTS_H
-#define MOCK_MOCK_CUDA_EXPORTS_H
+#ifndef MOCK_CUDA_EXPORTS_H
+#define MOCK_CUDA_EXPORTS_H
 
 #include "runtime/cuda/api.h"
 #include "tests/mock/machine.h"

@@ -2,8 +2,8 @@
  * Streams, events and captures inside the mock driver. One lock guards them all, and every function here needs it
  * held. Streams and events are never freed, so a handle that is used after its destruction is caught.
  */
-#ifndef MOCK_MOCK_CUDA_STREAM_H
-#define MOCK_MOCK_CUDA_STREAM_H
+#ifndef MOCK_CUDA_STREAM_H
+#define MOCK_CUDA_STREAM_H
 
 #include <pthread.h>
 

@@ -1,6 +1,6 @@
 /* What a process holds of the mock driver, which exports this as mock_ledger. */
-#ifndef MOCK_MOCK_LEDGER_H
-#define MOCK_MOCK_LEDGER_H
+#ifndef MOCK_LEDGER_H
+#define MOCK_LEDGER_H
 
 struct ledger {
     _Atomic long bytes;        /* of device, managed and pinned memory, less what it has imported */

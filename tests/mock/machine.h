@@ -1,6 +1,6 @@
 /* The pretend machine that the mock driver, NCCL and NVML share, and how they complain. */
-#ifndef MOCK_MOCK_MACHINE_H
-#define MOCK_MOCK_MACHINE_H
+#ifndef MOCK_MACHINE_H
+#define MOCK_MACHINE_H
 
 #include <stdbool.h>
 #include <stddef.h>

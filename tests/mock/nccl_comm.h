@@ -1,6 +1,6 @@
 /* What the files of the mock NCCL share. A `function` argument is the name for a complaint. */
-#ifndef MOCK_MOCK_NCCL_COMM_H
-#define MOCK_MOCK_NCCL_COMM_H
+#ifndef MOCK_NCCL_COMM_H
+#define MOCK_NCCL_COMM_H
 
 #include <pthread.h>
 

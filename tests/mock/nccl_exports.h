@@ -1,6 +1,6 @@
 /* The functions of the mock libnccl.so.2: those that the library declares, and those that only programs call. */
-#ifndef MOCK_MOCK_NCCL_EXPORTS_H
-#define MOCK_MOCK_NCCL_EXPORTS_H
+#ifndef MOCK_NCCL_EXPORTS_H
+#define MOCK_NCCL_EXPORTS_H
 
 #include "runtime/nccl/api.h"
 #include "tests/mock/machine.h"

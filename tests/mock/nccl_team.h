@@ -1,6 +1,6 @@
 /* The ranks of one mock NCCL communicator, and the work that they do together through shared memory. */
-#ifndef MOCK_MOCK_NCCL_TEAM_H
-#define MOCK_MOCK_NCCL_TEAM_H
+#ifndef MOCK_NCCL_TEAM_H
+#define MOCK_NCCL_TEAM_H
 
 #include "runtime/nccl/api.h"
 #include "tests/mock/machine.h"

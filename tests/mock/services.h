@@ -1,6 +1,6 @@
 /* What the mock NCCL needs of the mock driver, which exports it as mock_services. */
-#ifndef MOCK_MOCK_SERVICES_H
-#define MOCK_MOCK_SERVICES_H
+#ifndef MOCK_SERVICES_H
+#define MOCK_SERVICES_H
 
 #include <stdbool.h>
 

@@ -26,7 +26,6 @@
     X(cuStreamBeginCapture, "_v2", (cudaStream_t, int)) \
     X(cuStreamCreate, "", (cudaStream_t *, unsigned)) \
     X(cuStreamEndCapture, "", (cudaStream_t, void **)) \
-    X(cuStreamQuery, "", (cudaStream_t)) \
     X(cuStreamSynchronize, "", (cudaStream_t))
 /* clang-format on */
 

@@ -28,11 +28,6 @@ is_caught() {
     said "^FAIL .*$1"
 }
 
-# counts FILE LINES REGEX
-counts() {
-    [[ $(grep -cE -- "$3" "$1") == "$2" ]] || fail "$1 should have $2 of: $3"
-}
-
 # works ARGUMENT...: the cases pass.
 works() {
     attempt "$@"

@@ -2,8 +2,8 @@
  * Makes the library's own allocations, system calls and driver calls fail. The linker sends the first two kinds here,
  * and the mocks ask about the third, so MPI and libuv never see a failure that the library did not ask for.
  */
-#ifndef ROBUSTNESS_ROBUSTNESS_BREAKER_H
-#define ROBUSTNESS_ROBUSTNESS_BREAKER_H
+#ifndef ROBUSTNESS_BREAKER_H
+#define ROBUSTNESS_BREAKER_H
 
 #include <stdbool.h>
 

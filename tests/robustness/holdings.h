@@ -1,6 +1,6 @@
 /* What this process holds, to show that it gives everything back. */
-#ifndef ROBUSTNESS_ROBUSTNESS_HOLDINGS_H
-#define ROBUSTNESS_ROBUSTNESS_HOLDINGS_H
+#ifndef ROBUSTNESS_HOLDINGS_H
+#define ROBUSTNESS_HOLDINGS_H
 
 struct holdings {
     long descriptors, threads, events;

@@ -1,6 +1,6 @@
 /* The cases of the survivor, which runs one in each job. */
-#ifndef ROBUSTNESS_ROBUSTNESS_SURVIVOR_H
-#define ROBUSTNESS_ROBUSTNESS_SURVIVOR_H
+#ifndef ROBUSTNESS_SURVIVOR_H
+#define ROBUSTNESS_SURVIVOR_H
 
 #include "tests/suite/batch.h"
 #include "tests/suite/check.h"

@@ -38,11 +38,6 @@ exits() {
     counts err 0 'mock: misuse'
 }
 
-# counts FILE LINES REGEX
-counts() {
-    [[ $(grep -cE -- "$3" "$1") == "$2" ]] || fail "$1 should have $2 of: $3"
-}
-
 calls_work_with_split_and_dup() {
     begin calls 2 1 0
     exits 0 0 0
