@@ -31,12 +31,6 @@ void wait_until(struct mark mark)
         pthread_cond_wait(&mark.stream->changed, &streams_lock);
 }
 
-static int unlock(int error)
-{
-    pthread_mutex_unlock(&streams_lock);
-    return error;
-}
-
 bool passed(struct mark mark)
 {
     pthread_mutex_lock(&streams_lock);

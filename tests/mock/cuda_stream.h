@@ -70,4 +70,10 @@ int spoil(struct capture *capture, int error, const char *function, const char *
 /* The legacy stream may not be used while a blocking stream of its GPU is in a capture. */
 int check_implicit_wait(const char *function, int gpu);
 
+static inline int unlock(int error)
+{
+    pthread_mutex_unlock(&streams_lock);
+    return error;
+}
+
 #endif
