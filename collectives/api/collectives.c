@@ -1,16 +1,16 @@
 /* The collectives in which every rank has the same count. Each describes its call, and hands it on. */
 #include "collectives/api/submit.h"
 
-static inline gpucoll_status_t check_memory(gpucoll_comm_t comm, const struct gc_call *call, enum gc_space space)
+static inline gpucoll_status_t check_memory(gpucoll_comm_t comm, const struct gc_call *call, gpucoll_stream_t stream)
 {
     const struct gc_shape shape = gc_call_shape(call, comm->team.rank, comm->team.size);
     const char *name = gc_kinds[call->kind].name;
     gpucoll_status_t status = GPUCOLL_OK;
 
     if (shape.block && shape.sends)
-        status = gc_pointer_cache_check(&comm->pointers, &comm->gpu, space, call->send, name, "send");
+        status = gc_pointer_cache_check(&comm->pointers, &comm->gpu, stream, call->send, name, "send");
     if (shape.block && shape.receives && !status)
-        status = gc_pointer_cache_check(&comm->pointers, &comm->gpu, space, call->recv, name, "recv");
+        status = gc_pointer_cache_check(&comm->pointers, &comm->gpu, stream, call->recv, name, "recv");
     return status;
 }
 
@@ -23,7 +23,7 @@ static gpucoll_status_t submit(gpucoll_comm_t comm, struct gc_call *call, gpucol
     if (!status && !gc_call_is_plain(call, comm->team.size))
         status = gc_call_check(call, comm->team.rank, comm->team.size);
     if (!status && comm->gpu.ordinal >= 0)
-        status = check_memory(comm, call, space);
+        status = check_memory(comm, call, stream);
     if (status)
         return gc_reject(comm, status);
     call->stream = stream;

@@ -31,8 +31,8 @@ static void widen(struct table *table, const struct gc_transfer *block)
 }
 
 /* Fill the table of the side that `sends`, or of the other. */
-static gpucoll_status_t tabulate(gpucoll_comm_t comm, enum gc_space space, const struct gc_call *call,
-                                 const struct side *side, bool sends, struct table *table)
+static gpucoll_status_t tabulate(gpucoll_comm_t comm, const struct gc_call *call, const struct side *side, bool sends,
+                                 struct table *table)
 {
     const char *function = gc_kinds[call->kind].name, *name = sends ? "send" : "recv";
     const struct gc_shape shape = gc_call_shape(call, comm->team.rank, comm->team.size);
@@ -61,7 +61,7 @@ static gpucoll_status_t tabulate(gpucoll_comm_t comm, enum gc_space space, const
         block->tag = gc_call_tag(call, count);
         widen(table, block);
     }
-    return gc_admit_buffer(comm, space, function, name, side->buffer, call->type, table->hull.bytes);
+    return gc_admit_buffer(comm, call->stream, function, name, side->buffer, call->type, table->hull.bytes);
 }
 
 static bool meets_any(const struct gc_transfer *block, const struct gc_transfer *others, int count)
@@ -129,8 +129,7 @@ static void complete(gpucoll_comm_t comm, struct gc_call *call, struct side *sen
                      same_array(send->offsets, recv->offsets, comm->team.size);
 }
 
-static gpucoll_status_t describe(gpucoll_comm_t comm, enum gc_space space, struct gc_call *call, struct side *send,
-                                 struct side *recv)
+static gpucoll_status_t describe(gpucoll_comm_t comm, struct gc_call *call, struct side *send, struct side *recv)
 {
     const size_t ranks = (size_t)comm->team.size;
     struct table in = {comm->list.items, .rising = true}, out = {comm->list.items + ranks, .rising = true};
@@ -139,9 +138,9 @@ static gpucoll_status_t describe(gpucoll_comm_t comm, enum gc_space space, struc
     gpucoll_status_t status;
 
     complete(comm, call, send, recv);
-    status = tabulate(comm, space, call, send, true, &in);
+    status = tabulate(comm, call, send, true, &in);
     if (!status)
-        status = tabulate(comm, space, call, recv, false, &out);
+        status = tabulate(comm, call, recv, false, &out);
     if (status)
         return status;
     if (own_in->bytes != own_out->bytes)
@@ -174,7 +173,7 @@ static gpucoll_status_t submit(struct gc_call *call, struct side send, struct si
         status = gc_transfers_reserve(&comm->list, 4 * comm->team.size); /* two tables, and the list */
     }
     if (!status)
-        status = describe(comm, space, call, &send, &recv);
+        status = describe(comm, call, &send, &recv);
     return status ? gc_reject(comm, status) : gc_submit(comm, call, space, request);
 }
 

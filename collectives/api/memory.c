@@ -110,7 +110,7 @@ gpucoll_status_t gpucoll_register(gpucoll_comm_t comm, void *buffer, size_t byte
     if (bytes && comm->team.gpu)
         status = gc_gpu_locate(buffer, &residence);
     if (!status && residence.space == GC_DEVICE)
-        status = gc_pointer_cache_check(&comm->pointers, &comm->gpu, GC_DEVICE, buffer, __func__, "buffer");
+        status = gc_pointer_cache_check(&comm->pointers, &comm->gpu, NULL, buffer, __func__, "buffer");
     if (status == GPUCOLL_ERR_ARGUMENT)
         return gc_comm_refuse(comm, status);
     return share(comm, __func__, status, !status && bytes && !residence.managed ? 1U << residence.space : 0, &region);

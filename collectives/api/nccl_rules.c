@@ -94,15 +94,16 @@ static gpucoll_status_t check_scale(gpucoll_comm_t comm, const struct gc_call *c
         status = gc_fail(GPUCOLL_ERR_UNAVAILABLE, "scaling needs gpucoll's own GPU kernels, which are not loaded.\n"
                                                   "Run with GPUCOLL_LOG=info to see why.");
     if (!status)
-        status = gc_admit_buffer(comm, GC_DEVICE, "scale", "from", call->send, call->type, gc_call_block(call));
+        status = gc_admit_buffer(comm, call->stream, "scale", "from", call->send, call->type, gc_call_block(call));
     return status ? status
-                  : gc_admit_buffer(comm, GC_DEVICE, "scale", "to", call->recv, call->type, gc_call_block(call));
+                  : gc_admit_buffer(comm, call->stream, "scale", "to", call->recv, call->type, gc_call_block(call));
 }
 
 gpucoll_status_t gpucoll_scale(gpucoll_comm_t comm, void *to, const void *from, size_t count, gpucoll_type_t type,
                                const void *factor, int factor_on_device, gpucoll_stream_t stream)
 {
-    const struct gc_call call = {GC_ALLREDUCE, type, GPUCOLL_PROD, .send = from, .recv = to, .count = count};
+    const struct gc_call call = {GC_ALLREDUCE, type,           GPUCOLL_PROD,    .send = from,
+                                 .recv = to,   .count = count, .stream = stream};
     struct gc_convert_job job = {.to_type = type, .from_type = type, .divisor = 1, .has_factor = true};
     gpucoll_status_t status = gc_comm_check(comm, __func__);
     bool pushed;

@@ -8,8 +8,8 @@ struct message {
     int peer;
 };
 
-static gpucoll_status_t add_message(gpucoll_comm_t comm, enum gc_space space, const char *function,
-                                    struct gc_call *call, struct message message, bool sends)
+static gpucoll_status_t add_message(gpucoll_comm_t comm, const char *function, struct gc_call *call,
+                                    struct message message, bool sends)
 {
     ptrdiff_t bytes;
 
@@ -23,7 +23,8 @@ static gpucoll_status_t add_message(gpucoll_comm_t comm, enum gc_space space, co
         return gc_call_overflow(function, message.count, call->type);
     call->transfers[call->transfer_count++] = (struct gc_transfer){
         (char *)message.buffer, (size_t)bytes, gc_call_tag(call, message.count), message.peer, .sends = sends};
-    return gc_admit_buffer(comm, space, function, sends ? "send" : "recv", message.buffer, call->type, (size_t)bytes);
+    return gc_admit_buffer(comm, call->stream, function, sends ? "send" : "recv", message.buffer, call->type,
+                           (size_t)bytes);
 }
 
 static gpucoll_status_t post(const char *function, struct message out, struct message in, gpucoll_type_t type,
@@ -37,9 +38,9 @@ static gpucoll_status_t post(const char *function, struct message out, struct me
     if (!status)
         status = gc_call_check_form(&call, function, comm->team.size);
     if (!status)
-        status = add_message(comm, space, function, &call, out, true);
+        status = add_message(comm, function, &call, out, true);
     if (!status)
-        status = add_message(comm, space, function, &call, in, false);
+        status = add_message(comm, function, &call, in, false);
     if (!status && call.transfer_count == 2 && gc_transfers_overlap(&transfers[0], &transfers[1]))
         status = gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: send (%p) and recv (%p) overlap.\nUse separate buffers.", function,
                          out.buffer, in.buffer);

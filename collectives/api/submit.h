@@ -16,14 +16,14 @@ static inline gpucoll_status_t gc_admit(gpucoll_comm_t comm, const char *functio
 }
 
 /* Check the argument `name`, of which `bytes` are used, and its kind of memory. */
-static inline gpucoll_status_t gc_admit_buffer(gpucoll_comm_t comm, enum gc_space space, const char *function,
+static inline gpucoll_status_t gc_admit_buffer(gpucoll_comm_t comm, gpucoll_stream_t stream, const char *function,
                                                const char *name, const void *buffer, gpucoll_type_t type, size_t bytes)
 {
     const gpucoll_status_t status = gc_call_check_buffer(function, name, buffer, type, bytes);
 
     return status || bytes == 0 || comm->gpu.ordinal < 0
                ? status
-               : gc_pointer_cache_check(&comm->pointers, &comm->gpu, space, buffer, function, name);
+               : gc_pointer_cache_check(&comm->pointers, &comm->gpu, stream, buffer, function, name);
 }
 
 /* Pass on the `status` of a call that failed its checks. It spoils an open group. */

@@ -247,7 +247,8 @@ gpucoll_status_t gc_gpu_locate(const void *pointer, struct gc_residence *residen
     void *values[] = {&type, &managed, &ordinal};
     gpucoll_status_t status = GC_CU(cuPointerGetAttributes, 3, attributes, values, gc_address(pointer));
 
-    *residence = (struct gc_residence){type == GC_CU_MEMORYTYPE_DEVICE ? GC_DEVICE : GC_HOST, managed != 0, ordinal};
+    *residence =
+        (struct gc_residence){type == GC_CU_MEMORYTYPE_DEVICE ? GC_DEVICE : GC_HOST, type != 0, managed != 0, ordinal};
     return status;
 }
 

@@ -63,7 +63,7 @@ static inline void *gc_pointer(gc_CUdeviceptr address)
 /* What the driver knows of a pointer. Pinned memory counts as the host's. */
 struct gc_residence {
     enum gc_space space;
-    bool managed;
+    bool known, managed;
     int ordinal;
 };
 

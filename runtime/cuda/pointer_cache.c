@@ -1,13 +1,28 @@
 #include "runtime/cuda/pointer_cache.h"
 
-gpucoll_status_t gc_pointer_cache_ask(struct gc_pointer_cache *known, const struct gc_gpu *gpu, enum gc_space space,
+#include <errno.h>
+#include <unistd.h>
+
+/*
+ * What cudaMallocAsync gives during a capture is only an address until the graph runs, and the driver does not know it.
+ * Unlike the host's memory, the kernel cannot read it.
+ */
+static bool belongs_to_graph(const void *buffer, gpucoll_stream_t stream, const char *call)
+{
+    bool captured;
+
+    return !gc_gpu_capture(stream, call, &captured, NULL) && captured && access(buffer, F_OK) != 0 && errno == EFAULT;
+}
+
+gpucoll_status_t gc_pointer_cache_ask(struct gc_pointer_cache *known, const struct gc_gpu *gpu, gpucoll_stream_t stream,
                                       const void *buffer, const char *call, const char *argument)
 {
-    const void **set = gc_pointer_cache_set(known, space, buffer);
+    const enum gc_space space = stream == GPUCOLL_HOST ? GC_HOST : GC_DEVICE;
+    const void **set = gc_pointer_cache_set(known, stream, buffer);
     struct gc_residence residence;
     const gpucoll_status_t status = gc_gpu_locate(buffer, &residence);
 
-    if (status)
+    if (status || (space == GC_DEVICE && !residence.known && belongs_to_graph(buffer, stream, call)))
         return status;
     if (!residence.managed && residence.space != space)
         return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: %s (%p) is %s.", call, argument, buffer,

@@ -11,23 +11,26 @@ struct gc_pointer_cache {
     const void *sets[GC_SPACE_COUNT][1 << GC_POINTER_SET_BITS][2]; /* the newer first */
 };
 
-static inline const void **gc_pointer_cache_set(struct gc_pointer_cache *known, enum gc_space space, const void *buffer)
+static inline const void **gc_pointer_cache_set(struct gc_pointer_cache *known, gpucoll_stream_t stream,
+                                                const void *buffer)
 {
+    const enum gc_space space = stream == GPUCOLL_HOST ? GC_HOST : GC_DEVICE;
+
     return known->sets[space][(uint64_t)(uintptr_t)buffer * UINT64_C(0x9e3779b97f4a7c15) >> (64 - GC_POINTER_SET_BITS)];
 }
 
-gpucoll_status_t gc_pointer_cache_ask(struct gc_pointer_cache *known, const struct gc_gpu *gpu, enum gc_space space,
+gpucoll_status_t gc_pointer_cache_ask(struct gc_pointer_cache *known, const struct gc_gpu *gpu, gpucoll_stream_t stream,
                                       const void *buffer, const char *call, const char *argument);
 
-/* GPUCOLL_ERR_ARGUMENT unless `buffer`, which is not NULL, can serve in `space`. Managed memory serves in both. */
+/* GPUCOLL_ERR_ARGUMENT unless `buffer`, which is not NULL, suits `stream`. Managed memory suits all. */
 static inline gpucoll_status_t gc_pointer_cache_check(struct gc_pointer_cache *known, const struct gc_gpu *gpu,
-                                                      enum gc_space space, const void *buffer, const char *call,
+                                                      gpucoll_stream_t stream, const void *buffer, const char *call,
                                                       const char *argument)
 {
-    const void **set = gc_pointer_cache_set(known, space, buffer);
+    const void **set = gc_pointer_cache_set(known, stream, buffer);
 
     return set[0] == buffer || set[1] == buffer ? GPUCOLL_OK
-                                                : gc_pointer_cache_ask(known, gpu, space, buffer, call, argument);
+                                                : gc_pointer_cache_ask(known, gpu, stream, buffer, call, argument);
 }
 
 #endif

@@ -446,6 +446,8 @@ int cuPointerGetAttributes(unsigned count, int *attributes, void **values, gc_CU
     struct block block = find(address);
     int error = enter(__func__);
 
+    if (block.in_graph) /* the driver knows it only while the graph runs */
+        block = (struct block){0};
     for (unsigned i = 0; i < count && !error; i++)
         error = describe(&block, attributes[i], values[i]);
     return error;

@@ -20,5 +20,6 @@ for count in 1, 1 << 22:
     group.send_recv(mine, one, rank ^ 1)
     assert (one == (rank ^ 1) + 1).all()
 group.barrier()
+group.stop()  # or Python waits at its exit for CuPy's own server
 if rank == 0:
     print("ok cupy")
