@@ -103,6 +103,9 @@ struct gc_backend {
 GC_BACKENDS(X)
 #undef X
 
+/* Collective. The peer kernels among ranks of one host that have a GPU each, and can map each other's memory. */
+gpucoll_status_t gc_peer_open(const struct gc_team *team, struct gc_engine **engine);
+
 /* For registered buffers on a GPU that several ranks share. */
 extern const struct gc_buffer_sharing gc_same_gpu_sharing;
 

@@ -163,6 +163,11 @@ static gpucoll_status_t open_ipc(const struct gc_team *team, struct gc_engine **
     return status;
 }
 
+gpucoll_status_t gc_peer_open(const struct gc_team *team, struct gc_engine **engine)
+{
+    return open_ipc(team, engine);
+}
+
 static gpucoll_status_t probe(const struct gc_gpu *gpu)
 {
     const gpucoll_status_t status = gc_kernels_probe(gpu);
