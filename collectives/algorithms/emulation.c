@@ -14,6 +14,7 @@ struct emulation {
     struct gc_engine *p2p_engine; /* may be NULL */
     uint32_t guarded;
     bool reproducible;
+    bool broadcasts_blocks; /* for an allgatherv, in place of messages between all pairs */
 };
 
 /* Whether the inner engine's first step, which compares the call, is also its only one. */
@@ -43,6 +44,7 @@ static gpucoll_status_t run_p2p(const struct emulation *self, const struct gc_ca
     gpucoll_status_t status = GPUCOLL_OK;
     int own = 0;
 
+    others.deferrable = call->deferrable && !self->p2p_engine;
     while (own < call->transfer_count && list[own].peer == self->layer.rank && list[own].sends)
         own++;
     others.transfer_count -= 2 * own;
@@ -113,6 +115,7 @@ static gpucoll_status_t move_blocks(const struct emulation *self, const struct g
     do {
         struct gc_call step = list_blocks(layer, call, done, gc_min(piece, call->count - done));
 
+        step.deferrable = call->deferrable && !call->in_place;
         status = call->in_place ? swap_in_place(self, &step, piece * gc_types[call->type].size) : run_p2p(self, &step);
         done += piece;
     } while (!status && done < call->count);
@@ -125,8 +128,12 @@ static gpucoll_status_t move_uneven(const struct emulation *self, const struct g
     gpucoll_status_t status = GPUCOLL_OK;
     size_t pitch;
 
-    if (!call->in_place)
-        return run_p2p(self, call);
+    /* A rank with nothing to move may count as in place on its own, and all must launch at the same points. */
+    if (!call->in_place) {
+        const struct gc_call whole = gc_call_step(call, GC_P2P_BATCH, NULL, NULL, 0, 0);
+
+        return run_p2p(self, &whole);
+    }
     pitch = gc_workspace_fit(&layer->workspace, (size_t)layer->ranks, GPUCOLL_UINT8);
     for (bool more = true; !status && more;) {
         struct gc_call step = gc_layer_p2p_batch(layer, call, call->transfer_count);
@@ -151,20 +158,36 @@ static gpucoll_status_t scan(const struct emulation *self, const struct gc_call 
     return call->count ? gc_reduce_in_order(&self->layer, call) : self->layer.inner->run(self->layer.inner, &empty);
 }
 
-static gpucoll_status_t reduce_uneven(const struct emulation *self, const struct gc_call *call)
+/* The step that gives `root` its block of a reduce_scatterv, or gives all ranks its block of an allgatherv. */
+static struct gc_call step_for_root(const struct gc_layer *layer, const struct gc_call *call, int root)
+{
+    const int distance = (layer->rank + layer->ranks - root) % layer->ranks;
+    const struct gc_transfer *block = &call->transfers[gc_call_reduces(call) ? root : 2 * distance + 1];
+    const size_t count = block->bytes / gc_types[call->type].size;
+
+    return gc_call_reduces(call)
+               ? gc_call_step(call, GC_REDUCE, block->buffer, call->recv, count, root)
+               : gc_call_step(call, GC_BROADCAST, call->transfers[0].buffer, block->buffer, count, root);
+}
+
+static gpucoll_status_t run_for_each_root(const struct emulation *self, const struct gc_call *call)
 {
     struct gc_engine *inner = self->layer.inner;
     gpucoll_status_t status = GPUCOLL_OK;
 
     for (int root = 0; !status && root < self->layer.ranks; root++) {
-        const struct gc_transfer *block = &call->transfers[root];
-        const struct gc_call step =
-            gc_call_step(call, GC_REDUCE, block->buffer, call->recv, block->bytes / gc_types[call->type].size, root);
+        struct gc_call step = step_for_root(&self->layer, call, root);
 
+        step.deferrable = inner->flush != NULL;
         if (step.count || root == 0)
             status = inner->run(inner, &step);
     }
-    return status;
+    return call->deferrable ? status : gc_engine_flush(inner, status);
+}
+
+static gpucoll_status_t gather_uneven(const struct emulation *self, const struct gc_call *call)
+{
+    return self->broadcasts_blocks ? run_for_each_root(self, call) : run_p2p(self, call);
 }
 
 static gpucoll_status_t allreduce_fused(const struct emulation *self, const struct gc_call *call)
@@ -194,8 +217,8 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
         [GC_ALLTOALL] = move_blocks,
         [GC_SCAN] = scan,
         [GC_EXSCAN] = scan,
-        [GC_ALLGATHERV] = run_p2p,
-        [GC_REDUCE_SCATTERV] = reduce_uneven,
+        [GC_ALLGATHERV] = gather_uneven,
+        [GC_REDUCE_SCATTERV] = run_for_each_root,
         [GC_GATHERV] = run_p2p,
         [GC_SCATTERV] = run_p2p,
         [GC_ALLTOALLV] = move_uneven,
@@ -211,6 +234,11 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
     return !algorithms[call->kind] || (gc_engine_runs(inner, call->kind) && call->kind != GC_P2P_BATCH)
                ? inner->run(inner, call)
                : algorithms[call->kind](self, call);
+}
+
+static gpucoll_status_t flush(struct gc_engine *engine)
+{
+    return gc_engine_flush(((struct emulation *)engine)->layer.inner, GPUCOLL_OK);
 }
 
 static gpucoll_status_t check(struct gc_engine *engine)
@@ -238,11 +266,24 @@ static void close_emulation(struct gc_engine *engine)
     free(self);
 }
 
+/* NCCL does a group of broadcasts in one launch. An engine with an all-to-all and no messages keeps them on the GPU. */
+static bool prefers_broadcasts(const struct gc_engine *inner, enum gc_space space)
+{
+    return space == GC_DEVICE &&
+           (inner->native || (gc_engine_runs(inner, GC_ALLTOALL) && !gc_engine_runs(inner, GC_P2P_BATCH)));
+}
+
+static uint32_t kinds_by_messages(const struct emulation *self, const struct gc_engine *inner)
+{
+    const uint32_t kinds = 1 << GC_GATHER | 1 << GC_SCATTER | 1 << GC_ALLTOALL | 1 << GC_GATHERV | 1 << GC_SCATTERV |
+                           1 << GC_ALLTOALLV | (uint32_t)!self->broadcasts_blocks << GC_ALLGATHERV;
+
+    return (kinds & ~inner->kinds) | 1 << GC_P2P_BATCH;
+}
+
 gpucoll_status_t gc_emulation_open(const struct gc_team *team, enum gc_space space, struct gc_engine *p2p_engine,
                                    uint32_t guarded, struct gc_engine **engine)
 {
-    const uint32_t by_p2p_engine = 1 << GC_GATHER | 1 << GC_SCATTER | 1 << GC_ALLTOALL | 1 << GC_P2P_BATCH |
-                                   (GC_UNEVEN_KINDS & ~(1 << GC_REDUCE_SCATTERV));
     struct emulation *self = gc_team_calloc(team, sizeof *self);
     gpucoll_status_t status;
 
@@ -253,15 +294,16 @@ gpucoll_status_t gc_emulation_open(const struct gc_team *team, enum gc_space spa
     }
     *self = (struct emulation){
         .engine = {run, check, halt, close_emulation, GC_EVERY_KIND, (*engine)->blocking, (*engine)->native,
-                   !p2p_engine && (*engine)->passes_any_message},
+                   (p2p_engine ? p2p_engine : *engine)->passes_any_message, (*engine)->flush ? flush : NULL},
         .p2p_engine = p2p_engine,
         .guarded = guarded,
         .reproducible = team->settings->reproducible,
+        .broadcasts_blocks = prefers_broadcasts(*engine, space),
     };
     if (p2p_engine)
-        self->engine.blocking |= p2p_engine->blocking & by_p2p_engine;
+        self->engine.blocking |= p2p_engine->blocking & kinds_by_messages(self, *engine);
     else if (team->size > 1 && !gc_engine_runs(*engine, GC_P2P_BATCH))
-        self->engine.kinds &= ~by_p2p_engine | (*engine)->kinds;
+        self->engine.kinds &= ~kinds_by_messages(self, *engine);
     status = gc_layer_open(&self->layer, team, space,
                            team->settings->nccl_rules ? BYTES_FOR_NCCL
                            : p2p_engine               ? BYTES_BESIDE_P2P_ENGINE

@@ -47,7 +47,7 @@ static gpucoll_status_t run_converted(const struct gc_layer *self, const struct 
 static gpucoll_status_t sum_then_divide(const struct gc_layer *self, const struct gc_call *call)
 {
     const struct gc_rows result = {call->recv, 0, call->type};
-    struct gc_call sum = *call;
+    struct gc_call sum = gc_call_step(call, call->kind, call->send, call->recv, call->count, call->root);
     gpucoll_status_t status;
 
     sum.op = GPUCOLL_SUM;
@@ -84,6 +84,11 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
                                                                   : sum_then_divide(layer, call);
 }
 
+static gpucoll_status_t flush(struct gc_engine *engine)
+{
+    return gc_engine_flush(((struct type_adapter *)engine)->layer.inner, GPUCOLL_OK);
+}
+
 static gpucoll_status_t check(struct gc_engine *engine)
 {
     return gc_engine_check(((struct type_adapter *)engine)->layer.inner);
@@ -112,7 +117,7 @@ gpucoll_status_t gc_type_adapter_open(const struct gc_team *team, enum gc_space 
     }
     *self = (struct type_adapter){
         .engine = {run, check, halt, close_adapter, (*engine)->kinds, (*engine)->blocking, (*engine)->native,
-                   (*engine)->passes_any_message},
+                   (*engine)->passes_any_message, (*engine)->flush ? flush : NULL},
         .requirements = requirements,
         .reproducible = team->settings->reproducible,
     };

@@ -4,6 +4,7 @@
  * This file cannot include gpucoll_mpi.h. An MPI_Comm is an int or a pointer, and either arrives in the register of a
  * uintptr_t; the plug-in knows which it is.
  */
+#include "collectives/backends/nccl/comm.h"
 #include "collectives/core/create.h"
 #include "collectives/core/setup.h"
 #include "gpucoll_handles.h"
@@ -108,7 +109,7 @@ gpucoll_status_t gpucoll_comm_nccl(gpucoll_comm_t comm, struct ncclComm **nccl)
     route = &comm->routes[GC_DEVICE];
     if (!route->engine && (status = gc_setup_route(comm, GC_DEVICE, true)) != GPUCOLL_OK)
         return status;
-    *nccl = route->engine->native;
+    *nccl = route->engine->native ? route->engine->native->native : NULL;
     if (*nccl)
         return GPUCOLL_OK;
     return gc_fail(GPUCOLL_ERR_UNAVAILABLE,

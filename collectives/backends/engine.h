@@ -21,9 +21,11 @@ struct gc_engine {
     /* Collective, once every call has ended. */
     void (*close)(struct gc_engine *engine);
     uint32_t kinds; /* a bit for each that it runs. A p2p batch that it is given has no transfer to the rank itself. */
-    uint32_t blocking;       /* the kinds of device call for which it holds the caller until they have ended */
-    void *native;            /* NCCL's communicator, if that serves all the ranks */
-    bool passes_any_message; /* its p2p batches do not compare their tags */
+    uint32_t blocking;           /* the kinds of device call for which it holds the caller until they have ended */
+    struct gc_nccl_comm *native; /* NCCL's communicator, if that serves all the ranks */
+    bool passes_any_message;     /* its p2p batches do not compare their tags */
+    /* Launch together the deferrable calls that run() has held back. NULL if it must not be given any. */
+    gpucoll_status_t (*flush)(struct gc_engine *engine);
 };
 
 static inline bool gc_engine_runs(const struct gc_engine *engine, enum gc_kind kind)
@@ -39,6 +41,14 @@ static inline bool gc_engine_blocks(const struct gc_engine *engine, enum gc_kind
 static inline gpucoll_status_t gc_engine_check(struct gc_engine *engine)
 {
     return engine && engine->check ? engine->check(engine) : GPUCOLL_OK;
+}
+
+/* Flush after deferrable calls that gave `status`, even if that is a failure, and return the first failure. */
+static inline gpucoll_status_t gc_engine_flush(struct gc_engine *engine, gpucoll_status_t status)
+{
+    const gpucoll_status_t flushed = engine->flush ? engine->flush(engine) : GPUCOLL_OK;
+
+    return status ? status : flushed;
 }
 
 static inline void gc_engine_halt(struct gc_engine *engine)

@@ -52,6 +52,10 @@ void gc_call_describe(uint64_t signature, char *text, size_t size)
         snprintf(text, size, "%s", kind == GC_BARRIER ? gc_kinds[kind].name : "an unknown call");
         return;
     }
+    if (kind == GC_GROUP) {
+        snprintf(text, size, "a group of %zu collectives", count);
+        return;
+    }
     if (count & GC_LAID_OUT)
         snprintf(amount, sizeof amount, " layout=#%09zx", count - GC_LAID_OUT);
     else if (kind < GC_ALLGATHERV || kind == GC_P2P_BATCH || count / GC_HASHED != 1)
@@ -65,23 +69,28 @@ void gc_call_describe(uint64_t signature, char *text, size_t size)
              gc_kinds[kind].flow.from != GC_ALL && op ? " in place" : detail);
 }
 
+static bool is_kind(uint64_t signature, enum gc_kind kind)
+{
+    return gc_sign_field(signature, GC_SIGN_KIND, GC_SIGN_TYPE) == kind + 1;
+}
+
 static bool is_allreduce(uint64_t signature)
 {
-    const unsigned kind = gc_sign_field(signature, GC_SIGN_KIND, GC_SIGN_TYPE) - 1;
-
-    return kind == GC_ALLREDUCE || kind == GC_FUSED;
+    return is_kind(signature, GC_ALLREDUCE) || is_kind(signature, GC_FUSED);
 }
 
 const char *gc_call_difference(uint64_t a, uint64_t b)
 {
     const uint64_t bits = a ^ b;
 
+    if (is_kind(a, GC_GROUP) || is_kind(b, GC_GROUP))
+        return "grouping";
     if (gc_sign_field(bits, GC_SIGN_KIND, GC_SIGN_TYPE))
         return is_allreduce(a) && is_allreduce(b) ? "grouping" : "collective";
     if (gc_sign_field(bits, GC_SIGN_TYPE, GC_SIGN_OP))
         return "type";
     if (gc_sign_field(bits, GC_SIGN_OP, GC_SIGN_ROOT))
-        return gc_sign_field(a, GC_SIGN_KIND, GC_SIGN_TYPE) == GC_ALLTOALL + 1 ? "use of one buffer" : "operation";
+        return is_kind(a, GC_ALLTOALL) ? "use of one buffer" : "operation";
     if (bits >> GC_SIGN_COUNT)
         return (a | b) >> GC_SIGN_COUNT & GC_LAID_OUT ? "layout of the array, or its size" : "count";
     return "root";

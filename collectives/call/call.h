@@ -28,7 +28,8 @@
     X(SCATTERV, scatterv, GC_ROOT, GC_EACH)              \
     X(ALLTOALLV, alltoallv, GC_EACH, GC_EACH)            \
     X(P2P_BATCH, sendrecv, GC_EACH, GC_EACH)             \
-    X(FUSED, grouped_allreduce, GC_ALL, GC_ALL)
+    X(FUSED, grouped_allreduce, GC_ALL, GC_ALL)          \
+    X(GROUP, group, GC_EACH, GC_EACH)
 
 #define X(ID, name, from, to) GC_##ID,
 enum gc_kind { GC_KINDS(X) GC_KIND_COUNT };
@@ -66,9 +67,13 @@ struct gc_call {
      * A list has these instead of the buffers. Engines mark their progress in them.
      * REDUCE_SCATTERV has each rank's block, and `recv`. FUSED has the send and then the recv of each all-reduce.
      */
-    struct gc_transfer *transfers;
+    union {
+        struct gc_transfer *transfers;
+        struct gc_call *members; /* GROUP has `count` collectives. An engine is given those, and never the GROUP. */
+    };
     int transfer_count;
-    bool in_place; /* an all-to-all in place, which it is on every rank or on none */
+    bool in_place : 1;   /* an all-to-all in place, which it is on every rank or on none */
+    bool deferrable : 1; /* nothing depends on it before the engine's next flush(), so that may launch it */
 
     /* The steps of a call inherit the rest. */
     bool is_p2p;   /* messages on the host, which the journal leaves out; a long wait sets fault->stalled instead */
@@ -143,7 +148,24 @@ static inline struct gc_call gc_call_step(const struct gc_call *call, enum gc_ki
     step.recv = recv;
     step.count = count;
     step.root = root;
+    step.deferrable = false;
     return step;
+}
+
+/* How many calls follow `call` as its members. */
+static inline size_t gc_call_member_count(const struct gc_call *call)
+{
+    return call->kind == GC_GROUP ? call->count : 0;
+}
+
+static inline struct gc_call gc_call_member(const struct gc_call *group, size_t index)
+{
+    struct gc_call member = group->members[index];
+
+    member.deferrable = true;
+    member.captured = group->captured;
+    member.stream = group->stream;
+    return member;
 }
 
 /* A step that only compares `call`, and waits for all ranks. */

@@ -62,7 +62,7 @@ bool gc_call_log_has_blocks(const struct gc_call_log *log, const struct gc_call 
         return false;
     if (gc_call_reduces(call))
         return !gc_call_scans(call) && (log->reproducible || !gc_is_common(call->type, call->op));
-    return call->kind >= GC_GATHER && call->kind <= GC_ALLGATHERV;
+    return call->kind >= GC_GATHER && call->kind <= GC_ALLTOALL;
 }
 
 /* What a call puts in the log: itself, unless it is a p2p batch, and then its messages or its blocks. */

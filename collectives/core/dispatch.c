@@ -125,11 +125,11 @@ static inline void journal_on_device(gpucoll_comm_t comm, const struct gc_call *
     }
 }
 
-static gpucoll_status_t dispatch_on_device(gpucoll_comm_t comm, struct gc_call *call, gpucoll_request_t *request)
+/* Set the route up if need be, and see that it can take `call` now. It sets call->captured. */
+static inline gpucoll_status_t admit_to_device(gpucoll_comm_t comm, struct gc_call *call, uint64_t *capture)
 {
     const struct gc_route *route = &comm->routes[GC_DEVICE];
-    uint64_t capture = 0;
-    gpucoll_status_t status = gc_gpu_capture(call->stream, gc_kinds[call->kind].name, &call->captured, &capture);
+    gpucoll_status_t status = gc_gpu_capture(call->stream, gc_kinds[call->kind].name, &call->captured, capture);
 
     if (!status && call->captured)
         status = check_capture(comm, call);
@@ -138,13 +138,50 @@ static gpucoll_status_t dispatch_on_device(gpucoll_comm_t comm, struct gc_call *
                                : gc_setup_route(comm, GC_DEVICE, call->kind == GC_P2P_BATCH);
     if (!status && !gc_engine_runs(route->engine, call->kind))
         status = gc_route_refuse_kind(route, call->kind);
+    return gc_comm_refuse(comm, status);
+}
+
+gpucoll_status_t gc_dispatch_can_group(gpucoll_comm_t comm, struct gc_call *calls, size_t count, bool *can)
+{
+    const struct gc_route *route = &comm->routes[GC_DEVICE];
+    gpucoll_status_t status = GPUCOLL_OK;
+    bool pushed;
+
+    if (!route->engine && (status = gc_gpu_enter(&comm->gpu, &pushed)) == GPUCOLL_OK) {
+        status = admit_to_device(comm, calls, &(uint64_t){0});
+        gc_gpu_leave(pushed);
+    }
+    /* A worker keeps a copy of one call only, and has work only if the engine may block. */
+    *can = !status && route->engine->flush && !route->engine->blocking;
+    for (size_t i = 0; *can && i < count; i++)
+        *can = gc_engine_runs(route->engine, calls[i].kind);
+    return status;
+}
+
+static gpucoll_status_t dispatch_on_device(gpucoll_comm_t comm, struct gc_call *call, gpucoll_request_t *request)
+{
+    uint64_t capture = 0;
+    const gpucoll_status_t status = admit_to_device(comm, call, &capture);
+
     if (status)
-        return gc_comm_refuse(comm, status);
+        return status;
     journal_on_device(comm, call);
+    for (size_t i = 0; !call->captured && i < gc_call_member_count(call); i++)
+        journal_on_device(comm, &call->members[i]);
     if (!request || call->captured)
         gc_host_queue_drain(&comm->deferred);
     return raise_unless_refused(comm, request ? start(comm, GC_DEVICE, call, capture, request)
                                               : gc_stream_order_run(&comm->device, call, capture, NULL));
+}
+
+static inline void sign(gpucoll_comm_t comm, struct gc_call *call, enum gc_space space)
+{
+    call->signature = gc_call_sign(call, gc_call_extent(call));
+    call->regions = comm->regions[space];
+    if (!gc_is_common(call->type, call->op) && gc_call_reduces(call))
+        gc_call_simplify(call);
+    if (call->op != GPUCOLL_SUM && comm->settings.mpi_arithmetic)
+        call->op = gc_op_keeping_nan(call->type, call->op);
 }
 
 gpucoll_status_t gc_dispatch(gpucoll_comm_t comm, struct gc_call *call, enum gc_space space, gpucoll_request_t *request)
@@ -154,12 +191,9 @@ gpucoll_status_t gc_dispatch(gpucoll_comm_t comm, struct gc_call *call, enum gc_
 
     if (gc_nvtx_attached)
         gc_nvtx_push(gc_kinds[call->kind].name);
-    call->signature = gc_call_sign(call, gc_call_extent(call));
-    call->regions = comm->regions[space];
-    if (!gc_is_common(call->type, call->op) && gc_call_reduces(call))
-        gc_call_simplify(call);
-    if (call->op != GPUCOLL_SUM && comm->settings.mpi_arithmetic)
-        call->op = gc_op_keeping_nan(call->type, call->op);
+    sign(comm, call, space);
+    for (size_t i = 0; i < gc_call_member_count(call); i++)
+        sign(comm, &call->members[i], space);
     if (space == GC_HOST) {
         status = dispatch_on_host(comm, call, request);
     } else if ((status = gc_gpu_enter(&comm->gpu, &pushed)) == GPUCOLL_OK) {

@@ -8,6 +8,9 @@
 gpucoll_status_t gc_dispatch(gpucoll_comm_t comm, struct gc_call *call, enum gc_space space,
                              gpucoll_request_t *request);
 
+/* Whether these device collectives can be the members of one GC_GROUP. The route is set up first, if need be. */
+gpucoll_status_t gc_dispatch_can_group(gpucoll_comm_t comm, struct gc_call *calls, size_t count, bool *can);
+
 /* How the workers run a request's call. */
 gpucoll_status_t gc_serve_host_request(gpucoll_request_t request);
 gpucoll_status_t gc_serve_device_request(gpucoll_request_t request);

@@ -1,6 +1,7 @@
 #include "collectives/core/group.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -97,27 +98,49 @@ gpucoll_status_t gc_group_arrange(const struct gc_call *call, int rank, int rank
 /* Make `call` stand also for the all-reduces after it that can travel with it. Returns how many. */
 static size_t fuse(gpucoll_comm_t comm, struct gc_call *call, size_t left)
 {
-    struct gc_call fused = {GC_FUSED, call->type, call->op, .stream = call->stream};
+    struct gc_transfer *pairs = comm->list.items + comm->list.count;
+    struct gc_call fused = {GC_FUSED, call->type, call->op, .transfers = pairs, .stream = call->stream};
     size_t count = 0, total = 0;
 
-    comm->list.count = 0;
     for (const struct gc_call *next = call; count < left; count++, next++) {
         const size_t bytes = gc_call_block(next);
-        const struct gc_transfer pair[] = {{(char *)next->send, bytes, .sends = true}, {next->recv, .bytes = bytes}};
 
         total += bytes;
         if (next->kind != GC_ALLREDUCE || next->type != call->type || next->op != call->op ||
-            bytes > fused_max[comm->group.space] || total > FUSED_TOTAL_MAX ||
-            gc_transfers_append(&comm->list, pair, 2))
+            bytes > fused_max[comm->group.space] || total > FUSED_TOTAL_MAX)
             break;
+        pairs[fused.transfer_count++] = (struct gc_transfer){(char *)next->send, bytes, .sends = true};
+        pairs[fused.transfer_count++] = (struct gc_transfer){next->recv, .bytes = bytes};
         gc_call_hash(&fused, gc_call_extent(next));
     }
     if (count < 2)
         return 1;
-    fused.transfers = comm->list.items;
-    fused.transfer_count = comm->list.count;
+    comm->list.count += fused.transfer_count;
     *call = fused;
     return count;
+}
+
+/* Give the group's collectives the form in which they run: each list with its transfers, and all-reduces fused. */
+static gpucoll_status_t compile(gpucoll_comm_t comm)
+{
+    struct gc_group *group = &comm->group;
+    gpucoll_status_t status;
+    size_t kept = 0;
+    int listed = 0;
+
+    comm->list.count = 0;
+    status = gc_transfers_reserve(&comm->list, (int)gc_min(2 * group->count, INT_MAX));
+    for (size_t done = 0; !status && done < group->count;) {
+        struct gc_call *call = &group->calls[done];
+
+        if (gc_call_is_list(call))
+            call->transfers = group->lists.items + listed;
+        listed += call->transfer_count;
+        done += fuse(comm, call, group->count - done);
+        group->calls[kept++] = *call;
+    }
+    group->count = kept;
+    return status;
 }
 
 /* Calls run in order, so the request of the last stands for them all. */
@@ -130,26 +153,35 @@ static gpucoll_status_t dispatch_next(gpucoll_comm_t comm, struct gc_call *call,
     return gc_dispatch(comm, call, comm->group.space, request);
 }
 
+static gpucoll_status_t dispatch_collectives(gpucoll_comm_t comm, gpucoll_request_t *request)
+{
+    struct gc_group *group = &comm->group;
+    struct gc_call whole = {GC_GROUP, .count = group->count, .members = group->calls, .stream = group->stream};
+    gpucoll_status_t status = GPUCOLL_OK;
+    bool as_whole = false;
+
+    if (group->space == GC_DEVICE && group->count > 1)
+        status = gc_dispatch_can_group(comm, group->calls, group->count, &as_whole);
+    if (as_whole)
+        return dispatch_next(comm, &whole, request);
+    for (size_t i = 0; !status && i < group->count; i++)
+        status = dispatch_next(comm, &group->calls[i], request);
+    return status;
+}
+
+/* The messages stay apart from the collectives, since ranks may group those as they like. */
 static gpucoll_status_t dispatch_all(gpucoll_comm_t comm, gpucoll_request_t *request)
 {
     struct gc_group *group = &comm->group;
     struct gc_call batch = {GC_P2P_BATCH, .transfers = group->messages.items, .transfer_count = group->messages.count,
                             .stream = group->stream};
     gpucoll_status_t status = gc_comm_refuse(comm, gc_group_arrange(&batch, comm->team.rank, comm->team.size));
-    int listed = 0;
 
+    if (!status)
+        status = compile(comm);
     if (!status && (batch.transfer_count > 0 || group->count == 0))
         status = dispatch_next(comm, &batch, request);
-    for (size_t done = 0; !status && done < group->count;) {
-        struct gc_call *call = &group->calls[done];
-
-        if (gc_call_is_list(call))
-            call->transfers = group->lists.items + listed;
-        listed += call->transfer_count;
-        done += fuse(comm, call, group->count - done);
-        status = dispatch_next(comm, call, request);
-    }
-    return status;
+    return status ? status : dispatch_collectives(comm, request);
 }
 
 gpucoll_status_t gc_group_run(gpucoll_comm_t comm, gpucoll_request_t *request)

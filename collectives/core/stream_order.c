@@ -127,6 +127,44 @@ static gpucoll_status_t find_capture(struct gc_stream_order *order, gc_CUstream 
     return status ? status : gc_graph_order_find(&order->graphs, stream, id, order->fork, capture);
 }
 
+static gpucoll_status_t run_on_engine(struct gc_engine *engine, const struct gc_call *call)
+{
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    if (call->kind != GC_GROUP)
+        return engine->run(engine, call);
+    for (size_t i = 0; !status && i < call->count; i++) {
+        const struct gc_call member = gc_call_member(call, i);
+
+        status = engine->run(engine, &member);
+    }
+    return gc_engine_flush(engine, status);
+}
+
+/* As the next submission, or in `capture` if that is not NULL. */
+static gpucoll_status_t log_one(struct gc_stream_order *order, const struct gc_call *call, struct gc_capture *capture)
+{
+    gpucoll_status_t status;
+
+    if (capture)
+        return gc_call_log_capture(&order->log, call, &capture->run);
+    status = order->log.complete && !order->log.on_gpu ? make_room(order) : GPUCOLL_OK;
+    return status ? status : gc_call_log_add(&order->log, call, order->submitted + 1);
+}
+
+/* A group has an entry before those of its members, so ranks that group the same calls differently disagree. */
+static gpucoll_status_t log_call(struct gc_stream_order *order, const struct gc_call *call, struct gc_capture *capture)
+{
+    gpucoll_status_t status = log_one(order, call, capture);
+
+    for (size_t i = 0; !status && i < gc_call_member_count(call); i++) {
+        const struct gc_call member = gc_call_member(call, i);
+
+        status = log_one(order, &member, capture);
+    }
+    return status;
+}
+
 static gpucoll_status_t capture_call(struct gc_stream_order *order, struct gc_call *call, uint64_t id, bool aside)
 {
     struct gc_capture *capture = NULL;
@@ -141,9 +179,9 @@ static gpucoll_status_t capture_call(struct gc_stream_order *order, struct gc_ca
     if (!status)
         status = gc_graph_order_begin(&order->graphs, capture, call->stream);
     if (!status)
-        status = gc_call_log_capture(&order->log, call, &capture->run);
+        status = log_call(order, call, capture);
     if (!status)
-        status = order->route->engine->run(order->route->engine, call);
+        status = run_on_engine(order->route->engine, call);
     return status ? status : gc_graph_order_end(&order->graphs, &order->log, capture, call->stream);
 }
 
@@ -176,6 +214,19 @@ static bool has_empty_receive(const struct gc_call_log *log, const struct gc_cal
     return false;
 }
 
+static void note_dependencies(const struct gc_call_log *log, const struct gc_call *call,
+                              struct gc_submission *submission)
+{
+    bool all = needs_all(call), empty = has_empty_receive(log, call);
+
+    for (size_t i = 0; i < gc_call_member_count(call); i++) {
+        all |= needs_all(&call->members[i]);
+        empty |= has_empty_receive(log, &call->members[i]);
+    }
+    atomic_store_explicit(&submission->needs_all, all, memory_order_relaxed);
+    submission->has_empty_receive = empty;
+}
+
 static gpucoll_status_t record_end(const struct gc_stream_order *order, uint64_t number, gc_CUstream stream)
 {
     const gpucoll_status_t status = order->has_graphs ? GC_CU(cuEventRecord, order->graphs.serial, stream) : GPUCOLL_OK;
@@ -187,23 +238,20 @@ static gpucoll_status_t submit(struct gc_stream_order *order, const struct gc_ca
 {
     const uint64_t number = order->submitted + 1, id = gc_gpu_stream_id(call->stream);
     struct gc_submission *submission = gc_submission(order, number);
-    gpucoll_status_t status = order->log.complete && !order->log.on_gpu ? make_room(order) : GPUCOLL_OK;
+    gpucoll_status_t status = follow_last(order, call->stream, id);
 
     if (!status)
-        status = follow_last(order, call->stream, id);
-    if (!status)
-        status = gc_call_log_add(&order->log, call, number);
+        status = log_call(order, call, NULL);
     atomic_store_explicit(&order->is_submitting, true, memory_order_relaxed);
     if (!status)
-        status = order->route->engine->run(order->route->engine, call);
+        status = run_on_engine(order->route->engine, call);
     atomic_store_explicit(&order->is_submitting, false, memory_order_relaxed);
     if (!status)
         status = record_end(order, number, call->stream);
     if (status)
         return status;
     atomic_store_explicit(&submission->stream, aside ? 0 : id, memory_order_relaxed);
-    atomic_store_explicit(&submission->needs_all, needs_all(call), memory_order_relaxed);
-    submission->has_empty_receive = has_empty_receive(&order->log, call);
+    note_dependencies(&order->log, call, submission);
     atomic_store_explicit(&order->submitted, number, memory_order_release);
     return GPUCOLL_OK;
 }

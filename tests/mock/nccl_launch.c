@@ -56,6 +56,29 @@ void add_transfer(gc_ncclComm_t comm, gc_CUstream stream, struct transfer transf
     add_stream(batch, stream);
 }
 
+static size_t bytes_of(gc_ncclComm_t comm, const struct shape *shape)
+{
+    return side_bytes(comm, shape, shape->kind == ALL_GATHER ? ALL_GATHER : REDUCE_SCATTER);
+}
+
+static bool goes_before(gc_ncclComm_t comm, const struct shape *one, const struct shape *other)
+{
+    return one->kind < SEND && (other->kind >= SEND || bytes_of(comm, one) > bytes_of(comm, other));
+}
+
+/* A group's collectives run from the largest down, so ranks that group them differently do not match. */
+static void sort_batch(struct batch *batch)
+{
+    for (size_t i = 1; i < batch->count; i++) {
+        const struct transfer moved = batch->transfers[i];
+        size_t at = i;
+
+        for (; at > 0 && goes_before(batch->comm, &moved.shape, &batch->transfers[at - 1].shape); at--)
+            batch->transfers[at] = batch->transfers[at - 1];
+        batch->transfers[at] = moved;
+    }
+}
+
 static void run_batch(const void *payload)
 {
     const struct batch *batch = payload;
@@ -84,7 +107,7 @@ int algorithm_of(gc_ncclComm_t comm, const struct shape *shape, float *time)
         float latency, bandwidth;
     } algorithms[] = {{10, 2000}, {14.75F, 2666.67F}, {20, 4000}, {1520, 1e6F}};
     const bool has_blocks = shape->kind == REDUCE_SCATTER || shape->kind == ALL_GATHER;
-    const size_t bytes = side_bytes(comm, shape, shape->kind == ALL_GATHER ? ALL_GATHER : REDUCE_SCATTER);
+    const size_t bytes = bytes_of(comm, shape);
     int best = 0;
 
     for (int i = 0; i < 4; i++) {
@@ -95,7 +118,17 @@ int algorithm_of(gc_ncclComm_t comm, const struct shape *shape, float *time)
             *time = own;
         }
     }
-    return 4 * (int)shape->kind + best;
+    return ALGORITHMS_PER_KIND * (int)shape->kind + best;
+}
+
+/* In a large group, small calls of the kinds that have a choice take a fifth, which no call takes alone. */
+static int algorithm_in(const struct batch *batch, const struct shape *shape)
+{
+    const bool has_choice = shape->kind != BROADCAST && shape->kind != REDUCE;
+
+    if (has_choice && batch->count >= 16 && bytes_of(batch->comm, shape) <= 4096)
+        return ALGORITHMS_PER_KIND * (int)shape->kind + 4;
+    return algorithm_of(batch->comm, shape, &(float){0});
 }
 
 int connect_pending(gc_ncclComm_t comm, bool simulated)
@@ -110,7 +143,7 @@ int connect_pending(gc_ncclComm_t comm, bool simulated)
         if (shape->kind >= SEND)
             ways[shape->root] |= shape->kind == SEND ? SENDS : RECEIVES;
         else if (lazy)
-            result = team_connect_algorithm(&comm->team, algorithm_of(comm, shape, &(float){0}));
+            result = team_connect_algorithm(&comm->team, algorithm_in(comm->pending, shape));
     }
     for (int peer = 0; !result && !simulated && peer < comm->team.size; peer++)
         if (ways[peer] && peer != comm->team.rank)
@@ -168,8 +201,21 @@ static int launch(gc_ncclComm_t comm, const struct batch *batch)
     return error ? CUDA_ERROR : 0;
 }
 
+static void trace_group(const struct batch *batch)
+{
+    size_t counts[RECEIVE + 1] = {0};
+
+    for (size_t i = 0; i < batch->count; i++)
+        counts[batch->transfers[i].shape.kind]++;
+    if (batch->count > 1)
+        trace("launches together: %zu broadcasts, %zu reduces, %zu other collectives, %zu sends", counts[BROADCAST],
+              counts[REDUCE], counts[ALL_REDUCE] + counts[REDUCE_SCATTER] + counts[ALL_GATHER], counts[SEND]);
+}
+
 int launch_pending(gc_ncclComm_t comm)
 {
+    sort_batch(comm->pending);
+    trace_group(comm->pending);
     if (driver->push_device(comm->device))
         return CUDA_ERROR;
 

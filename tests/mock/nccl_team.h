@@ -5,7 +5,7 @@
 #include "runtime/nccl/api.h"
 #include "tests/mock/machine.h"
 
-enum { TEAM_MAX = 32, TEAM_NAME = 64, ALGORITHMS = 4 * 5 };
+enum { TEAM_MAX = 32, TEAM_NAME = 64, ALGORITHMS_PER_KIND = 5, ALGORITHMS = 5 * ALGORITHMS_PER_KIND };
 enum { SENDS = 1, RECEIVES = 2 };
 enum { CUDA_ERROR = 1, INTERNAL_ERROR = 3, INVALID_ARGUMENT = 4, INVALID_USAGE = 5 };
 enum call_kind { ALL_REDUCE, REDUCE_SCATTER, REDUCE, ALL_GATHER, BROADCAST, SEND, RECEIVE };

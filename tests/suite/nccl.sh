@@ -19,5 +19,11 @@ CUDA_LAUNCH_BLOCKING=1 MOCK_DRIVER_VERSION=11080 MOCK_NCCL_VERSION=21801 suite 2
 GPUCOLL_BACKENDS=nccl,mpi suite 1 --only device --device-route nccl --thin 2
 suite 2 setup.device_reset
 
+# Each of these is one launch. One block of the reduce_scatterv is empty.
+MOCK_TRACE=1 suite 3 --only device groups.one_launch
+says 'launches together: 3 broadcasts, 0 reduces, 0 other collectives, 0 sends' 3
+says 'launches together: 0 broadcasts, 2 reduces, 0 other collectives, 0 sends' 3
+says 'launches together: 1 broadcasts, 2 reduces, 2 other collectives, 2 sends' 3
+
 # Past the limit on connected pairs, messages go through the host.
 GPUCOLL_NCCL_P2P_RANKS=2 suite 3 --only device --device-route nccl --thin 3 'groups.*' 'graphs.replay' 'handles.*'

@@ -48,6 +48,8 @@ enum {
     X(groups, many_messages, ON_BOTH)                    \
     X(groups, collectives, ON_BOTH)                      \
     X(groups, many_allreduces, ON_BOTH)                  \
+    X(groups, one_launch, ON_DEVICE | PEERS)             \
+    X(groups, never_wait, ON_DEVICE | PEERS | SETS_UP)   \
     X(groups, first_call, ON_BOTH | PEERS | SETS_UP)     \
     X(groups, unlike, ON_BOTH | PEERS | SETS_UP)         \
     X(groups, long_run, ON_DEVICE | PEERS | SETS_UP)     \
@@ -99,6 +101,7 @@ enum {
     X(resources, warm, ON_BOTH)                          \
     X(resources, bounded, ON_BOTH | SETS_UP)             \
     X(faults, mismatch, ON_BOTH | PEERS | SETS_UP)       \
+    X(faults, in_group, ON_DEVICE | PEERS | SETS_UP)     \
     X(faults, wrong_message, ON_BOTH | PEERS | SETS_UP)  \
     X(faults, crossing, ON_DEVICE | PEERS | SETS_UP)     \
     X(faults, timeout, ON_HOST | PEERS)                  \

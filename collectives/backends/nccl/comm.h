@@ -7,7 +7,10 @@
 #include "runtime/cuda/gpu.h"
 #include "runtime/nccl/loader.h"
 
-enum { GC_NCCL_BUFFER_BYTES = 1 << 20 };
+enum {
+    GC_NCCL_BUFFER_BYTES = 1 << 20,
+    GC_NCCL_GROUP_MAX = 64, /* collectives in one NCCL group; the warm-up covers no more */
+};
 
 struct gc_nccl_comm {
     gc_ncclComm_t native;

@@ -8,6 +8,14 @@
 #include "runtime/base/rank_table.h"
 #include "runtime/watchdog/thread.h"
 
+/* Calls for one stream that go to NCCL as one group. */
+struct launch {
+    const struct gc_call *collectives;
+    const struct gc_transfer *messages;
+    int collective_count, message_count;
+    const struct gc_call *last; /* which has their stream */
+};
+
 struct nccl {
     struct gc_engine engine;
     struct gc_nccl_comm *comm;
@@ -16,6 +24,10 @@ struct nccl {
      */
     gc_CUstream side_streams[2];
     gc_CUevent fork;
+    /* What has been deferred. NCCL sees none of it before the flush, so an abort never finds one of its groups open. */
+    struct gc_call collectives[GC_NCCL_GROUP_MAX], last;
+    int collective_count;
+    struct gc_transfers messages;
 };
 
 /* requirements() keeps away the types and operations that have no entry. */
@@ -31,24 +43,19 @@ static const int nccl_ops[GC_OP_COUNT] = {
     [GPUCOLL_MAX] = GC_ncclMax, [GPUCOLL_AVG] = GC_ncclAvg,
 };
 
-static int enqueue_p2p(const struct nccl *self, const struct gc_call *call)
+static int enqueue_message(const struct nccl *self, const struct gc_transfer *message, gc_CUstream stream)
 {
     gc_ncclComm_t native = self->comm->native;
-    int result = gc_nccl.ncclGroupStart();
 
-    for (int i = 0; i < call->transfer_count && gc_nccl_accepted(result); i++) {
-        const struct gc_transfer *next = &call->transfers[i];
-
-        if (next->bytes && next->sends)
-            result = gc_nccl.ncclSend(next->buffer, next->bytes, GC_ncclUint8, next->peer, native, call->stream);
-        else if (next->bytes)
-            result = gc_nccl.ncclRecv(next->buffer, next->bytes, GC_ncclUint8, next->peer, native, call->stream);
-    }
-    return gc_nccl_end_group(result);
+    if (!message->bytes)
+        return GC_ncclSuccess;
+    return message->sends
+               ? gc_nccl.ncclSend(message->buffer, message->bytes, GC_ncclUint8, message->peer, native, stream)
+               : gc_nccl.ncclRecv(message->buffer, message->bytes, GC_ncclUint8, message->peer, native, stream);
 }
 
 /* A call with no data is a barrier, so that no rank can run far ahead of the others in those. */
-static int enqueue_collective(const struct nccl *self, const struct gc_call *call)
+static int enqueue_collective(const struct nccl *self, const struct gc_call *call, gc_CUstream stream)
 {
     /* Many releases leave the tail of a one-rank average unwritten. */
     const int op = self->comm->ranks == 1 ? GC_ncclSum : nccl_ops[call->op], type = nccl_types[call->type];
@@ -57,61 +64,110 @@ static int enqueue_collective(const struct nccl *self, const struct gc_call *cal
 
     switch (call->count ? call->kind : GC_BARRIER) {
     case GC_ALLREDUCE:
-        return gc_nccl.ncclAllReduce(call->send, call->recv, call->count, type, op, native, call->stream);
+        return gc_nccl.ncclAllReduce(call->send, call->recv, call->count, type, op, native, stream);
     case GC_REDUCE_SCATTER:
-        return gc_nccl.ncclReduceScatter(call->send, call->recv, call->count, type, op, native, call->stream);
+        return gc_nccl.ncclReduceScatter(call->send, call->recv, call->count, type, op, native, stream);
     case GC_ALLGATHER:
-        return gc_nccl.ncclAllGather(call->send, call->recv, gc_call_block(call), GC_ncclUint8, native, call->stream);
+        return gc_nccl.ncclAllGather(call->send, call->recv, gc_call_block(call), GC_ncclUint8, native, stream);
     case GC_BROADCAST:
         return gc_nccl.ncclBroadcast(call->root == self->comm->rank ? call->send : call->recv, call->recv,
-                                     gc_call_block(call), GC_ncclUint8, call->root, native, call->stream);
+                                     gc_call_block(call), GC_ncclUint8, call->root, native, stream);
     case GC_REDUCE:
         /* Some releases check that even an unused buffer is on the GPU. */
         return gc_nccl.ncclReduce(call->send, call->root == self->comm->rank ? call->recv : (void *)call->send,
-                                  call->count, type, op, call->root, native, call->stream);
+                                  call->count, type, op, call->root, native, stream);
     default:
-        return gc_nccl.ncclAllReduce(token, token, 1, GC_ncclFloat32, GC_ncclSum, native, call->stream);
+        return gc_nccl.ncclAllReduce(token, token, 1, GC_ncclFloat32, GC_ncclSum, native, stream);
     }
 }
 
-static gpucoll_status_t launch(const struct nccl *self, const struct gc_call *call)
+static int enqueue(const struct nccl *self, const struct launch *launch, gc_CUstream stream)
 {
-    const int result = call->kind == GC_P2P_BATCH ? enqueue_p2p(self, call) : enqueue_collective(self, call);
+    int result;
 
-    return gc_nccl_wait(self->comm, result, gc_kinds[call->kind].name);
+    if (launch->collective_count == 1 && launch->message_count == 0)
+        return enqueue_collective(self, launch->collectives, stream);
+    result = gc_nccl.ncclGroupStart();
+    for (int i = 0; i < launch->collective_count && gc_nccl_accepted(result); i++)
+        result = enqueue_collective(self, &launch->collectives[i], stream);
+    for (int i = 0; i < launch->message_count && gc_nccl_accepted(result); i++)
+        result = enqueue_message(self, &launch->messages[i], stream);
+    return gc_nccl_end_group(result);
+}
+
+static gpucoll_status_t launch_on(const struct nccl *self, const struct launch *launch, gc_CUstream stream)
+{
+    return gc_nccl_wait(self->comm, enqueue(self, launch, stream), gc_kinds[launch->last->kind].name);
 }
 
 /* A non-blocking communicator launches from a thread of NCCL's, whose default stream is another. */
-static gpucoll_status_t launch_on_side_stream(struct nccl *self, const struct gc_call *call)
+static gpucoll_status_t launch_on_side_stream(const struct nccl *self, const struct launch *launch)
 {
-    struct gc_call moved = *call;
-    gpucoll_status_t status;
+    gc_CUstream side = self->side_streams[launch->last->captured];
+    gpucoll_status_t status = gc_gpu_follow(side, launch->last->stream, self->fork);
 
-    moved.stream = self->side_streams[call->captured];
-    status = gc_gpu_follow(moved.stream, call->stream, self->fork);
     /* The driver may have blocked this thread for longer than an abort waits. */
     if (!status)
         status = gc_fault_check(self->fault);
     if (!status)
-        status = launch(self, &moved);
-    return status ? status : gc_gpu_follow(call->stream, moved.stream, self->fork);
+        status = launch_on(self, launch, side);
+    return status ? status : gc_gpu_follow(launch->last->stream, side, self->fork);
 }
 
 /* After a fault, only the lock keeps the abort from freeing the communicator. */
-static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
+static gpucoll_status_t start(const struct nccl *self, const struct launch *launch)
 {
-    struct nccl *self = (struct nccl *)engine;
+    gc_CUstream stream = launch->last->stream;
     gpucoll_status_t status;
 
     pthread_mutex_lock(&self->comm->lock);
     status = gc_fault_check(self->fault);
-    if (!status && call->captured)
-        status = gc_gpu_count_graph(call->stream, &self->comm->graphs);
+    if (!status && launch->last->captured)
+        status = gc_gpu_count_graph(stream, &self->comm->graphs);
     if (!status)
-        status = self->fork && call->stream == GC_CU_STREAM_PER_THREAD ? launch_on_side_stream(self, call)
-                                                                       : launch(self, call);
+        status = self->fork && stream == GC_CU_STREAM_PER_THREAD ? launch_on_side_stream(self, launch)
+                                                                 : launch_on(self, launch, stream);
     pthread_mutex_unlock(&self->comm->lock);
     return gc_fault_blame(self->fault, status);
+}
+
+static bool has_deferred(const struct nccl *self)
+{
+    return self->collective_count > 0 || self->messages.count > 0;
+}
+
+static gpucoll_status_t flush(struct gc_engine *engine)
+{
+    struct nccl *self = (struct nccl *)engine;
+    const struct launch launch = {self->collectives, self->messages.items, self->collective_count, self->messages.count,
+                                  &self->last};
+
+    if (!has_deferred(self))
+        return GPUCOLL_OK;
+    self->collective_count = self->messages.count = 0;
+    return start(self, &launch);
+}
+
+static gpucoll_status_t defer(struct nccl *self, const struct gc_call *call)
+{
+    self->last = *call;
+    if (call->kind == GC_P2P_BATCH)
+        return gc_transfers_append(&self->messages, call->transfers, call->transfer_count);
+    self->collectives[self->collective_count++] = *call;
+    return GPUCOLL_OK;
+}
+
+/* A call that cannot wait takes the deferred ones with it, since it depends on none of them. */
+static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
+{
+    struct nccl *self = (struct nccl *)engine;
+    const bool is_p2p = call->kind == GC_P2P_BATCH;
+    gpucoll_status_t status;
+
+    if (!call->deferrable && !has_deferred(self))
+        return start(self, &(struct launch){call, call->transfers, !is_p2p, is_p2p ? call->transfer_count : 0, call});
+    status = defer(self, call);
+    return call->deferrable && self->collective_count < GC_NCCL_GROUP_MAX ? status : gc_engine_flush(engine, status);
 }
 
 static struct gc_requirements requirements(const struct gc_call *call, int ranks)
@@ -155,6 +211,7 @@ static void close_nccl(struct gc_engine *engine)
     GC_CU_RELEASE(&self->comm->gpu, cuStreamDestroy, self->side_streams[1]);
     GC_CU_RELEASE(&self->comm->gpu, cuEventDestroy, self->fork);
     gc_nccl_comm_close(self->comm, atomic_load(&self->fault->status) != GPUCOLL_OK);
+    free(self->messages.items);
     free(self);
 }
 
@@ -182,8 +239,9 @@ static gpucoll_status_t open_nccl(const struct gc_team *team, struct gc_engine *
                                       halt,
                                       close_nccl,
                                       GC_BASIC_KINDS | (uint32_t)for_p2p << GC_P2P_BATCH,
-                                      .native = self->comm->native,
-                                      .passes_any_message = for_p2p};
+                                      .native = self->comm,
+                                      .passes_any_message = for_p2p,
+                                      .flush = flush};
     self->fault = team->fault;
     status = gc_team_agree(team, self->comm->blocking ? GPUCOLL_OK : make_side_streams(self));
     if (status)

@@ -12,6 +12,7 @@ enum collective { ALLREDUCE, REDUCE_SCATTER, ALLGATHER, BROADCAST, REDUCE };
 
 #define MOST_SIMULATED (UINT64_C(1) << 36) /* bytes */
 #define MOST_RUN ((size_t)64 << 20)
+#define LEAST_GROUP_RUN ((size_t)8 << 10)
 #define ROUNDING 1e-5F
 
 struct warm_up {
@@ -128,18 +129,36 @@ struct sample {
     float time; /* as NCCL estimates it */
 };
 
-/* A simulated call chooses its algorithm and connects it, and touches no memory. */
-static gpucoll_status_t simulate(const struct warm_up *warm_up, struct variant variant, struct sample *sample)
+/* Begin a group of `calls` alike, which share `bytes` from `buffer` between them. */
+static int begin_group(const struct warm_up *warm_up, struct variant variant, gc_CUdeviceptr buffer, size_t bytes,
+                       int calls)
+{
+    int result = gc_nccl.ncclGroupStart();
+
+    for (int i = 0; i < calls && gc_nccl_accepted(result); i++)
+        result = call(warm_up, variant.kind, gc_pointer(buffer), bytes / (size_t)calls, GC_ncclFloat32, variant.op);
+    return result;
+}
+
+/* A simulated group chooses its algorithm and connects it, and touches no memory. */
+static gpucoll_status_t simulate(const struct warm_up *warm_up, struct variant variant, int calls,
+                                 struct sample *sample)
 {
     gc_ncclSimInfo_t simulation = GC_NCCL_SIM_INFO_INITIALIZER;
-    int result = gc_nccl.ncclGroupStart(), ended;
+    const int result = begin_group(warm_up, variant, warm_up->comm->buffer, sample->bytes, calls);
+    const int ended = gc_nccl.ncclGroupSimulateEnd(&simulation);
 
-    if (result == GC_ncclSuccess)
-        result =
-            call(warm_up, variant.kind, gc_pointer(warm_up->comm->buffer), sample->bytes, GC_ncclFloat32, variant.op);
-    ended = gc_nccl.ncclGroupSimulateEnd(&simulation);
     sample->time = simulation.estimatedTime;
     return gc_nccl_wait(warm_up->comm, result == GC_ncclSuccess ? ended : result, "set-up");
+}
+
+/*
+ * NCCL charges a ring its latency for each call of a group, and the other algorithms far less. So in the largest group,
+ * some win that never do alone. A broadcast and a reduce have only the ring.
+ */
+static bool depends_on_group(struct variant variant)
+{
+    return variant.kind != BROADCAST && variant.kind != REDUCE;
 }
 
 /*
@@ -157,7 +176,7 @@ static gpucoll_status_t simulate_between(const struct warm_up *warm_up, struct v
 
     if (middle.bytes <= low.bytes)
         return GPUCOLL_OK;
-    status = simulate(warm_up, variant, &middle);
+    status = simulate(warm_up, variant, 1, &middle);
     expected = low.time + (high.time - low.time) * (float)(middle.bytes - low.bytes) / (float)(high.bytes - low.bytes);
     if (status || fabsf(middle.time - expected) <= fabsf(expected) * ROUNDING)
         return status;
@@ -168,12 +187,15 @@ static gpucoll_status_t simulate_between(const struct warm_up *warm_up, struct v
 static gpucoll_status_t simulate_all(const struct warm_up *warm_up, struct variant variant)
 {
     struct sample low = {.bytes = sizeof(uint32_t) * (uint64_t)warm_up->comm->ranks};
-    gpucoll_status_t status = simulate(warm_up, variant, &low);
+    gpucoll_status_t status = simulate(warm_up, variant, 1, &low);
 
     while (!status && low.bytes < MOST_SIMULATED) {
         struct sample high = {.bytes = 2 * low.bytes};
 
-        status = simulate(warm_up, variant, &high);
+        status = simulate(warm_up, variant, 1, &high);
+        if (!status && depends_on_group(variant))
+            status =
+                simulate(warm_up, variant, GC_NCCL_GROUP_MAX, &(struct sample){.bytes = GC_NCCL_GROUP_MAX * low.bytes});
         if (!status)
             status = simulate_between(warm_up, variant, low, high);
         low = high;
@@ -192,6 +214,8 @@ static gpucoll_status_t run_all_sizes(const struct warm_up *warm_up, struct vari
         status = finish(warm_up, call(warm_up, variant.kind, gc_pointer(buffer), bytes, GC_ncclFloat32, variant.op));
         bytes = has_blocks && bytes <= 1 << 20 && bytes > 4 << 10 ? bytes - bytes / 16 : bytes / 8;
     }
+    for (size_t bytes = MOST_RUN / 16; !status && depends_on_group(variant) && bytes >= LEAST_GROUP_RUN; bytes /= 8)
+        status = finish(warm_up, gc_nccl_end_group(begin_group(warm_up, variant, buffer, bytes, GC_NCCL_GROUP_MAX)));
     return status;
 }
 

@@ -105,6 +105,39 @@ void faults_mismatch(enum space space)
     run_each(&world, space, 100);
 }
 
+/* The last rank differs in a group's second call, or makes the same calls with no group. */
+static void disagree_in_group(enum space space, bool in_grouping)
+{
+    struct group group = group_open_fragile(GPUCOLL_UNSET);
+    struct batch batch = {.group = &group, .space = space};
+    const bool differs = group.rank == group.size - 1, groups = !(differs && in_grouping);
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    batch_add(&batch, (struct call){GPUCOLL_ALLGATHER, GPUCOLL_INT32, .count = 10});
+    batch_add(&batch, (struct call){GPUCOLL_ALLREDUCE, GPUCOLL_INT32,
+                                    differs && !in_grouping ? GPUCOLL_MAX : GPUCOLL_SUM, .count = 1000});
+    batch_load(&batch);
+    if (groups)
+        OK(gpucoll_group_start(group.comm));
+    for (int i = 0; !status && i < batch.count; i++)
+        status = batch_try(&batch, i, gpu.stream, NULL);
+    if (groups)
+        status = gpucoll_group_end(group.comm, NULL);
+    GIVES(GPUCOLL_ERR_MISMATCH, "fragile", status ? status : gpucoll_sync(group.comm, gpu.stream));
+    group_close_broken(&group, GPUCOLL_ERR_MISMATCH);
+    batch_close(&batch);
+}
+
+void faults_in_group(enum space space)
+{
+    if (strcmp(route_of(&world, space), "nccl") != 0 || getenv("GPUCOLL_NCCL_P2P_RANKS")) {
+        skip("only NCCL launches a group as one");
+        return;
+    }
+    disagree_in_group(space, false);
+    disagree_in_group(space, true);
+}
+
 /* The receiver sees it, and the watchdog tells the others that wait. */
 void faults_wrong_message(enum space space)
 {

@@ -154,6 +154,59 @@ void groups_many_allreduces(enum space space)
     batch_close(&batch);
 }
 
+static void start_as_group(struct batch *batch)
+{
+    OK(gpucoll_group_start(batch->group->comm));
+    batch_start_all(batch, stream_of(batch->space), NULL);
+    OK(gpucoll_group_end(batch->group->comm, NULL));
+}
+
+/* The uneven collectives that need no messages, alone and then in a group. nccl.sh counts what NCCL is given. */
+void groups_one_launch(enum space space)
+{
+    const gpucoll_collective_t others[] = {GPUCOLL_ALLREDUCE, GPUCOLL_ALLTOALL, GPUCOLL_ALLGATHER, GPUCOLL_BROADCAST};
+    struct batch batch = {.group = &world, .space = space};
+
+    batch_add(&batch, call_of(&world, GPUCOLL_ALLGATHERV, GPUCOLL_INT32, 9 * KIB));
+    batch_add(&batch, call_of(&world, GPUCOLL_REDUCE_SCATTERV, GPUCOLL_INT32, 9 * KIB));
+    batch_run(&batch);
+    batch_close(&batch);
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        batch_add(&batch, call_of(&world, others[i], GPUCOLL_INT32, (i + 1) * KIB));
+    batch_add(&batch, call_of(&world, GPUCOLL_REDUCE_SCATTERV, GPUCOLL_INT32, 9 * KIB));
+    batch_load(&batch);
+    start_as_group(&batch);
+    OK(gpucoll_sync(world.comm, stream_of(space)));
+    batch_check(&batch);
+    batch_close(&batch);
+}
+
+/* NCCL may choose an algorithm for a large group that it has never used. Rank 0 ends its group before the others. */
+void groups_never_wait(enum space space)
+{
+    if (strcmp(route_of(&world, space), "nccl") != 0 || may_block(&world, space)) {
+        skip("only NCCL launches a group as one, and here a call may block");
+        return;
+    }
+
+    struct group group = group_open(NULL);
+    struct batch batch = {.group = &group, .space = space};
+
+    OK(gpucoll_comm_prepare(group.comm));
+    for (int i = 0; i < BATCH_MAX; i++)
+        batch_add(&batch, call_of(&group, i % DATA_KINDS, GPUCOLL_INT32, KIB));
+    batch_load(&batch);
+    if (group.rank == 0)
+        start_as_group(&batch);
+    MPI_Barrier(group.mpi);
+    if (group.rank != 0)
+        start_as_group(&batch);
+    OK(gpucoll_sync(group.comm, stream_of(space)));
+    batch_check(&batch);
+    batch_close(&batch);
+    group_close(&group);
+}
+
 /* The first two ranks need a route for their message. The others set it up with them, from their next call. */
 void groups_first_call(enum space space)
 {
