@@ -4,7 +4,8 @@ collectives_libcore_la_LIBADD = runtime/libruntime.la collectives/reduce/cpu/lib
 	collectives/reduce/gpu/libimage.la
 collectives_libcore_la_SOURCES = \
 	collectives/algorithms/emulation.c \
-	collectives/algorithms/hierarchy.c \
+	collectives/algorithms/hierarchy.c collectives/algorithms/hierarchy.h \
+	collectives/algorithms/hierarchy_exchange.c \
 	collectives/algorithms/rank_order_reduce.c collectives/algorithms/rank_order_reduce.h \
 	collectives/algorithms/staging.c collectives/algorithms/staging.h \
 	collectives/algorithms/staging_collective.c \

@@ -1,58 +1,40 @@
-/*
- * Runs one engine inside each subteam, such as the ranks of a host, and another between the subteams' first ranks, the
- * leaders.
- *
- * Where a collective has a block for each rank, the leaders need equal amounts. So in scratch every subteam gets as
- * many slots as the largest has ranks, and each rank's block lies in its slot.
- */
+/* Setting a hierarchy up, and its basic collectives. */
+#include "collectives/algorithms/hierarchy.h"
+
 #include <stdlib.h>
 
-#include "collectives/algorithms/workspace.h"
-
-struct hierarchy {
-    struct gc_engine engine;
-    struct gc_engine *inner, *outer; /* only leaders have the outer one */
-    struct gc_workspace workspace;
-    int rank, ranks, subteams, width;
-    int subteam;  /* this rank's */
-    int *slots;   /* by rank: subteam * width + rank within the subteam */
-    bool regular; /* every rank's slot is its rank, and none is empty */
-};
-
-/* Run one step on `engine`, unless an earlier one failed or this rank has no such engine. */
-static void step(gpucoll_status_t *status, struct gc_engine *engine, struct gc_call call)
-{
-    if (!*status && engine)
-        *status = engine->run(engine, &call);
-}
+enum { LEAST_SLOT_BYTES = 64 };
 
 /* The subteams compare a small call only as they combine it, so until then it stays out of the program's buffer. */
-static gpucoll_status_t allreduce(struct hierarchy *self, const struct gc_call *call)
+static gpucoll_status_t allreduce(struct gc_hierarchy *self, const struct gc_call *call)
 {
     void *partial = gc_call_block(call) <= GC_CARRIED_BYTES ? self->workspace.scratch : call->recv;
     gpucoll_status_t status = GPUCOLL_OK;
 
-    step(&status, self->inner, gc_call_step(call, GC_REDUCE, call->send, partial, call->count, 0));
-    step(&status, self->outer, gc_call_step(call, GC_ALLREDUCE, partial, partial, call->count, 0));
-    step(&status, self->inner, gc_call_step(call, GC_BROADCAST, partial, call->recv, call->count, 0));
+    gc_hierarchy_step(&status, self->inner, gc_call_step(call, GC_REDUCE, call->send, partial, call->count, 0));
+    gc_hierarchy_step(&status, self->outer, gc_call_step(call, GC_ALLREDUCE, partial, partial, call->count, 0));
+    gc_hierarchy_step(&status, self->inner, gc_call_step(call, GC_BROADCAST, partial, call->recv, call->count, 0));
     return status;
 }
 
-static gpucoll_status_t broadcast(struct hierarchy *self, const struct gc_call *call)
+static gpucoll_status_t broadcast(struct gc_hierarchy *self, const struct gc_call *call)
 {
     const int subteam = self->slots[call->root] / self->width, member = self->slots[call->root] % self->width;
     gpucoll_status_t status = GPUCOLL_OK;
 
     if (subteam == self->subteam)
-        step(&status, self->inner, gc_call_step(call, GC_BROADCAST, call->send, call->recv, call->count, member));
-    step(&status, self->outer, gc_call_step(call, GC_BROADCAST, call->recv, call->recv, call->count, subteam));
+        gc_hierarchy_step(&status, self->inner,
+                          gc_call_step(call, GC_BROADCAST, call->send, call->recv, call->count, member));
+    gc_hierarchy_step(&status, self->outer,
+                      gc_call_step(call, GC_BROADCAST, call->recv, call->recv, call->count, subteam));
     if (subteam != self->subteam)
-        step(&status, self->inner, gc_call_step(call, GC_BROADCAST, call->recv, call->recv, call->count, 0));
+        gc_hierarchy_step(&status, self->inner,
+                          gc_call_step(call, GC_BROADCAST, call->recv, call->recv, call->count, 0));
     return status;
 }
 
 /* Only the root has a buffer for the result, so the partial ones lie in scratch. */
-static gpucoll_status_t reduce(struct hierarchy *self, const struct gc_call *call)
+static gpucoll_status_t reduce(struct gc_hierarchy *self, const struct gc_call *call)
 {
     const int subteam = self->slots[call->root] / self->width, member = self->slots[call->root] % self->width;
     const size_t size = gc_types[call->type].size, piece = gc_workspace_fit(&self->workspace, 1, call->type);
@@ -63,32 +45,32 @@ static gpucoll_status_t reduce(struct hierarchy *self, const struct gc_call *cal
         const size_t count = gc_min(piece, call->count - done);
         char *result = self->rank == call->root ? gc_offset(call->recv, done * size) : partial;
 
-        step(&status, self->inner, gc_call_step(call, GC_REDUCE, gc_offset(call->send, done * size), result, count, 0));
-        step(&status, self->outer, gc_call_step(call, GC_REDUCE, result, result, count, subteam));
+        gc_hierarchy_step(&status, self->inner,
+                          gc_call_step(call, GC_REDUCE, gc_offset(call->send, done * size), result, count, 0));
+        gc_hierarchy_step(&status, self->outer, gc_call_step(call, GC_REDUCE, result, result, count, subteam));
         if (subteam == self->subteam && member > 0)
-            step(&status, self->inner, gc_call_step(call, GC_BROADCAST, result, result, count, 0));
+            gc_hierarchy_step(&status, self->inner, gc_call_step(call, GC_BROADCAST, result, result, count, 0));
     }
     return status;
 }
 
-static gpucoll_status_t barrier(struct hierarchy *self, const struct gc_call *call)
+static gpucoll_status_t barrier(struct gc_hierarchy *self, const struct gc_call *call)
 {
     gpucoll_status_t status = GPUCOLL_OK;
 
-    step(&status, self->inner, gc_call_barrier(call));
-    step(&status, self->outer, gc_call_barrier(call));
-    step(&status, self->inner, gc_call_barrier(call));
+    gc_hierarchy_step(&status, self->inner, gc_call_barrier(call));
+    gc_hierarchy_step(&status, self->outer, gc_call_barrier(call));
+    gc_hierarchy_step(&status, self->inner, gc_call_barrier(call));
     return status;
 }
 
-static char *own_slots(const struct hierarchy *self, const struct gc_call *call, char *slots, size_t count)
+static char *own_slots(const struct gc_hierarchy *self, const struct gc_call *call, char *slots, size_t count)
 {
     return slots + (size_t)self->subteam * (size_t)self->width * count * gc_types[call->type].size;
 }
 
-/* Copy `count` elements of each rank's block in `blocks` to its slot in scratch, or back. */
-static gpucoll_status_t copy_slots(const struct hierarchy *self, const struct gc_call *call, const char *blocks,
-                                   size_t count, bool back)
+gpucoll_status_t gc_hierarchy_copy_slots(const struct gc_hierarchy *self, const struct gc_call *call,
+                                         const char *blocks, size_t count, bool back)
 {
     const size_t block = gc_call_block(call), pitch = count * gc_types[call->type].size;
     gpucoll_status_t status = GPUCOLL_OK;
@@ -105,25 +87,26 @@ static gpucoll_status_t copy_slots(const struct hierarchy *self, const struct gc
     return status;
 }
 
-static size_t piece_of(const struct hierarchy *self, const struct gc_call *call)
+static size_t piece_of(const struct gc_hierarchy *self, const struct gc_call *call)
 {
-    return gc_workspace_fit(&self->workspace, (size_t)self->subteams * (size_t)self->width, call->type);
+    return gc_workspace_fit(&self->workspace, gc_hierarchy_slot_count(self), call->type);
 }
 
-static gpucoll_status_t gather_into(struct hierarchy *self, const struct gc_call *call, const void *send, char *slots,
-                                    size_t count)
+static gpucoll_status_t gather_into(struct gc_hierarchy *self, const struct gc_call *call, const void *send,
+                                    char *slots, size_t count)
 {
     char *ours = own_slots(self, call, slots, count);
     const size_t per_subteam = (size_t)self->width * count;
     gpucoll_status_t status = GPUCOLL_OK;
 
-    step(&status, self->inner, gc_call_step(call, GC_GATHER, send, ours, count, 0));
-    step(&status, self->outer, gc_call_step(call, GC_ALLGATHER, ours, slots, per_subteam, 0));
-    step(&status, self->inner, gc_call_step(call, GC_BROADCAST, slots, slots, (size_t)self->subteams * per_subteam, 0));
+    gc_hierarchy_step(&status, self->inner, gc_call_step(call, GC_GATHER, send, ours, count, 0));
+    gc_hierarchy_step(&status, self->outer, gc_call_step(call, GC_ALLGATHER, ours, slots, per_subteam, 0));
+    gc_hierarchy_step(&status, self->inner,
+                      gc_call_step(call, GC_BROADCAST, slots, slots, (size_t)self->subteams * per_subteam, 0));
     return status;
 }
 
-static gpucoll_status_t allgather(struct hierarchy *self, const struct gc_call *call)
+static gpucoll_status_t allgather(struct gc_hierarchy *self, const struct gc_call *call)
 {
     const size_t size = gc_types[call->type].size, piece = piece_of(self, call);
     gpucoll_status_t status = GPUCOLL_OK;
@@ -135,12 +118,12 @@ static gpucoll_status_t allgather(struct hierarchy *self, const struct gc_call *
 
         status = gather_into(self, call, gc_offset(call->send, done * size), self->workspace.scratch, count);
         if (!status)
-            status = copy_slots(self, call, gc_offset(call->recv, done * size), count, true);
+            status = gc_hierarchy_copy_slots(self, call, gc_offset(call->recv, done * size), count, true);
     }
     return status;
 }
 
-static gpucoll_status_t reduce_scatter(struct hierarchy *self, const struct gc_call *call)
+static gpucoll_status_t reduce_scatter(struct gc_hierarchy *self, const struct gc_call *call)
 {
     const size_t size = gc_types[call->type].size, piece = piece_of(self, call);
     char *slots = self->workspace.scratch;
@@ -152,24 +135,31 @@ static gpucoll_status_t reduce_scatter(struct hierarchy *self, const struct gc_c
         char *ours = own_slots(self, call, slots, count);
 
         if (!in_slots)
-            status = copy_slots(self, call, gc_offset(call->send, done * size), count, false);
-        step(&status, self->inner,
-             gc_call_step(call, GC_REDUCE, in_slots ? call->send : slots, slots, (size_t)self->subteams * per_subteam,
-                          0));
-        step(&status, self->outer, gc_call_step(call, GC_REDUCE_SCATTER, slots, ours, per_subteam, 0));
-        step(&status, self->inner, gc_call_step(call, GC_SCATTER, ours, gc_offset(call->recv, done * size), count, 0));
+            status = gc_hierarchy_copy_slots(self, call, gc_offset(call->send, done * size), count, false);
+        gc_hierarchy_step(&status, self->inner,
+                          gc_call_step(call, GC_REDUCE, in_slots ? call->send : slots, slots,
+                                       (size_t)self->subteams * per_subteam, 0));
+        gc_hierarchy_step(&status, self->outer, gc_call_step(call, GC_REDUCE_SCATTER, slots, ours, per_subteam, 0));
+        gc_hierarchy_step(&status, self->inner,
+                          gc_call_step(call, GC_SCATTER, ours, gc_offset(call->recv, done * size), count, 0));
     }
     return status;
 }
 
 static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
 {
-    static gpucoll_status_t (*const algorithms[GC_KIND_COUNT])(struct hierarchy *, const struct gc_call *) = {
-        [GC_ALLREDUCE] = allreduce, [GC_REDUCE_SCATTER] = reduce_scatter,
-        [GC_ALLGATHER] = allgather, [GC_BROADCAST] = broadcast,
-        [GC_BARRIER] = barrier,     [GC_REDUCE] = reduce,
+    static gpucoll_status_t (*const algorithms[GC_KIND_COUNT])(struct gc_hierarchy *, const struct gc_call *) = {
+        [GC_ALLREDUCE] = allreduce,
+        [GC_REDUCE_SCATTER] = reduce_scatter,
+        [GC_ALLGATHER] = allgather,
+        [GC_BROADCAST] = broadcast,
+        [GC_BARRIER] = barrier,
+        [GC_REDUCE] = reduce,
+        [GC_GATHER] = gc_hierarchy_exchange,
+        [GC_SCATTER] = gc_hierarchy_exchange,
+        [GC_ALLTOALL] = gc_hierarchy_exchange,
     };
-    struct hierarchy *self = (struct hierarchy *)engine;
+    struct gc_hierarchy *self = (struct gc_hierarchy *)engine;
 
     return algorithms[call->count ? call->kind : GC_BARRIER](self, call);
 }
@@ -182,7 +172,7 @@ static struct gc_requirements requirements(const struct gc_call *call, int ranks
 
 static gpucoll_status_t check(struct gc_engine *engine)
 {
-    struct hierarchy *self = (struct hierarchy *)engine;
+    struct gc_hierarchy *self = (struct gc_hierarchy *)engine;
     gpucoll_status_t status = gc_engine_check(self->inner);
 
     return status ? status : gc_engine_check(self->outer);
@@ -190,7 +180,7 @@ static gpucoll_status_t check(struct gc_engine *engine)
 
 static void halt(struct gc_engine *engine)
 {
-    struct hierarchy *self = (struct hierarchy *)engine;
+    struct gc_hierarchy *self = (struct gc_hierarchy *)engine;
 
     gc_engine_halt(self->inner);
     gc_engine_halt(self->outer);
@@ -198,16 +188,18 @@ static void halt(struct gc_engine *engine)
 
 static void close_hierarchy(struct gc_engine *engine)
 {
-    struct hierarchy *self = (struct hierarchy *)engine;
+    struct gc_hierarchy *self = (struct gc_hierarchy *)engine;
 
     gc_engine_close(self->outer);
     gc_engine_close(self->inner);
     gc_workspace_close(&self->workspace);
+    free(self->messages);
     free(self->slots);
     free(self);
 }
 
-static gpucoll_status_t assign_slots(struct hierarchy *self, const struct gc_team *team, const struct gc_team *subteam)
+static gpucoll_status_t assign_slots(struct gc_hierarchy *self, const struct gc_team *team,
+                                     const struct gc_team *subteam)
 {
     const int leader = gc_team_member(subteam, 0), is_leader = subteam->rank == 0;
     int *leaders = gc_team_gather(team, &leader, sizeof leader), slot;
@@ -226,10 +218,28 @@ static gpucoll_status_t assign_slots(struct hierarchy *self, const struct gc_tea
     return self->slots ? GPUCOLL_OK : GPUCOLL_ERR_MEMORY;
 }
 
+/* Where NCCL carries the leaders' messages, the collectives that are built from messages need not leave the GPU. */
+static gpucoll_status_t offer_exchanges(struct gc_hierarchy *self, const struct gc_team *team)
+{
+    if (!gc_team_all(team, !self->outer || (self->outer->native && gc_engine_runs(self->outer, GC_P2P_BATCH))))
+        return GPUCOLL_OK;
+    self->engine.kinds |= 1 << GC_GATHER | 1 << GC_SCATTER | 1 << GC_ALLTOALL;
+    self->messages = gc_team_calloc(team, 2 * gc_hierarchy_slot_count(self) * sizeof *self->messages);
+    return self->messages ? GPUCOLL_OK : GPUCOLL_ERR_MEMORY;
+}
+
+static gpucoll_status_t open_workspace(struct gc_hierarchy *self, const struct gc_team *team, enum gc_space space)
+{
+    const size_t least = self->messages ? gc_hierarchy_alltoall_slots(self) * LEAST_SLOT_BYTES : 0;
+
+    return gc_workspace_open(&self->workspace, team->gpu, space, gc_hierarchy_slot_count(self),
+                             least > GC_WORKSPACE_BYTES ? least : GC_WORKSPACE_BYTES);
+}
+
 gpucoll_status_t gc_hierarchy_open(const struct gc_team *team, const struct gc_team *subteam, enum gc_space space,
                                    struct gc_engine *outer, struct gc_engine **engine)
 {
-    struct hierarchy *self = gc_team_calloc(team, sizeof *self);
+    struct gc_hierarchy *self = gc_team_calloc(team, sizeof *self);
     gpucoll_status_t status;
 
     if (!self) {
@@ -237,7 +247,7 @@ gpucoll_status_t gc_hierarchy_open(const struct gc_team *team, const struct gc_t
         gc_engine_close(*engine);
         return GPUCOLL_ERR_MEMORY;
     }
-    *self = (struct hierarchy){
+    *self = (struct gc_hierarchy){
         .engine = {run, check, halt, close_hierarchy, GC_BASIC_KINDS, .blocking = outer ? outer->blocking : 0},
         .inner = *engine,
         .outer = outer,
@@ -246,9 +256,9 @@ gpucoll_status_t gc_hierarchy_open(const struct gc_team *team, const struct gc_t
     *engine = &self->engine;
     status = assign_slots(self, team, subteam);
     if (!status)
-        status =
-            gc_team_agree(team, gc_workspace_open(&self->workspace, team->gpu, space,
-                                                  (size_t)self->subteams * (size_t)self->width, GC_WORKSPACE_BYTES));
+        status = offer_exchanges(self, team);
+    if (!status)
+        status = gc_team_agree(team, open_workspace(self, team, space));
     if (!status)
         status = gc_workspace_load_kernels(&self->workspace, team);
     if (status) {

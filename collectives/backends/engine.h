@@ -100,6 +100,9 @@ struct gc_backend {
     gpucoll_status_t (*match)(const struct gc_team *team);
     /* Collective, with the same result on every rank. The engine outlives `team`. */
     gpucoll_status_t (*open)(const struct gc_team *team, struct gc_engine **engine);
+    /* The same for an engine that runs only p2p batches, among ranks that it cannot serve alone. It gives
+     * GPUCOLL_ERR_UNAVAILABLE if it cannot carry those either. NULL if it never can. */
+    gpucoll_status_t (*open_p2p)(const struct gc_team *team, struct gc_engine **engine);
     /* Free the device memory of closed engines that no other rank has mapped any more. NULL if it shares none. */
     void (*reclaim)(const struct gc_gpu *gpu);
     /* NULL if it takes every call as it is, and reduces in rank order. */

@@ -56,11 +56,8 @@ static const struct gc_backend *find_carrier(const struct gc_team *team, const s
     return NULL;
 }
 
-/*
- * Send and receive cannot use a hierarchy: it relays through group leaders, who take no part in other ranks' messages.
- * So they go through the host. Where nothing can carry them, `p2p_engine` stays NULL.
- */
-static gpucoll_status_t open_p2p_engine(const struct gc_team *team, enum gc_space space, struct gc_engine **p2p_engine)
+/* Where nothing can carry messages, `p2p_engine` stays NULL. */
+static gpucoll_status_t open_p2p_on_host(const struct gc_team *team, enum gc_space space, struct gc_engine **p2p_engine)
 {
     const struct gc_backend *carrier = find_carrier(team, NULL);
     gpucoll_status_t status = carrier ? carrier->open(team, p2p_engine) : GPUCOLL_OK;
@@ -72,14 +69,34 @@ static gpucoll_status_t open_p2p_engine(const struct gc_team *team, enum gc_spac
     return gc_staging_open(team, !carrier->calls_mpi || gc_team_all(team, gc_mpi_is_multithreaded()), p2p_engine);
 }
 
+/*
+ * Send and receive cannot use a hierarchy: it relays through group leaders, who take no part in other ranks' messages.
+ * The leaders' back end may be able to carry messages between all ranks. Otherwise they go through the host.
+ */
+static gpucoll_status_t open_p2p_engine(const struct gc_backend_list *stages, const struct gc_team *team,
+                                        enum gc_space space, struct gc_engine **p2p_engine)
+{
+    const struct gc_backend *outer = stages->items[stages->count - 1];
+    gpucoll_status_t status;
+
+    if (stages->count > 1 && outer->open_p2p) {
+        status = outer->open_p2p(team, p2p_engine);
+        if (!status || status == GPUCOLL_ERR_TIMEOUT || gc_fault_check(team->fault))
+            return status;
+        if (team->rank == 0)
+            gc_log(GC_LOG_INFO, "not using %s for messages: %s", outer->name, gpucoll_last_error());
+    }
+    return open_p2p_on_host(team, space, p2p_engine);
+}
+
 /* Make an engine of all the communicator's ranks run every kind of call. */
-static gpucoll_status_t complete(const struct gc_team *team, enum gc_space space, uint32_t guarded,
-                                 struct gc_engine **engine)
+static gpucoll_status_t complete(const struct gc_backend_list *stages, const struct gc_team *team, enum gc_space space,
+                                 uint32_t guarded, struct gc_engine **engine)
 {
     struct gc_engine *p2p_engine = NULL;
     const gpucoll_status_t status = team->size == 1 || gc_engine_runs(*engine, GC_P2P_BATCH)
                                         ? GPUCOLL_OK
-                                        : open_p2p_engine(team, space, &p2p_engine);
+                                        : open_p2p_engine(stages, team, space, &p2p_engine);
 
     if (!status)
         return gc_emulation_open(team, space, p2p_engine, guarded, engine);
@@ -127,12 +144,13 @@ static gpucoll_status_t open_from(struct assembly *assembly, int stage, enum gc_
     if (!status)
         status = last ? open_backend(backend, team, engine) : open_hierarchy(assembly, stage, team, engine);
     if (!status && staged && stage == 0)
-        status = complete(team, GC_HOST, assembly->guarded, engine);
+        status = complete(assembly->stages, team, GC_HOST, assembly->guarded, engine);
     if (!status && staged)
         status = gc_staging_open(team, assembly->threaded, engine);
     /* Staging passes the even kinds on whole, and they are guarded on the host. */
     if (!status && stage == 0)
-        status = complete(team, space, assembly->guarded & (staged ? GC_UNEVEN_KINDS : GC_EVERY_KIND), engine);
+        status = complete(assembly->stages, team, space, assembly->guarded & (staged ? GC_UNEVEN_KINDS : GC_EVERY_KIND),
+                          engine);
     if (status && stage > assembly->culprit)
         assembly->culprit = stage;
     return status;

@@ -124,7 +124,7 @@ gpucoll_status_t gc_route_refuse_kind(const struct gc_route *route, enum gc_kind
     return gc_fail(
         GPUCOLL_ERR_UNAVAILABLE,
         "%s: on the route %s this call crosses hosts through MPI, and communicator \"%s\" was made without it.\n"
-        "Give each rank a GPU of its own, %s.",
+        "Give each rank a GPU of its own, %s. From NCCL 2.30.3, NCCL_MULTI_RANK_GPU_ENABLE=1 lets ranks share one.",
         gc_kinds[kind].name, route->name, settings->name,
         settings->nccl_rules
             ? "or keep the ranks on one host"

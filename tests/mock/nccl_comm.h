@@ -52,7 +52,6 @@ struct ncclComm {
 extern const struct services *driver;
 extern const char *_Atomic last_error;
 bool find_driver(void);
-int mock_version(void);
 void stall_if_told(const char *function);
 void name_team(char name[TEAM_NAME]);
 bool read_id(const gc_ncclUniqueId *id, char name[TEAM_NAME]);

@@ -141,6 +141,11 @@ static int join(struct team *team)
     return 0;
 }
 
+static bool allows_shared_gpus(void)
+{
+    return mock_version() >= 23003 && number_from("NCCL_MULTI_RANK_GPU_ENABLE", 0);
+}
+
 int team_poll(struct team *team)
 {
     const int result = team->segment ? 0 : join(team);
@@ -156,7 +161,7 @@ int team_poll(struct team *team)
     for (int i = 0; i < team->size; i++) {
         if (members[i].size != team->size)
             return misuse(INVALID_USAGE, "NCCL ranks %d and %d differ on the number of ranks", team->rank, i);
-        for (int j = 0; j < i; j++)
+        for (int j = 0; j < i && !allows_shared_gpus(); j++)
             if (members[i].gpu == members[j].gpu && strcmp(members[i].host, members[j].host) == 0)
                 return misuse(INVALID_USAGE, "NCCL ranks %d and %d are on the same GPU", j, i);
     }

@@ -50,6 +50,7 @@ struct ballot {
 
 /* nccl.c. The process that chose a team's name, in which one of the ranks must be. */
 int creator_of(const char *name);
+int mock_version(void);
 
 /* ncclInProgress until all have joined, then whether they make a valid communicator. */
 int team_poll(struct team *team);

@@ -75,6 +75,10 @@ test_two_gpus_with_a_process_each() {
     CUDA_DEVICE_MAX_CONNECTIONS=1 passes --ranks 4 --gpus 2 --per-process 2 results.collectives 'messages.*'
 }
 
+test_two_hosts_with_two_ranks_each() {
+    passes --ranks 4 --per-process 2 --hosts results.collectives
+}
+
 test_communicators_are_cheap() {
     passes --ranks 2 limits.memory limits.aborts
     MOCK_MPS=1 passes --ranks 4 limits.memory

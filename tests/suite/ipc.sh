@@ -16,6 +16,15 @@ says 'ranks disagree'
 never_says 'outlived'
 
 suite a,a,b,b --only device --device-route ipc+nccl --thin 2
+# The leaders carry an all-to-all, with a message for each of their ranks, and the blocks of an allgatherv.
+MOCK_TRACE=1 suite a,b,b,a --only device --device-route ipc+nccl groups.one_launch
+says 'launches together: 0 broadcasts, 0 reduces, 0 other collectives, 2 sends' 4
+never_says 'is NCCL rank . of 4'
+# Where NCCL takes several ranks on a GPU, it carries all messages.
+MOCK_TRACE=1 MOCK_NCCL_VERSION=23003 NCCL_MULTI_RANK_GPU_ENABLE=1 suite a,b,a --only device --device-route ipc+nccl \
+    --thin 3 groups.ring groups.halo groups.collectives graphs.replay faults.wrong_message
+says 'rank 2 is NCCL rank 2 of 3'
+says 'rank 2 launches together: 0 broadcasts, 0 reduces, 0 other collectives, [0-9]+ sends'
 on_mock 2
 MOCK_MPS=1 suite 3 --only device --device-route ipc+nccl --thin 2
 suite 3 setup.device_reset

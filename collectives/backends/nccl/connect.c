@@ -159,7 +159,7 @@ static struct attempt *new_attempt(const struct gc_team *team)
     return attempt;
 }
 
-gpucoll_status_t gc_nccl_connect(const struct gc_team *team, bool for_p2p, struct gc_nccl_comm **comm)
+gpucoll_status_t gc_nccl_connect(const struct gc_team *team, unsigned uses, struct gc_nccl_comm **comm)
 {
     struct attempt *attempt = new_attempt(team);
     gpucoll_status_t status = attempt ? take_step(team, attempt, make_id) : GPUCOLL_ERR_MEMORY;
@@ -168,9 +168,9 @@ gpucoll_status_t gc_nccl_connect(const struct gc_team *team, bool for_p2p, struc
         return status;
     gc_team_broadcast(team, &attempt->id, sizeof attempt->id, 0);
     status = take_step(team, attempt, make_comm);
-    if (!status)
+    if (!status && uses & GC_NCCL_FOR_COLLECTIVES)
         status = take_step(team, attempt, connect_collectives);
-    if (!status && for_p2p && team->size > 1)
+    if (!status && uses & GC_NCCL_FOR_MESSAGES && team->size > 1)
         status = take_step(team, attempt, connect_pairs);
     if (status)
         return status;

@@ -4,10 +4,10 @@
 #include "collectives/backends/nccl/comm.h"
 #include "runtime/bootstrap/team.h"
 
-/*
- * Collective, with the same result on every rank. Make a communicator on which no collective will wait for peers on the
- * host, nor any message if it is `for_p2p`.
- */
-gpucoll_status_t gc_nccl_connect(const struct gc_team *team, bool for_p2p, struct gc_nccl_comm **comm);
+/* What a communicator is made for. */
+enum { GC_NCCL_FOR_COLLECTIVES = 1, GC_NCCL_FOR_MESSAGES = 2 };
+
+/* Collective, with the same result on every rank. Make a communicator whose `uses` never wait for peers on the host. */
+gpucoll_status_t gc_nccl_connect(const struct gc_team *team, unsigned uses, struct gc_nccl_comm **comm);
 
 #endif

@@ -1,4 +1,4 @@
-/* Device collectives over NCCL, for one rank on each GPU. */
+/* Device collectives over NCCL, for one rank on each GPU; and messages, also for more where NCCL allows that. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +6,10 @@
 #include "collectives/backends/engine.h"
 #include "collectives/backends/nccl/connect.h"
 #include "runtime/base/rank_table.h"
+#include "runtime/bootstrap/siblings.h"
 #include "runtime/watchdog/thread.h"
+
+enum { FIRST_TO_SHARE_GPUS = 23003 };
 
 /* Calls for one stream that go to NCCL as one group. */
 struct launch {
@@ -224,24 +227,25 @@ static gpucoll_status_t make_side_streams(struct nccl *self)
     return status ? status : gc_gpu_event(&self->fork);
 }
 
-static gpucoll_status_t open_nccl(const struct gc_team *team, struct gc_engine **engine)
+static gpucoll_status_t open_for(const struct gc_team *team, unsigned uses, struct gc_engine **engine)
 {
-    const bool for_p2p = team->size <= team->settings->nccl_p2p_ranks;
+    const bool for_p2p = uses & GC_NCCL_FOR_MESSAGES;
     struct nccl *self = gc_team_calloc(team, sizeof *self);
-    gpucoll_status_t status = self ? gc_nccl_connect(team, for_p2p, &self->comm) : GPUCOLL_ERR_MEMORY;
+    gpucoll_status_t status = self ? gc_nccl_connect(team, uses, &self->comm) : GPUCOLL_ERR_MEMORY;
 
     if (status) {
         free(self);
         return status;
     }
-    self->engine = (struct gc_engine){run,
-                                      check,
-                                      halt,
-                                      close_nccl,
-                                      GC_BASIC_KINDS | (uint32_t)for_p2p << GC_P2P_BATCH,
-                                      .native = self->comm,
-                                      .passes_any_message = for_p2p,
-                                      .flush = flush};
+    self->engine =
+        (struct gc_engine){run,
+                           check,
+                           halt,
+                           close_nccl,
+                           (uses & GC_NCCL_FOR_COLLECTIVES ? GC_BASIC_KINDS : 0) | (uint32_t)for_p2p << GC_P2P_BATCH,
+                           .native = self->comm,
+                           .passes_any_message = for_p2p,
+                           .flush = flush};
     self->fault = team->fault;
     status = gc_team_agree(team, self->comm->blocking ? GPUCOLL_OK : make_side_streams(self));
     if (status)
@@ -249,6 +253,40 @@ static gpucoll_status_t open_nccl(const struct gc_team *team, struct gc_engine *
     else
         *engine = &self->engine;
     return status;
+}
+
+static bool connects_pairs(const struct gc_team *team)
+{
+    return team->size <= team->settings->nccl_p2p_ranks;
+}
+
+static gpucoll_status_t open_nccl(const struct gc_team *team, struct gc_engine **engine)
+{
+    return open_for(team, GC_NCCL_FOR_COLLECTIVES | (connects_pairs(team) ? GC_NCCL_FOR_MESSAGES : 0), engine);
+}
+
+static bool allows_shared_gpus(void)
+{
+    const char *enable = secure_getenv("NCCL_MULTI_RANK_GPU_ENABLE");
+
+    return gc_nccl.version >= FIRST_TO_SHARE_GPUS && enable && strtol(enable, NULL, 0) != 0;
+}
+
+/* Ranks of one process may use one stream, where the first one's kernel would wait for ever for the second's. */
+static gpucoll_status_t open_p2p(const struct gc_team *team, struct gc_engine **engine)
+{
+    struct gc_siblings siblings;
+    gpucoll_status_t status;
+
+    if (!gc_team_all(team, allows_shared_gpus()))
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                       "it takes one rank on each GPU.\nFrom NCCL 2.30.3, NCCL_MULTI_RANK_GPU_ENABLE=1 lifts that.");
+    if (!connects_pairs(team))
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "there are %d ranks.\nRaise GPUCOLL_NCCL_P2P_RANKS.", team->size);
+    status = gc_siblings_find(team, &siblings);
+    if (!status && siblings.exist)
+        status = gc_fail(GPUCOLL_ERR_UNAVAILABLE, "ranks of one process share a GPU.\nGive each rank a process.");
+    return status ? status : open_for(team, GC_NCCL_FOR_MESSAGES, engine);
 }
 
 static gpucoll_status_t probe(const struct gc_gpu *gpu)
@@ -301,5 +339,6 @@ const struct gc_backend gc_nccl_backend = {
     .probe = probe,
     .match = match,
     .open = open_nccl,
+    .open_p2p = open_p2p,
     .requirements = requirements,
 };
