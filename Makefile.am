@@ -2,7 +2,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 own_cppflags = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include
-dependency_cppflags = $(HWLOC_CFLAGS) $(UV_CFLAGS) $(CMOCKA_CFLAGS)
+dependency_cppflags = $(HWLOC_CFLAGS) $(UV_CFLAGS) $(JANSSON_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CPPFLAGS = $(own_cppflags) $(dependency_cppflags)
 # For the targets that include mpi.h. A dependency's folder, as in conda, may hold another MPI's, so it comes last.
 mpi_cppflags = $(own_cppflags) $(MPI_CFLAGS) $(dependency_cppflags)
@@ -35,6 +35,7 @@ include launcher/local.mk
 include launcher/info/local.mk
 include bench/local.mk
 include bench/perf_names.mk
+include bench/tune/local.mk
 include bindings/mpi/local.mk
 include bindings/nccl/local.mk
 include examples/local.mk

@@ -24,9 +24,13 @@ $HWLOC_PKG_ERRORS])])
 PKG_CHECK_MODULES([UV], [libuv >= 1.34], [],
   [AC_MSG_ERROR([libuv 1.34 or later was not found. Install libuv1-dev or libuv-devel, or set PKG_CONFIG_PATH.
 $UV_PKG_ERRORS])])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.8], [],
+  [AC_MSG_ERROR([Jansson 2.8 or later was not found. Install libjansson-dev or jansson-devel, or set PKG_CONFIG_PATH.
+$JANSSON_PKG_ERRORS])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [gc_cmocka=yes], [gc_cmocka=no])
 GC_RUN_PATH([HWLOC_LIBS])
 GC_RUN_PATH([UV_LIBS])
+GC_RUN_PATH([JANSSON_LIBS])
 GC_RUN_PATH([CMOCKA_LIBS])
 AM_CONDITIONAL([HAVE_CMOCKA], [test $gc_cmocka = yes])
 GC_KERNELS

@@ -1,7 +1,22 @@
+# What gpucoll-bench and gpucoll-tune share.
+noinst_LTLIBRARIES += bench/libcommon.la
+bench_libcommon_la_SOURCES = \
+	bench/common/collectives.c bench/common/collectives.h \
+	bench/common/gpu.c bench/common/gpu.h \
+	bench/common/job.c bench/common/job.h \
+	bench/common/numbers.c bench/common/numbers.h \
+	bench/common/types.c bench/common/types.h \
+	bench/implementations/calls.c bench/implementations/calls.h \
+	bench/implementations/nccl.c bench/implementations/nccl.h \
+	bench/measure/buffers.c bench/measure/buffers.h \
+	bench/measure/clock.c bench/measure/clock.h \
+	bench/measure/pattern.c bench/measure/pattern.h \
+	bench/world/without_mpi.c
+
 # The command finds the library from its own place. It has its own copy of the library's search for MPI, whose
 # gpucoll_last_error() must not hide the library's.
 bin_PROGRAMS += bench/gpucoll-bench
-bench_gpucoll_bench_LDADD = runtime/libruntime.la libgpucoll.la -lm
+bench_gpucoll_bench_LDADD = bench/libcommon.la runtime/libruntime.la libgpucoll.la -lm
 bench_gpucoll_bench_LDFLAGS = -Wl,--exclude-libs,ALL \
 	-Wl,-rpath,'$$ORIGIN'/"$$(realpath -ms --relative-to='$(bindir)' '$(libdir)')"
 EXTRA_bench_gpucoll_bench_DEPENDENCIES = $(pkglib_LTLIBRARIES)
@@ -12,22 +27,12 @@ bench_gpucoll_bench_SOURCES = \
 	bench/cli/overlap.c \
 	bench/cli/run_modes.h \
 	bench/cli/sweep.c \
-	bench/common/collectives.c bench/common/collectives.h \
-	bench/common/gpu.c bench/common/gpu.h \
-	bench/common/job.c bench/common/job.h \
-	bench/common/types.c bench/common/types.h \
-	bench/implementations/calls.c bench/implementations/calls.h \
 	bench/implementations/implementations.c bench/implementations/implementations.h \
-	bench/implementations/nccl.c bench/implementations/nccl.h \
-	bench/measure/buffers.c bench/measure/buffers.h \
-	bench/measure/clock.c bench/measure/clock.h \
 	bench/measure/measure.c bench/measure/measure.h \
-	bench/measure/pattern.c bench/measure/pattern.h \
 	bench/report/json_file.c bench/report/json_file.h \
 	bench/report/report.c bench/report/report.h \
 	bench/report/table.c bench/report/table.h \
 	bench/world/find.c \
-	bench/world/without_mpi.c \
 	bench/world/world.h
 
 # The command loads one of these modules, and supplies it with libgpucoll and MPI.

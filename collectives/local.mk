@@ -1,7 +1,7 @@
 # Everything in the library, in a form whose internal names the unit tests can reach.
 noinst_LTLIBRARIES += collectives/libcore.la
 collectives_libcore_la_LIBADD = runtime/libruntime.la collectives/reduce/cpu/libreduce.la \
-	collectives/reduce/gpu/libimage.la
+	collectives/reduce/gpu/libimage.la $(JANSSON_LIBS)
 collectives_libcore_la_SOURCES = \
 	collectives/algorithms/emulation.c \
 	collectives/algorithms/hierarchy.c collectives/algorithms/hierarchy.h \
@@ -45,6 +45,8 @@ collectives_libcore_la_SOURCES = \
 	collectives/backends/nccl/comm.c collectives/backends/nccl/comm.h \
 	collectives/backends/nccl/nccl.c \
 	collectives/backends/nccl/warm_up.c collectives/backends/nccl/warm_up.h \
+	collectives/backends/peer/backend.c collectives/backends/peer/backend.h \
+	collectives/backends/peer/self_test.c \
 	collectives/backends/self.c \
 	collectives/backends/shm/adaptive_copy.c collectives/backends/shm/adaptive_copy.h \
 	collectives/backends/shm/p2p.c \
@@ -74,7 +76,12 @@ collectives_libcore_la_SOURCES = \
 	collectives/reduce/gpu/launch.c collectives/reduce/gpu/launch.h \
 	collectives/routing/build.c collectives/routing/build.h \
 	collectives/routing/plan.c collectives/routing/plan.h \
-	collectives/routing/route.c collectives/routing/route.h
+	collectives/routing/route.c collectives/routing/route.h \
+	collectives/routing/select.c collectives/routing/select.h \
+	collectives/routing/selection.h \
+	collectives/routing/tuning.h \
+	collectives/routing/tuning_read.c \
+	collectives/routing/tuning_write.c
 
 # The watchdog's thread lasts as long as the process, so dlclose() must not unload its code.
 # Raise the first and last numbers of -version-info when the API grows; nothing is ever taken out of it.

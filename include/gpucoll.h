@@ -511,8 +511,8 @@ GPUCOLL_API const char *gpucoll_version(void);
 GPUCOLL_API size_t gpucoll_type_size(gpucoll_type_t type);
 
 /**
- * Ask whether this process can use a back end: "ipc", "nccl", "shm" or "mpi". The first two initialise CUDA.
- * For "ipc" it also tries the kernels on the GPU that a communicator would take, and leaves no context behind.
+ * Ask whether this process can use a back end: "ipc", "peer", "nccl", "shm" or "mpi". The first three initialise CUDA.
+ * The first two also try the kernels on the GPU that a communicator would take, and leave no context behind.
  *
  * @return GPUCOLL_OK, or GPUCOLL_ERR_UNAVAILABLE with the reason and the remedy in gpucoll_last_error().
  */
@@ -536,6 +536,16 @@ GPUCOLL_API gpucoll_status_t gpucoll_library(const char *library, const char **p
 GPUCOLL_API gpucoll_status_t gpucoll_comm_route(gpucoll_comm_t comm, gpucoll_collective_t collective,
                                                 gpucoll_type_t type, gpucoll_op_t op, gpucoll_stream_t stream,
                                                 const char **route);
+
+/**
+ * The same for a call with this @p count, which is the one that the collective itself would be passed.
+ *
+ * Where a tuning file takes the call from NCCL, the route is "peer". gpucoll_comm_route() gives "nccl" for all calls of
+ * such a communicator. The count of an uneven collective or a message makes no difference.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_comm_route_for(gpucoll_comm_t comm, gpucoll_collective_t collective, size_t count,
+                                                    gpucoll_type_t type, gpucoll_op_t op, gpucoll_stream_t stream,
+                                                    const char **route);
 
 /** @} */
 

@@ -41,6 +41,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/bootstrap/team.c runtime/bootstrap/team.h \
 	runtime/cuda/gpu.c runtime/cuda/gpu.h \
 	runtime/cuda/memops.h \
+	runtime/cuda/node.c runtime/cuda/node.h \
 	runtime/cuda/nvtx.c runtime/cuda/nvtx.h \
 	runtime/cuda/pointer_cache.c runtime/cuda/pointer_cache.h \
 	runtime/memory/registered_buffer.c runtime/memory/registered_buffer.h \

@@ -61,6 +61,7 @@ need_for_library() {
     need pkg-config pkgconf-pkg-config has pkg-config
     need libhwloc-dev hwloc-devel pkg-config --exists hwloc
     need libuv1-dev libuv-devel pkg-config --exists libuv
+    need libjansson-dev jansson-devel pkg-config --exists jansson
 }
 
 # need_for_build [CONFIGURE_ARGUMENT...]

@@ -12,6 +12,8 @@
 #include "bench/report/json_file.h"
 #include "bench/report/report.h"
 
+const char bench_command[] = "gpucoll-bench";
+
 static bool join_world(void)
 {
     const struct bench_world *world = bench_world_find();

@@ -7,10 +7,10 @@
 #include <sys/param.h>
 
 #include "bench/common/job.h"
+#include "bench/common/numbers.h"
 
 #define UNSET SIZE_MAX
 #define MIB ((size_t)1 << 20)
-#define MAX_BYTES 0x1p50
 
 enum { MAX_NUMBER = 1000000000, MAX_NAMES = 32 };
 enum { HOST = 256, COMPARE, OVERLAP, PEERS, MODES, BUDGET, VERSION };
@@ -101,28 +101,9 @@ static bool parse_number(const char *text, int least, int most, int *number)
     return true;
 }
 
-static bool parse_size(const char *text, size_t *bytes)
+static bool is_good(const char *remedy)
 {
-    static const char units[] = "KkMmGg";
-    char *end = NULL;
-    double value = strtod(text, &end);
-    bool has_number = end != text;
-    const char *unit = *end ? strchr(units, *end) : NULL;
-    if (unit) {
-        value *= (double)(1 << (10 * (1 + (unit - units) / 2)));
-        end += end[1] == 'i' && end[2] == 'B' ? 2 : 1;
-    }
-    if (!has_number || (*end && strcmp(end, "B") != 0) || !(value >= 0 && value <= MAX_BYTES))
-        return refuse("give a number of bytes, such as 8, 64K, 1.5M or 2G.");
-    *bytes = (size_t)value;
-    return true;
-}
-
-static bool parse_seconds(const char *text, double *seconds)
-{
-    char *end = NULL;
-    *seconds = strtod(text, &end);
-    return (!*end && *seconds > 0 && *seconds <= 3600) || refuse("give a number of seconds above 0, up to 3600.");
+    return !remedy || refuse("%s", remedy);
 }
 
 static bool parse_name(const char *text, size_t length, const char *const *names, int count, int *index)
@@ -196,11 +177,11 @@ static bool parse_flag(int key, const char *text)
     struct bench_options *o = &bench_options;
     switch (key) {
     case 'b':
-        return parse_size(text, &o->min_bytes);
+        return is_good(bench_parse_size(text, &o->min_bytes));
     case 'e':
-        return parse_size(text, &o->max_bytes);
+        return is_good(bench_parse_size(text, &o->max_bytes));
     case 'i':
-        return parse_size(text, &o->step_bytes);
+        return is_good(bench_parse_size(text, &o->step_bytes));
     case 'f':
         return parse_number(text, 1, MAX_NUMBER, &o->step_factor);
     case 'n':
@@ -231,7 +212,7 @@ static bool parse_flag(int key, const char *text)
     case MODES:
         return parse_list(text, bench_mode_names, BENCH_MODES, &o->modes);
     case BUDGET:
-        return parse_seconds(text, &o->budget);
+        return is_good(bench_parse_seconds(text, &o->budget));
     default:
         o->json_path = key == 'J' ? text : o->json_path;
         o->host |= key == HOST;

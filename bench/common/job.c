@@ -23,9 +23,9 @@ BENCH_PRINTF(1, 0) static void print_error(const char *format, va_list arguments
     char message[2048];
     vsnprintf(message, sizeof message, format, arguments);
     if (bench_job.ranks == 0) /* they have not met */
-        fprintf(stderr, "gpucoll-bench: %s\n", message);
+        fprintf(stderr, "%s: %s\n", bench_command, message);
     else
-        fprintf(stderr, "gpucoll-bench: rank %d: %s\n", bench_job.rank, message);
+        fprintf(stderr, "%s: rank %d: %s\n", bench_command, bench_job.rank, message);
 }
 
 void bench_fail(const char *format, ...)

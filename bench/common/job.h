@@ -21,6 +21,7 @@ struct bench_job {
     uint64_t wrong; /* elements that gpucoll has got wrong so far, on all ranks */
 };
 
+extern const char bench_command[]; /* for its messages; each command defines it */
 extern struct bench_job bench_job;
 extern struct bench_world bench_world;
 

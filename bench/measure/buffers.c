@@ -109,14 +109,19 @@ static void repeat(char *to, size_t bytes, const char *period)
     bench_gpu_wait();
 }
 
-void bench_inputs_change(const struct bench_call *call)
+void bench_inputs_select(const struct bench_call *call, uint64_t seed)
 {
-    pattern = (struct bench_pattern){call->type, call->op, bench_job.ranks, pattern.seed + 1,
+    pattern = (struct bench_pattern){call->type, call->op, bench_job.ranks, seed,
                                      .period = bench_pattern_period(call->count)};
     if (call->collective->source > BENCH_FROM_ALL)
         pattern.left_out = bench_job.ranks - bench_job.rank - (call->collective->source == BENCH_FROM_THIS_AND_EARLIER);
     size_t count = bench_send_bytes(call) / call->type->size;
     bench_pattern_input(&pattern, bench_job.rank, 0, MIN(count, pattern.period), input);
+}
+
+void bench_inputs_change(const struct bench_call *call)
+{
+    bench_inputs_select(call, pattern.seed + 1);
 }
 
 void bench_inputs_write(const struct bench_call *call)

@@ -23,6 +23,9 @@ char *const *bench_buffers(enum bench_memory memory);
 /* Turn to new input values for calls of this shape. All ranks do so equally often. */
 void bench_inputs_change(const struct bench_call *call);
 
+/* Turn to the values that `seed` stands for, which is the same on all ranks. */
+void bench_inputs_select(const struct bench_call *call, uint64_t seed);
+
 /* Write the current values to the call's input. */
 void bench_inputs_write(const struct bench_call *call);
 

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "bench/common/job.h"
+#include "bench/common/numbers.h"
 #include "bench/measure/clock.h"
 #include "bench/report/json_file.h"
 #include "bench/report/report.h"
@@ -66,26 +67,12 @@ static void make_plan(struct plan *plan)
     plan->count = 0;
 }
 
-static int by_value(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-static double quantile(const double *sorted, int count, double fraction)
-{
-    double place = fraction * (count - 1);
-    int below = (int)place;
-    return sorted[below] + (place - below) * (sorted[MIN(below + 1, count - 1)] - sorted[below]);
-}
-
 static void conclude(struct plan *plan, struct bench_column *column)
 {
-    qsort(plan->times, (size_t)plan->count, sizeof(double), by_value);
-    column->lower_quartile = quantile(plan->times, plan->count, 0.25);
-    column->median = quantile(plan->times, plan->count, 0.5);
-    column->upper_quartile = quantile(plan->times, plan->count, 0.75);
+    bench_sort(plan->times, plan->count);
+    column->lower_quartile = bench_quantile(plan->times, plan->count, 0.25);
+    column->median = bench_quantile(plan->times, plan->count, 0.5);
+    column->upper_quartile = bench_quantile(plan->times, plan->count, 0.75);
     column->calls = plan->rounds * plan->measurement.calls * bench_options.aggregated;
     free(plan->times);
     bench_measurement_close(&plan->measurement);

@@ -31,6 +31,7 @@ struct bench_world {
     void (*mpi_call)(const struct bench_call *call);
 };
 
+/* It needs the ranks to be on one host, and works under any launcher. */
 extern const struct bench_world bench_world_without_mpi;
 
 /* In the module for each family of MPI. */

@@ -231,7 +231,7 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
 
     if (status)
         return status;
-    return !algorithms[call->kind] || (gc_engine_runs(inner, call->kind) && call->kind != GC_P2P_BATCH)
+    return !algorithms[call->kind] || (call->kind != GC_P2P_BATCH && gc_engine_takes(inner, call))
                ? inner->run(inner, call)
                : algorithms[call->kind](self, call);
 }

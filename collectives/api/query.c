@@ -35,10 +35,10 @@ int gpucoll_device(gpucoll_comm_t comm)
 }
 
 /* Only the driver knows whether it takes our kernels. */
-static gpucoll_status_t try_ipc(const struct gc_gpu *gpu)
+static gpucoll_status_t try_kernels(const struct gc_gpu *gpu)
 {
     struct gc_kernels *kernels = NULL;
-    gpucoll_status_t status = gc_backend_named("ipc", strlen("ipc"))->probe(gpu);
+    gpucoll_status_t status = gc_ipc_backend.probe(gpu);
 
     if (!status)
         status = gc_kernels_acquire(gpu, &kernels);
@@ -54,10 +54,10 @@ static gpucoll_status_t probe_device_backend(const struct gc_backend *backend)
     gc_settings_load(&settings, NULL); /* a bad value is for a communicator to refuse */
     if (gc_cuda_load() || gc_gpu_check_device(settings.device))
         return GPUCOLL_ERR_UNAVAILABLE;
-    if (strcmp(backend->name, "ipc") != 0)
+    if (backend == &gc_nccl_backend)
         return backend->probe(NULL);
-    return gc_gpu_visit(settings.device, local_rank > 0 ? local_rank : 0, try_ipc) ? GPUCOLL_ERR_UNAVAILABLE
-                                                                                   : GPUCOLL_OK;
+    return gc_gpu_visit(settings.device, local_rank > 0 ? local_rank : 0, try_kernels) ? GPUCOLL_ERR_UNAVAILABLE
+                                                                                       : GPUCOLL_OK;
 }
 
 gpucoll_status_t gpucoll_backend_available(const char *backend)
@@ -68,8 +68,9 @@ gpucoll_status_t gpucoll_backend_available(const char *backend)
     if (backend && gc_settings_parse(&spelling, GC_SETTING_BACKENDS, backend) == GPUCOLL_OK)
         found = gc_backend_named(spelling.backends, strlen(spelling.backends));
     if (!found)
-        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: backend \"%.64s\" is unknown.\nPass one of ipc, nccl, shm and mpi.",
-                       __func__, backend ? backend : "(null)");
+        return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                       "%s: backend \"%.64s\" is unknown.\nPass one of ipc, nccl, shm, mpi and peer.", __func__,
+                       backend ? backend : "(null)");
     if (found->space == GC_DEVICE)
         return probe_device_backend(found);
     if (found->calls_mpi)
@@ -91,24 +92,26 @@ static gpucoll_status_t check_kernels(gpucoll_comm_t comm, const struct gc_plan 
     return GPUCOLL_OK;
 }
 
-gpucoll_status_t gpucoll_comm_route(gpucoll_comm_t comm, gpucoll_collective_t collective, gpucoll_type_t type,
-                                    gpucoll_op_t op, gpucoll_stream_t stream, const char **route)
+/* Check the arguments of `function`, and clear its result, `name`. *route is set only on success. */
+static gpucoll_status_t find_route(const char *function, gpucoll_comm_t comm, struct gc_call call, const char **name,
+                                   const struct gc_route **route)
 {
-    struct gc_call call = {.kind = (enum gc_kind)collective, .type = type, .op = op};
-    gpucoll_status_t status = gc_comm_check(comm, __func__);
+    gpucoll_status_t status = gc_comm_check(comm, function);
     enum gc_space space = GC_HOST;
 
-    if (!route)
-        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: route is NULL.\nPass the address of a pointer.", __func__);
-    *route = NULL;
-    if (!status && (unsigned)collective > GPUCOLL_SENDRECV)
+    if (!name)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: route is NULL.\nPass the address of a pointer.", function);
+    *name = NULL;
+    if (!status && (unsigned)call.kind > GPUCOLL_SENDRECV)
         status = gc_fail(GPUCOLL_ERR_ARGUMENT,
                          "%s: collective %d is unknown.\nPass a gpucoll_collective_t, such as GPUCOLL_ALLREDUCE.",
-                         __func__, (int)collective);
+                         function, (int)call.kind);
     if (!status)
-        status = gc_call_check_form(&call, __func__, comm->team.size);
+        status = gc_call_check_form(&call, function, comm->team.size);
+    if (!status && call.count > PTRDIFF_MAX / gc_types[call.type].size)
+        status = gc_call_overflow(function, call.count, call.type);
     if (!status)
-        status = gc_comm_space(comm, stream, __func__, &space);
+        status = gc_comm_space(comm, call.stream, function, &space);
     if (!status)
         status = gc_route_check(&comm->routes[space]);
     if (!status)
@@ -116,6 +119,31 @@ gpucoll_status_t gpucoll_comm_route(gpucoll_comm_t comm, gpucoll_collective_t co
     if (!status && comm->routes[space].engine && !gc_engine_runs(comm->routes[space].engine, call.kind))
         status = gc_route_refuse_kind(&comm->routes[space], call.kind);
     if (!status)
-        *route = comm->routes[space].name;
+        *route = &comm->routes[space];
+    return status;
+}
+
+gpucoll_status_t gpucoll_comm_route(gpucoll_comm_t comm, gpucoll_collective_t collective, gpucoll_type_t type,
+                                    gpucoll_op_t op, gpucoll_stream_t stream, const char **route)
+{
+    const struct gc_call call = {(enum gc_kind)collective, type, op, .stream = stream};
+    const struct gc_route *found = NULL;
+    const gpucoll_status_t status = find_route(__func__, comm, call, route, &found);
+
+    if (found)
+        *route = found->name;
+    return status;
+}
+
+gpucoll_status_t gpucoll_comm_route_for(gpucoll_comm_t comm, gpucoll_collective_t collective, size_t count,
+                                        gpucoll_type_t type, gpucoll_op_t op, gpucoll_stream_t stream,
+                                        const char **route)
+{
+    const struct gc_call call = {(enum gc_kind)collective, type, op, .count = count, .stream = stream};
+    const struct gc_route *found = NULL;
+    const gpucoll_status_t status = find_route(__func__, comm, call, route, &found);
+
+    if (found)
+        *route = gc_route_name_for(found, call.kind, gc_call_block(&call));
     return status;
 }

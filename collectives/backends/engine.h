@@ -26,11 +26,18 @@ struct gc_engine {
     bool passes_any_message;     /* its p2p batches do not compare their tags */
     /* Launch together the deferrable calls that run() has held back. NULL if it must not be given any. */
     gpucoll_status_t (*flush)(struct gc_engine *engine);
+    /* Whether emulation must build this call all the same, though its kind is among `kinds`. NULL if never. */
+    bool (*declines)(const struct gc_engine *engine, const struct gc_call *call);
 };
 
 static inline bool gc_engine_runs(const struct gc_engine *engine, enum gc_kind kind)
 {
     return engine->kinds >> kind & 1;
+}
+
+static inline bool gc_engine_takes(const struct gc_engine *engine, const struct gc_call *call)
+{
+    return gc_engine_runs(engine, call->kind) && !(engine->declines && engine->declines(engine, call));
 }
 
 static inline bool gc_engine_blocks(const struct gc_engine *engine, enum gc_kind kind)
@@ -91,6 +98,7 @@ struct gc_backend {
     enum gc_space space;
     enum gc_scope scope; /* what its ranks must have in common */
     bool needs_own_gpus; /* no two of its ranks may share one */
+    bool stands_alone;   /* it is never a stage of a hierarchy */
     bool calls_mpi;      /* in run() */
     bool compares_aside; /* it runs calls whether or not they agree, so a wait for them must find that out */
 
@@ -109,8 +117,8 @@ struct gc_backend {
     gc_requirements_fn *requirements;
 };
 
-/* In the order of the default list. */
-#define GC_BACKENDS(X) X(ipc) X(nccl) X(shm) X(mpi)
+/* In the order of the default list, which leaves out the last. */
+#define GC_BACKENDS(X) X(ipc) X(nccl) X(shm) X(mpi) X(peer)
 
 #define X(name) extern const struct gc_backend gc_##name##_backend;
 GC_BACKENDS(X)

@@ -1,5 +1,6 @@
 #include "collectives/routing/build.h"
 
+#include "collectives/routing/select.h"
 #include "runtime/mpi/progress.h"
 
 struct assembly {
@@ -7,6 +8,7 @@ struct assembly {
     bool threaded;
     uint32_t guarded; /* the kinds of call that must begin with a barrier */
     int culprit;      /* as far as this rank knows */
+    struct gc_selection *selection;
 };
 
 static gpucoll_status_t open_from(struct assembly *assembly, int stage, enum gc_space space, const struct gc_team *team,
@@ -143,6 +145,8 @@ static gpucoll_status_t open_from(struct assembly *assembly, int stage, enum gc_
 
     if (!status)
         status = last ? open_backend(backend, team, engine) : open_hierarchy(assembly, stage, team, engine);
+    if (!status && assembly->selection)
+        gc_selector_open(team, assembly->selection, engine);
     if (!status && staged && stage == 0)
         status = complete(assembly->stages, team, GC_HOST, assembly->guarded, engine);
     if (!status && staged)
@@ -161,7 +165,7 @@ gpucoll_status_t gc_route_build(const struct gc_team *team, const struct gc_plan
                                 struct gc_engine **engine, int *culprit)
 {
     struct assembly assembly = {&plan->stages, threaded, gc_plan_calls_mpi(plan) ? GC_EVEN_KINDS | GC_UNEVEN_KINDS : 0,
-                                0};
+                                0, plan->selection};
     struct gc_engine *opened = NULL;
     const gpucoll_status_t status = open_from(&assembly, 0, plan->space, team, &opened);
 

@@ -42,6 +42,8 @@ static bool extend(struct gc_backend_list *stages, enum gc_space space, int memb
             continue;
         if ((backend->needs_own_gpus && members > layout->groups[GC_SAME_GPU]) || (groups > 1 && groups >= members))
             continue;
+        if (backend->stands_alone && (stages->count > 0 || groups > 1))
+            continue;
         stages->items[stages->count++] = backend;
         if (groups == 1 || extend(stages, backend->space, groups, usable, layout))
             return true;

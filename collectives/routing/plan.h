@@ -22,7 +22,8 @@ struct gc_backend_list {
  */
 struct gc_plan {
     enum gc_space space;
-    struct gc_backend_list stages; /* empty if nothing can serve */
+    struct gc_backend_list stages;  /* empty if nothing can serve */
+    struct gc_selection *selection; /* the calls that `peer` takes from NCCL; NULL if none */
 };
 
 /* NULL for an unknown name. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "collectives/routing/build.h"
+#include "collectives/routing/select.h"
 #include "runtime/mpi/progress.h"
 
 static const char *const space_names[] = {[GC_HOST] = "host", [GC_DEVICE] = "device"};
@@ -59,6 +60,14 @@ static void replan(struct gc_route *route, char name[static GC_PLAN_NAME_MAX])
     route->threaded = !gc_plan_calls_mpi(&route->plan) || gc_team_all(route->team, gc_mpi_is_multithreaded());
 }
 
+static bool can_be_tuned(const struct gc_route *route)
+{
+    const struct gc_locality *layout = route->layout;
+
+    return layout->has_tuning && layout->ranks > 1 && layout->groups[GC_SAME_HOST] == 1 &&
+           route->plan.stages.count == 1 && route->plan.stages.items[0] == &gc_nccl_backend;
+}
+
 void gc_route_plan(struct gc_route *route, enum gc_space space, const struct gc_team *team,
                    const struct gc_locality *layout)
 {
@@ -71,6 +80,11 @@ void gc_route_plan(struct gc_route *route, enum gc_space space, const struct gc_
     for (int i = 0; i < route->candidate_count; i++)
         route->candidates[i].backend = list.items[i];
     replan(route, route->first_name);
+    if (!can_be_tuned(route))
+        return;
+    gc_selection_load(&route->selection, team);
+    if (!gc_selection_is_empty(&route->selection))
+        route->plan.selection = &route->selection;
 }
 
 /* Say what kept out each of the first `count` candidates, on one line, and return the first remedy that they give. */
@@ -153,8 +167,8 @@ static void warn_of_staging(const struct gc_route *route)
 
 static void announce(const struct gc_route *route)
 {
-    gc_log(GC_LOG_INFO, "communicator \"%s\": %s buffers go by %s", route->team->settings->name,
-           space_names[route->plan.space], route->name);
+    gc_log(GC_LOG_INFO, "communicator \"%s\": %s buffers go by %s%s", route->team->settings->name,
+           space_names[route->plan.space], route->name, gc_selection_is_empty(&route->selection) ? "" : " and peer");
     if (gc_plan_stages_on_host(&route->plan))
         warn_of_staging(route);
 }
@@ -176,6 +190,8 @@ static bool reclaim(const struct gc_route *route)
     for (int i = 0; route->plan.space == GC_DEVICE && i < route->candidate_count; i++)
         if (route->candidates[i].backend->reclaim)
             route->candidates[i].backend->reclaim(route->team->gpu);
+    if (route->plan.selection)
+        gc_peer_backend.reclaim(route->team->gpu);
     return all_have_closed;
 }
 
@@ -195,6 +211,7 @@ gpucoll_status_t gc_route_open(struct gc_route *route)
 
             rule_out(route, culprit);
             reclaim(route);
+            memset(&route->selection, 0, sizeof route->selection);
             replan(route, culprit->plan_name);
         } else if (route->team->rank == 0) {
             announce(route);

@@ -3,6 +3,7 @@
 #define GC_ROUTING_ROUTE_H
 
 #include "collectives/routing/plan.h"
+#include "collectives/routing/selection.h"
 
 /* Equal on all ranks, but for the engine's address. */
 struct gc_route {
@@ -10,6 +11,7 @@ struct gc_route {
     bool threaded;            /* a thread of ours can run its calls with no help from the program's */
     struct gc_plan plan;
     const char *name;
+    struct gc_selection selection; /* empty unless the plan is NCCL alone */
 
     const struct gc_team *team;
     const struct gc_locality *layout;
@@ -26,6 +28,12 @@ struct gc_route {
 /* Collective. It loads only the libraries that the plan turns out to need. */
 void gc_route_plan(struct gc_route *route, enum gc_space space, const struct gc_team *team,
                    const struct gc_locality *layout);
+
+/* Its name for one call of the program's, whose blocks have `bytes`. */
+static inline const char *gc_route_name_for(const struct gc_route *route, enum gc_kind kind, size_t bytes)
+{
+    return gc_selection_has(&route->selection, kind, bytes) ? gc_peer_backend.name : route->name;
+}
 
 /* GPUCOLL_ERR_UNAVAILABLE, with the reason and the remedy, if nothing is left that could serve. */
 gpucoll_status_t gc_route_check(const struct gc_route *route);

@@ -1,4 +1,4 @@
-"""Copying hwloc, libuv and what they need into an installation, with auditwheel."""
+"""Copying hwloc, libuv, Jansson and what they need into a prefix, with auditwheel."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def _rename_symbols(prefix: Path, work: Path) -> None:
     """auditwheel renames only the files.
 
     The loader would still bind the calls of a program, or of its MPI, to our copies
-    of hwloc and libuv, or ours to theirs, and so mix two releases.
+    of these libraries, or ours to theirs, and so mix two releases.
     """
     libraries = (prefix / FOLDER).iterdir()
     listing = output("nm", "--dynamic", "--defined-only", *libraries)
@@ -79,7 +79,7 @@ def bundle(prefix: Path, info: Path, work: Path) -> str:
     """Returns the wheel's platform. `info` is its .dist-info folder."""
     repaired, platform = _repair(prefix, work)
     copies = list((repaired / "gpucoll" / FOLDER).iterdir())
-    originals = _originals(copies, prefix / "bin/gpurun")
+    originals = _originals(copies, prefix / "bin/gpucoll-info")  # it links them all
     texts = {library: licences.find(library) for library in originals}
     if unknown := [str(library) for library, files in texts.items() if not files]:
         print(

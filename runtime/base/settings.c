@@ -51,7 +51,7 @@ static bool parse_word(const char *text, const char *const *words, int *index)
 
 static bool parse_backends(const char *text, void *field)
 {
-    static const char *const names[] = {"ipc", "nccl", "shm", "mpi", NULL};
+    static const char *const names[] = {"ipc", "nccl", "shm", "mpi", "peer", NULL};
     char list[GC_BACKENDS_MAX] = "";
     unsigned seen = 0;
     size_t used = 0;
@@ -232,7 +232,7 @@ static void format_log(const void *field, char *text, size_t size)
 const struct gc_setting gc_setting_table[GC_SETTING_COUNT] = {
     [GC_SETTING_BACKENDS] = {
         .name = PREFIX "BACKENDS", .preset = "ipc,nccl,shm,mpi", .shared = true,
-        .accepts = "one or more of ipc, nccl, shm and mpi, with commas between them",
+        .accepts = "one or more of ipc, nccl, shm, mpi and peer, with commas between them",
         .help = "The back ends to use, best first. One that any rank lacks is skipped by all.",
         FIELD(backends, parse_backends, format_string)},
     [GC_SETTING_DEVICE] = {
@@ -255,6 +255,11 @@ const struct gc_setting gc_setting_table[GC_SETTING_COUNT] = {
         .accepts = "a number of ranks, or 0",
         .help = "The most ranks whose every pair NCCL connects. Between more, messages go through the host.",
         FIELD(nccl_p2p_ranks, parse_count, format_count)},
+    [GC_SETTING_TUNING] = {
+        .name = PREFIX "TUNING", .preset = "",
+        .accepts = "the path of a file from gpucoll-tune",
+        .help = "Which calls go to peer and not to NCCL, between the GPUs of one node. Unset, none does.",
+        FIELD(tuning, parse_path, format_string)},
     [GC_SETTING_REPRODUCIBLE] = {
         .name = PREFIX "REPRODUCIBLE", .preset = "0", .shared = true,
         .accepts = "0 or 1",

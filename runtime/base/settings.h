@@ -20,6 +20,7 @@ enum gc_setting_id {
     GC_SETTING_MPI_LIBRARY,
     GC_SETTING_NCCL_LIBRARY,
     GC_SETTING_NCCL_P2P_RANKS,
+    GC_SETTING_TUNING,
     GC_SETTING_REPRODUCIBLE,
     GC_SETTING_WARN_AFTER,
     GC_SETTING_TIMEOUT,
@@ -36,6 +37,7 @@ struct gc_settings {
     char mpi_library[PATH_MAX];     /* empty: search; or GC_NO_LIBRARY */
     char nccl_library[PATH_MAX];    /* empty: search */
     int nccl_p2p_ranks;
+    char tuning[PATH_MAX]; /* empty: none */
     bool reproducible;
     bool mpi_arithmetic; /* from gpucoll_comm_use_mpi_arithmetic() alone */
     bool nccl_rules;     /* from gpucoll_comm_join() alone */

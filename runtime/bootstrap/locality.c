@@ -10,7 +10,7 @@
 #include "runtime/base/wait.h"
 
 struct place {
-    uint64_t host, machine, settings;
+    uint64_t host, machine, settings, has_tuning;
     cpu_set_t cpus;
 };
 
@@ -105,10 +105,18 @@ static void warn_of_idle_gpus(const struct gc_team *team, const struct place *pl
                ranks, gc_host_name(), used, gc_cuda.device_count);
 }
 
+/* Never 0. For tests on one GPU, GC_PRETEND_GPUS=1 has each rank pose as the owner of its own. */
+static uint64_t identify_gpu(const struct gc_team *team, const struct gc_gpu *gpu, uint64_t host)
+{
+    const uint64_t id = gc_hash(host, &gpu->uuid, sizeof gpu->uuid);
+
+    return (gc_environment_count("GC_PRETEND_GPUS") > 0 ? gc_hash(id, &team->rank, sizeof team->rank) : id) | 1;
+}
+
 static gpucoll_status_t group_by_gpu(struct gc_team *team, struct gc_gpu *gpu, const struct place *places,
                                      bool inherited, struct gc_locality *layout)
 {
-    const uint64_t mine = gpu->ordinal < 0 ? 0 : gc_hash(places[team->rank].host, &gpu->uuid, sizeof gpu->uuid) | 1;
+    const uint64_t mine = gpu->ordinal < 0 ? 0 : identify_gpu(team, gpu, places[team->rank].host);
     uint64_t *gpus = gc_team_gather(team, &mine, sizeof mine);
     int with = -1, without = -1;
 
@@ -138,7 +146,10 @@ static gpucoll_status_t group_by_gpu(struct gc_team *team, struct gc_gpu *gpu, c
 gpucoll_status_t gc_locality_find(struct gc_team *team, struct gc_gpu *gpu, bool inherited, struct gc_locality *layout)
 {
     const struct gc_settings *settings = team->settings;
-    struct place mine = {.host = gc_host_id(), .machine = gc_machine_id(), .settings = hash_shared_settings(settings)};
+    struct place mine = {.host = gc_host_id(),
+                         .machine = gc_machine_id(),
+                         .settings = hash_shared_settings(settings),
+                         .has_tuning = settings->tuning[0] != '\0'};
     const int launched_as = gc_launch().local_rank;
     struct place *places;
     gpucoll_status_t status;
@@ -150,6 +161,8 @@ gpucoll_status_t gc_locality_find(struct gc_team *team, struct gc_gpu *gpu, bool
     if (!places)
         return GPUCOLL_ERR_MEMORY;
     *layout = (struct gc_locality){.ranks = team->size, .groups[GC_ANYWHERE] = 1};
+    for (int rank = 0; rank < team->size; rank++)
+        layout->has_tuning |= places[rank].has_tuning != 0;
     detect_crowding(team, places);
     group_by_host(team, places, layout);
     status = compare_settings(team, places);

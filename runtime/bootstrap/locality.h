@@ -9,6 +9,7 @@ struct gc_locality {
     int ranks;
     int groups[GC_SCOPE_COUNT]; /* how many GPUs, how many hosts, and 1 */
     int local_rank;
+    bool has_tuning; /* any rank names a tuning file */
 };
 
 /*

@@ -36,6 +36,9 @@ typedef struct CUuserObject_st *gc_CUuserObject;
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)       \
     X(CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS, 122) \
     X(CU_DEVICE_ATTRIBUTE_MPS_ENABLED, 133)                   \
+    X(CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK, 1)            \
+    X(CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED, 2)            \
+    X(CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, 3)     \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                    \
     X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                     \
     X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                 \
@@ -125,6 +128,7 @@ typedef struct {
     X(cuDeviceGetUuid, 11040, (gc_CUuuid *, int)) \
     X(cuDeviceGetPCIBusId, 4010, (char *, int, int)) \
     X(cuDeviceGetAttribute, 2000, (int *, int, int)) \
+    X(cuDeviceGetP2PAttribute, 8000, (int *, int, int, int)) \
     X(cuDevicePrimaryCtxRetain, 7000, (gc_CUcontext *, int)) \
     X(cuDevicePrimaryCtxRelease, 11000, (int)) \
     X(cuCtxGetCurrent, 4000, (gc_CUcontext *)) \

@@ -83,8 +83,7 @@ static const struct family *identify(void *version_function)
     return NULL;
 }
 
-/* In the folder gpucoll beside the library. gpucoll-info has the library's code in itself, and lies with the commands.
- */
+/* In the folder gpucoll beside the library. Some commands have the library's code in themselves. */
 static void *open_plugin(const struct family *family)
 {
     char folder[PATH_MAX] = "", path[2 * PATH_MAX];

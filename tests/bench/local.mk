@@ -1,6 +1,5 @@
 check_PROGRAMS += tests/bench/pattern
-tests_bench_pattern_SOURCES = tests/bench/pattern.c bench/common/types.c bench/measure/pattern.c
-tests_bench_pattern_LDADD = $(CMOCKA_LIBS) -lm
+tests_bench_pattern_LDADD = bench/libcommon.la $(CMOCKA_LIBS) -lm
 
 bench_tests = \
 	tests/bench/compare.sh \

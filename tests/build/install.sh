@@ -8,9 +8,9 @@ version=$(make_variable VERSION)
 run find "$stage" ! -type d ! -path "$libdir/gpucoll/*" ! -name '*_perf' ! -name '*fortran*' ! -name '*.mod' \
     ! -name '*.1' -printf '%f\n'
 output=$(sort <<<"$output")
-says_only gpucoll-bench gpucoll-config{-version,}.cmake gpucoll-core.pc gpucoll-info gpucoll.f90 gpucoll.h gpucoll.pc \
-    gpucoll_handles.h gpucoll_mpi.h gpucoll_nccl_rules.h gpurun libgpucoll.la libgpucoll.so libgpucoll.so.0 \
-    libgpucoll.so.0.0.0 libgpucoll_mpi.so
+says_only gpucoll-bench gpucoll-config{-version,}.cmake gpucoll-core.pc gpucoll-info gpucoll-tune gpucoll.f90 gpucoll.h \
+    gpucoll.pc gpucoll_handles.h gpucoll_mpi.h gpucoll_nccl_rules.h gpurun libgpucoll.la libgpucoll.so \
+    libgpucoll.so.0 libgpucoll.so.0.0.0 libgpucoll_mpi.so
 
 export PKG_CONFIG_PATH=$libdir/pkgconfig
 run pkg-config --modversion gpucoll

@@ -8,7 +8,7 @@ export LD_LIBRARY_PATH=$top_builddir/tests/mock/lib$mpi_path MOCK_GPUS=2
 run "$ask" nccl " NCCL " shm mpi
 says_only "nccl: available" " NCCL : available" "shm: available" "mpi: available"
 run "$ask" gloo "" shm,mpi
-says 'gloo: GPUCOLL_ERR_ARGUMENT' $'\n: GPUCOLL_ERR_ARGUMENT' "shm,mpi: GPUCOLL_ERR_ARGUMENT" "ipc, nccl, shm and mpi"
+says 'gloo: GPUCOLL_ERR_ARGUMENT' $'\n: GPUCOLL_ERR_ARGUMENT' "shm,mpi: GPUCOLL_ERR_ARGUMENT" "ipc, nccl, shm, mpi and peer"
 run MOCK_GPUS=0 "$ask" ipc nccl
 says "ipc: GPUCOLL_ERR_UNAVAILABLE: CUDA sees no GPU" "nccl: GPUCOLL_ERR_UNAVAILABLE: CUDA sees no GPU"
 run MOCK_NCCL_VERSION=21701 "GPUCOLL_NCCL_LIBRARY=$top_builddir/tests/mock/lib" "$ask" nccl
@@ -31,4 +31,4 @@ never_says "gpucoll: "
 run GPUCOLL_BACKENDS=shm "$gpurun" -np 2 --backends " NCCL " "$ask" connect route route-host sum
 says_times 2 "route: nccl" "route-host: GPUCOLL_ERR_UNAVAILABLE: nothing in GPUCOLL_BACKENDS=nccl" "sum: 3"
 run GPUCOLL_BACKENDS=ncl "$ask" connect
-says 'connect: GPUCOLL_ERR_ARGUMENT' 'GPUCOLL_BACKENDS cannot be "ncl"' "ipc, nccl, shm and mpi"
+says 'connect: GPUCOLL_ERR_ARGUMENT' 'GPUCOLL_BACKENDS cannot be "ncl"' "ipc, nccl, shm, mpi and peer"

@@ -51,6 +51,24 @@ void become_stream_thread(int gpu)
     stack[depth++] = &contexts[ordinal_of(gpu)];
 }
 
+enum link link_between(int gpu, int other)
+{
+    static const char *const names[] = {[SLOW_LINK] = "slow",
+                                        [PCIE_LINK] = "pcie",
+                                        [NO_LINK] = "none",
+                                        [LOSING_LINK] = "loses",
+                                        [CORRUPTING_LINK] = "corrupts"};
+    const char *name = getenv("MOCK_LINK");
+    const int last = gpu_count() - 1;
+
+    if (!name || gpu == other || (gpu != last && other != last))
+        return NVLINK;
+    for (enum link link = SLOW_LINK; link < COUNT_OF(names); link++)
+        if (strcmp(name, names[link]) == 0)
+            return link;
+    crash("MOCK_LINK cannot be %s", name);
+}
+
 int enter(const char *function)
 {
     /* This error is how a library learns that the program has loaded CUDA and not yet started it. */
@@ -288,6 +306,32 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
         return driver_version() >= 12030 ? 0 : INVALID_VALUE;
     default:
         return INVALID_VALUE;
+    }
+}
+
+int cuDeviceGetP2PAttribute(int *value, int attribute, int from, int to)
+{
+    int error = enter_device(__func__, from);
+
+    if (error || (error = enter_device(__func__, to)))
+        return error;
+    if (from == to)
+        return misuse(INVALID_DEVICE, "cuDeviceGetP2PAttribute of a GPU and itself");
+
+    const enum link link = link_between(contexts[from].gpu, contexts[to].gpu);
+
+    switch (attribute) {
+    case GC_CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK:
+        *value = link == SLOW_LINK;
+        return 0;
+    case GC_CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED:
+        *value = link != NO_LINK;
+        return 0;
+    case GC_CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED:
+        *value = link != NO_LINK && link != PCIE_LINK;
+        return 0;
+    default:
+        return misuse(INVALID_VALUE, "the mock lacks P2P attribute %d", attribute);
     }
 }
 

@@ -33,6 +33,10 @@ int enter(const char *function);            /* a call that needs cuInit */
 int enter_context(const char *function);    /* and a current context */
 int enter_uncaptured(const char *function); /* and that a capture forbids */
 
+/* MOCK_LINK names the kind of the last GPU's links. */
+enum link { NVLINK, SLOW_LINK, PCIE_LINK, NO_LINK, LOSING_LINK, CORRUPTING_LINK };
+enum link link_between(int gpu, int other);
+
 /* cuda_memory.c */
 EXPORT extern struct ledger mock_ledger;
 enum memory_kind { PAGEABLE, PINNED, MANAGED, DEVICE };

@@ -30,6 +30,7 @@ struct block {
     enum origin origin;
     int gpu;
     int fd;
+    enum link link;        /* IMPORTED: to the GPU that has it */
     bool in_graph, doomed; /* POOLED: it was allocated in a capture; its free has been called */
 };
 
@@ -490,15 +491,16 @@ int cuIpcOpenMemHandle(gc_CUdeviceptr *address, gc_CUipcMemHandle handle, unsign
         return misuse(INVALID_VALUE, "cuIpcOpenMemHandle with a bad handle or flags");
     if (theirs.pid == getpid())
         return misuse(INVALID_CONTEXT, "cuIpcOpenMemHandle in the process that made the handle");
-    if (theirs.gpu != current_gpu())
-        return misuse(PEER_ACCESS_UNSUPPORTED, "cuIpcOpenMemHandle of another GPU's memory");
+    block.link = link_between(current_gpu(), theirs.gpu);
+    if (theirs.gpu != current_gpu() && (!flags || ordinal_of(theirs.gpu) < 0 || block.link == NO_LINK))
+        return misuse(PEER_ACCESS_UNSUPPORTED, "cuIpcOpenMemHandle of another GPU's memory, with no peer access");
     snprintf(path, sizeof path, "/proc/%d/fd/%d", theirs.pid, theirs.fd);
 
     int fd = open(path, O_RDWR | O_CLOEXEC);
 
     if (fd >= 0 && inode_of(fd) == theirs.inode) {
         block.size = theirs.size;
-        block.bytes = map(block.size, PROT_READ | PROT_WRITE, fd);
+        block.bytes = map(block.size, PROT_READ | PROT_WRITE, block.link == LOSING_LINK ? -1 : fd);
         *address = add(block);
     }
     if (fd >= 0)

@@ -17,7 +17,7 @@ print(gpucoll_build.get_requires_for_build_wheel({"library": sys.argv[1]}))')
 no_libraries=("${ask[@]:0:2}" PKG_CONFIG_LIBDIR=/nonexistent PKG_CONFIG_PATH= "${ask[@]:2}")
 
 refuse "${no_libraries[@]}" bundled
-says 'libhwloc-dev libuv1-dev' 'hwloc-devel libuv-devel' 'library=external'
+says 'libhwloc-dev libuv1-dev libjansson-dev' 'hwloc-devel libuv-devel jansson-devel' 'library=external'
 never_says Traceback
 
 run "${no_libraries[@]}" external

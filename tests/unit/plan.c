@@ -83,6 +83,15 @@ static void a_list_that_cannot_join_the_ranks_gives_no_plan(void **state)
     expect(GC_DEVICE, "ipc,shm", (struct machine){8, 4, 2}, "");
 }
 
+static void peer_serves_only_whole_nodes_and_only_when_named(void **state)
+{
+    (void)state;
+    expect(GC_DEVICE, gc_setting_table[GC_SETTING_BACKENDS].preset, (struct machine){8, 8, 1}, "nccl");
+    expect(GC_DEVICE, "peer,nccl", (struct machine){8, 8, 1}, "peer");
+    expect(GC_DEVICE, "peer,nccl", (struct machine){16, 16, 2}, "nccl");
+    expect(GC_DEVICE, "ipc,peer,nccl", (struct machine){8, 4, 1}, "ipc+nccl");
+}
+
 /* With mpi on the list there is always a plan, and a back end serves alone exactly if nothing is said against it. */
 static void every_layout_is_served_or_explained(void **state)
 {
@@ -113,6 +122,7 @@ int main(void)
         cmocka_unit_test(staging_covers_what_is_missing),
         cmocka_unit_test(the_order_of_the_list_decides),
         cmocka_unit_test(a_list_that_cannot_join_the_ranks_gives_no_plan),
+        cmocka_unit_test(peer_serves_only_whole_nodes_and_only_when_named),
         cmocka_unit_test(every_layout_is_served_or_explained),
     };
 

@@ -14,7 +14,7 @@ runtime_mpi_plugin_mpi_mpich_la_LDFLAGS = -module -avoid-version
 endif
 
 # They are looked for in the folder gpucoll beside the library's code, in the build tree too.
-mpiplugin_links = .libs/gpucoll launcher/gpucoll tests/robustness/gpucoll
+mpiplugin_links = .libs/gpucoll bench/gpucoll launcher/gpucoll tests/robustness/gpucoll
 BUILT_SOURCES += $(mpiplugin_links)
 CLEANFILES += $(mpiplugin_links)
 $(mpiplugin_links):
