@@ -41,6 +41,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/backends/mpi/header.c collectives/backends/mpi/header.h \
 	collectives/backends/mpi/mpi.c \
 	collectives/backends/mpi/p2p.c collectives/backends/mpi/p2p.h \
+	collectives/backends/nccl/attempt.c collectives/backends/nccl/attempt.h \
 	collectives/backends/nccl/connect.c collectives/backends/nccl/connect.h \
 	collectives/backends/nccl/comm.c collectives/backends/nccl/comm.h \
 	collectives/backends/nccl/nccl.c \

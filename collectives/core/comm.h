@@ -31,6 +31,7 @@ struct gpucoll_comm {
     struct gc_requests requests;
     struct gc_fault fault;
     struct gc_route routes[GC_SPACE_COUNT];
+    struct gc_nccl_comm *nccl_from_split; /* until the device route takes it */
     struct gc_pointer_cache pointers;
     struct gc_locality layout;
     struct gc_settings settings;

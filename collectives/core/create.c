@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "collectives/backends/nccl/connect.h"
 #include "collectives/core/dispatch.h"
 #include "collectives/core/registry.h"
 #include "collectives/core/setup.h"
@@ -91,6 +92,7 @@ static gpucoll_status_t allocate(const struct gc_team *team, const struct gc_com
     comm->team = *team;
     comm->team.settings = &comm->settings;
     comm->team.fault = &comm->fault;
+    comm->team.nccl_from_split = &comm->nccl_from_split;
     *result = comm;
     return GPUCOLL_OK;
 }
@@ -189,6 +191,39 @@ static gpucoll_status_t make_subset(gpucoll_comm_t comm, struct member *all, int
     return status;
 }
 
+static bool plans_nccl(gpucoll_comm_t comm)
+{
+    const struct gc_backend_list *stages = &comm->routes[GC_DEVICE].plan.stages;
+
+    return comm->team.size > 1 && stages->count == 1 && stages->items[0] == &gc_nccl_backend;
+}
+
+/* NCCL must not be split while it has calls in flight. */
+static bool is_idle(gpucoll_comm_t comm)
+{
+    const int mode = gc_gpu_ignore_captures();
+    const bool idle = gc_worker_is_idle(&comm->deferred.worker) && !gc_stream_order_is_busy(&comm->device);
+
+    gc_gpu_heed_captures(mode);
+    return idle;
+}
+
+/*
+ * Collective. ncclCommSplit saves a part its rendezvous, which one process serves rank by rank. But it needs all ranks
+ * of `comm`, so it cannot wait for the part's first device call, and is wasted if none comes. So it is used only where
+ * the program has run NCCL on `comm`, and no host collective. `part` may be NULL.
+ */
+static gpucoll_status_t split_nccl(gpucoll_comm_t comm, int color, gpucoll_comm_t part)
+{
+    const struct gc_engine *engine = comm->routes[GC_DEVICE].engine;
+
+    if (!engine || !engine->native ||
+        !gc_team_all(&comm->team, !atomic_load(&comm->journal.calls[GC_HOST_CALLS].started) &&
+                                      !gc_gpu_was_reset(&comm->gpu) && is_idle(comm)))
+        return GPUCOLL_OK;
+    return gc_nccl_split(&comm->team, engine->native, color, part && plans_nccl(part) ? &part->team : NULL);
+}
+
 gpucoll_status_t gc_comm_split(gpucoll_comm_t comm, int color, int key, const char *suffix, gpucoll_comm_t *part)
 {
     const struct member own = {color, key, comm->team.rank};
@@ -212,6 +247,8 @@ gpucoll_status_t gc_comm_split(gpucoll_comm_t comm, int color, int key, const ch
         return status;
     keep_status(&options, comm->gpu.ordinal >= 0 ? GC_CU(cuCtxSetCurrent, comm->gpu.context) : GPUCOLL_OK);
     status = gc_team_agree(&comm->team, bootstrap ? create(bootstrap, &options, comm, &made) : options.status);
+    if (!status)
+        status = split_nccl(comm, color, made);
     if (!status) {
         *part = made;
     } else if (made) {

@@ -9,6 +9,7 @@
 
 #include <stdlib.h>
 
+#include "collectives/backends/nccl/comm.h"
 #include "collectives/core/setup.h"
 #include "collectives/core/unmatched_sends.h"
 
@@ -33,6 +34,8 @@ static void close_parts(gpucoll_comm_t comm)
     if (!gc_route_close(&comm->routes[GC_DEVICE]))
         for (region = comm->regions[GC_DEVICE]; region; region = region->next)
             gc_registered_buffer_abandon(region);
+    if (comm->nccl_from_split)
+        gc_nccl_comm_close(comm->nccl_from_split, atomic_load(&comm->fault.status) != GPUCOLL_OK);
     gc_route_close(&comm->routes[GC_HOST]);
     gc_stream_order_close(&comm->device);
     gc_copies_free(comm);

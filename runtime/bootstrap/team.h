@@ -23,9 +23,10 @@ struct gc_team {
     struct gc_bootstrap *bootstrap;
     const struct gc_settings *settings;
     struct gc_fault *fault;
-    const struct gc_fault *parent; /* while it is being split off, that communicator's; it ends this one too */
-    struct gc_gpu *gpu;            /* NULL if it has none */
-    struct gc_comm_entry *entry;   /* NULL if it has no watchdog */
+    const struct gc_fault *parent;         /* while it is being split off, that communicator's; it ends this one too */
+    struct gc_gpu *gpu;                    /* NULL if it has none */
+    struct gc_comm_entry *entry;           /* NULL if it has no watchdog */
+    struct gc_nccl_comm **nccl_from_split; /* where a split may have left one for the device route to take */
 };
 
 enum { GC_NO_COLOR = -1, GC_TEAM_WORDS = 4 };

@@ -11,6 +11,9 @@
 #include "runtime/cuda/api.h"
 
 typedef struct ncclComm *gc_ncclComm_t;
+typedef struct gc_ncclWindow *gc_ncclWindow_t;
+
+enum { GC_NCCL_SPLIT_NOCOLOR = -1, GC_NCCL_WIN_COLL_SYMMETRIC = 1 };
 
 /* clang-format off */
 #define GC_NCCL_CONSTANTS(X) \
@@ -62,6 +65,7 @@ typedef struct {
     X(const char *, ncclGetLastError, (gc_ncclComm_t)) \
     X(int, ncclGetUniqueId, (gc_ncclUniqueId *)) \
     X(int, ncclCommInitRankConfig, (gc_ncclComm_t *, int, gc_ncclUniqueId, int, gc_ncclConfig_t *)) \
+    X(int, ncclCommSplit, (gc_ncclComm_t, int, int, gc_ncclComm_t *, gc_ncclConfig_t *)) \
     X(int, ncclCommGetAsyncError, (gc_ncclComm_t, int *)) \
     X(int, ncclCommDestroy, (gc_ncclComm_t)) \
     X(int, ncclCommAbort, (gc_ncclComm_t)) \
@@ -75,9 +79,21 @@ typedef struct {
     X(int, ncclGroupStart, (void)) \
     X(int, ncclGroupEnd, (void))
 
-/* NULL before 2.22. */
-#define GC_NCCL_OPTIONAL_FUNCTIONS(X) \
+#define GC_NCCL_2_19_FUNCTIONS(X) \
+    X(int, ncclMemAlloc, (void **, size_t)) \
+    X(int, ncclMemFree, (void *)) \
+    X(int, ncclCommRegister, (gc_ncclComm_t, void *, size_t, void **)) \
+    X(int, ncclCommDeregister, (gc_ncclComm_t, void *))
+
+#define GC_NCCL_2_22_FUNCTIONS(X) \
     X(int, ncclGroupSimulateEnd, (gc_ncclSimInfo_t *))
+
+#define GC_NCCL_2_27_FUNCTIONS(X) \
+    X(int, ncclCommWindowRegister, (gc_ncclComm_t, void *, size_t, gc_ncclWindow_t *, int)) \
+    X(int, ncclCommWindowDeregister, (gc_ncclComm_t, gc_ncclWindow_t))
+
+/* NULL before those releases. */
+#define GC_NCCL_OPTIONAL_FUNCTIONS(X) GC_NCCL_2_19_FUNCTIONS(X) GC_NCCL_2_22_FUNCTIONS(X) GC_NCCL_2_27_FUNCTIONS(X)
 /* clang-format on */
 
 #endif

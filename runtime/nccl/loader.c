@@ -246,6 +246,13 @@ gpucoll_status_t gc_nccl_load(void)
     return is_loaded ? GPUCOLL_OK : gc_fail(GPUCOLL_ERR_UNAVAILABLE, "%s", failure);
 }
 
+bool gc_nccl_is_switched_on(const char *variable)
+{
+    const char *value = secure_getenv(variable);
+
+    return value && strtol(value, NULL, 0) != 0;
+}
+
 static bool list_file(const char *path, const char *source)
 {
     struct gc_nccl_candidate *candidate = examine(path, source);

@@ -29,6 +29,9 @@ extern struct gc_nccl gc_nccl;
  */
 gpucoll_status_t gc_nccl_load(void);
 
+/* Whether one of NCCL's own switches is on in the environment. */
+bool gc_nccl_is_switched_on(const char *variable);
+
 /* A file that the search came upon, and what became of it. */
 struct gc_nccl_candidate {
     struct gc_nccl_candidate *next;

@@ -34,7 +34,7 @@ int ncclGroupStart(void)
 /* clang-format off */
 #define UNUSED(name) void name(void) { abort(); }
 UNUSED(ncclGetErrorString) UNUSED(ncclGetLastError) UNUSED(ncclGetUniqueId) UNUSED(ncclCommInitRankConfig)
-UNUSED(ncclCommGetAsyncError) UNUSED(ncclCommDestroy) UNUSED(ncclCommAbort)
+UNUSED(ncclCommSplit) UNUSED(ncclCommGetAsyncError) UNUSED(ncclCommDestroy) UNUSED(ncclCommAbort)
 UNUSED(ncclAllReduce) UNUSED(ncclReduceScatter) UNUSED(ncclAllGather) UNUSED(ncclBroadcast) UNUSED(ncclReduce)
 UNUSED(ncclSend) UNUSED(ncclRecv) UNUSED(ncclGroupEnd)
 #if FAKE_CODE >= 22703

@@ -34,6 +34,11 @@ OPTION(trafficClass);
 #define SAME_FUNCTION(result, name, parameters) \
     static_assert(same_abi<result parameters, decltype(name)>::value, #name);
 GC_NCCL_FUNCTIONS(SAME_FUNCTION)
+static_assert(GC_NCCL_SPLIT_NOCOLOR == NCCL_SPLIT_NOCOLOR, "split");
+
+#if NCCL_VERSION_CODE >= 21900
+GC_NCCL_2_19_FUNCTIONS(SAME_FUNCTION)
+#endif
 
 #if NCCL_VERSION_CODE >= 22200
 PAIR(gc_ncclSimInfo_t, ncclSimInfo_t);
@@ -41,5 +46,11 @@ SAME_SIZE(gc_ncclSimInfo_t, ncclSimInfo_t);
 constexpr gc_ncclSimInfo_t our_simulation = GC_NCCL_SIM_INFO_INITIALIZER;
 constexpr ncclSimInfo_t their_simulation = NCCL_SIM_INFO_INITIALIZER;
 static_assert(our_simulation.magic == their_simulation.magic, "simulation");
-GC_NCCL_OPTIONAL_FUNCTIONS(SAME_FUNCTION)
+GC_NCCL_2_22_FUNCTIONS(SAME_FUNCTION)
+#endif
+
+#if NCCL_VERSION_CODE >= 22700
+PAIR(gc_ncclWindow_t, ncclWindow_t);
+static_assert(GC_NCCL_WIN_COLL_SYMMETRIC == NCCL_WIN_COLL_SYMMETRIC, "window");
+GC_NCCL_2_27_FUNCTIONS(SAME_FUNCTION)
 #endif

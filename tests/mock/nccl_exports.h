@@ -10,18 +10,11 @@
     X(int, ncclCommInitRank, (gc_ncclComm_t *, int, gc_ncclUniqueId, int)) \
     X(int, ncclCommInitRankScalable, (gc_ncclComm_t *, int, int, int, gc_ncclUniqueId *, gc_ncclConfig_t *)) \
     X(int, ncclCommInitAll, (gc_ncclComm_t *, int, const int *)) \
-    X(int, ncclCommSplit, (gc_ncclComm_t, int, int, gc_ncclComm_t *, gc_ncclConfig_t *)) \
     X(int, ncclCommShrink, (gc_ncclComm_t, int *, int, gc_ncclComm_t *, gc_ncclConfig_t *, int)) \
     X(int, ncclCommFinalize, (gc_ncclComm_t)) \
     X(int, ncclCommCount, (gc_ncclComm_t, int *)) \
     X(int, ncclCommUserRank, (gc_ncclComm_t, int *)) \
     X(int, ncclCommCuDevice, (gc_ncclComm_t, int *)) \
-    X(int, ncclMemAlloc, (void **, size_t)) \
-    X(int, ncclMemFree, (void *)) \
-    X(int, ncclCommRegister, (gc_ncclComm_t, void *, size_t, void **)) \
-    X(int, ncclCommDeregister, (gc_ncclComm_t, void *)) \
-    X(int, ncclCommWindowRegister, (gc_ncclComm_t, void *, size_t, void **, int)) \
-    X(int, ncclCommWindowDeregister, (gc_ncclComm_t, void *)) \
     X(int, ncclRedOpCreatePreMulSum, (int *, void *, int, int, gc_ncclComm_t)) \
     X(int, ncclRedOpDestroy, (int, gc_ncclComm_t)) \
     X(int, ncclBcast, (void *, size_t, int, int, gc_ncclComm_t, gc_CUstream)) \

@@ -50,13 +50,13 @@ int ncclCommDeregister(gc_ncclComm_t comm, void *handle)
 }
 
 /* Here a window is only a registration. The real one makes that through the PLT too. */
-int ncclCommWindowRegister(gc_ncclComm_t comm, void *buffer, size_t bytes, void **window, int flags)
+int ncclCommWindowRegister(gc_ncclComm_t comm, void *buffer, size_t bytes, gc_ncclWindow_t *window, int flags)
 {
     trace("makes a window with flags %d", flags);
-    return THROUGH_PLT(ncclCommRegister)(comm, buffer, bytes, window);
+    return THROUGH_PLT(ncclCommRegister)(comm, buffer, bytes, (void **)window);
 }
 
-int ncclCommWindowDeregister(gc_ncclComm_t comm, void *window)
+int ncclCommWindowDeregister(gc_ncclComm_t comm, gc_ncclWindow_t window)
 {
     return THROUGH_PLT(ncclCommDeregister)(comm, window);
 }

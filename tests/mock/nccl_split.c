@@ -93,6 +93,8 @@ static int split(const char *function, gc_ncclComm_t parent, struct child wanted
 
 int ncclCommSplit(gc_ncclComm_t comm, int color, int key, gc_ncclComm_t *result, gc_ncclConfig_t *config)
 {
+    trace("splits with color %d", color);
+    stall_if_told(__func__);
     return split(__func__, comm, (struct child){.voters = UINT32_MAX, .ballot = {color, key, ""}, .result = result},
                  config);
 }

@@ -5,6 +5,7 @@
 
 needs_kernels
 on_mock 8
+two_ranks=("$gpurun" -np 2 "$top_builddir/tests/suite/suite" --only device)
 MOCK_TRACE=1 suite 8 --gpus 8 --host-route shm --device-route nccl 'setup.*'
 id=$(sed -n 's/^mock: rank 0 is NCCL rank .* with id //p' <<<"$output")
 says ' is NCCL rank ' 8
@@ -24,6 +25,17 @@ MOCK_TRACE=1 suite 3 --only device groups.one_launch
 says 'launches together: 3 broadcasts, 0 reduces, 0 other collectives, 0 sends' 3
 says 'launches together: 0 broadcasts, 2 reduces, 0 other collectives, 0 sends' 3
 says 'launches together: 1 broadcasts, 2 reduces, 2 other collectives, 2 sends' 3
+
+# The parts need no id of their own, but for a part of one rank.
+MOCK_TRACE=1 suite 3 --only device comms.split_in_use
+says 'rank 0 splits with color -1$' 1
+says 'rank [12] splits with color 7$' 2
+says 'rank 0 is NCCL rank' 3
+# A rank that fails in NCCL's split, or never leaves it, does not hang the others.
+MOCK_FAIL=ncclCommSplit MOCK_FAIL_RANK=1 fails "${two_ranks[@]}" comms.split_in_use
+says 'rank 1 .*a split failed in NCCL'
+GPUCOLL_TIMEOUT=1 MOCK_NCCL_STALLS=ncclCommSplit MOCK_FAIL_RANK=1 fails "${two_ranks[@]}" comms.split_in_use
+says "NCCL's set-up has taken longer than GPUCOLL_TIMEOUT"
 
 # Past the limit on connected pairs, messages go through the host.
 GPUCOLL_NCCL_P2P_RANKS=2 suite 3 --only device --device-route nccl --thin 3 'groups.*' 'graphs.replay' 'handles.*'

@@ -87,6 +87,7 @@ enum {
     X(memory, copy, ON_BOTH)                             \
     X(memory, portable, ON_HOST)                         \
     X(comms, split, ON_BOTH | SETS_UP)                   \
+    X(comms, split_in_use, ON_DEVICE | PEERS | SETS_UP)  \
     X(comms, from_mpi, ON_BOTH | SETS_UP)                \
     X(comms, copies, ON_BOTH | SETS_UP)                  \
     X(comms, native_handles, ON_BOTH)                    \

@@ -73,11 +73,12 @@ static void nap(void)
     nanosleep(&(struct timespec){0, NAP_NS}, NULL);
 }
 
-/* A poll ends by itself. Any other thread that stays inside NCCL is behind the stuck kernel, and needs the abort. */
+/* A poll ends by itself. Any other thread that stays inside NCCL is behind a stuck kernel or peer, and needs the abort.
+ */
 static void await_callers(struct gc_nccl_comm *comm)
 {
     for (int i = 0; i < NAPS_BEFORE_ABORT || atomic_load(&comm->polling); i++, nap()) {
-        if (pthread_mutex_trylock(&comm->lock) == 0) {
+        if (!atomic_load(&comm->borrowers) && pthread_mutex_trylock(&comm->lock) == 0) {
             pthread_mutex_unlock(&comm->lock);
             return;
         }
@@ -94,6 +95,8 @@ static void *end_comm(void *context)
         (comm->aborts ? gc_nccl.ncclCommAbort : gc_nccl.ncclCommDestroy)(comm->native);
         gc_gpu_leave(pushed);
     }
+    while (atomic_load(&comm->borrowers))
+        nap();
     return NULL;
 }
 

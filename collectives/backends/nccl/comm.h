@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "runtime/base/error.h"
 #include "runtime/cuda/gpu.h"
 #include "runtime/nccl/loader.h"
 
@@ -22,6 +23,7 @@ struct gc_nccl_comm {
     atomic_bool cancelled; /* an abort is coming, so every wait gives up */
     atomic_bool polling;   /* a thread is in gc_nccl_wait(), so the abort must not free `native` yet */
     atomic_int graphs;     /* that have captured it, and are alive */
+    atomic_int borrowers;  /* attempts whose side thread may be inside NCCL with it */
 
     bool ending, aborts;
     pthread_t end_thread;
@@ -30,6 +32,25 @@ struct gc_nccl_comm {
 
 /* NULL if memory has run out. */
 struct gc_nccl_comm *gc_nccl_comm_new(const struct gc_gpu *gpu, int rank, int ranks);
+
+/* For an attempt to split it or to make a window. It is not freed until it is returned. */
+static inline struct gc_nccl_comm *gc_nccl_comm_borrow(struct gc_nccl_comm *comm)
+{
+    atomic_fetch_add(&comm->borrowers, 1);
+    return comm;
+}
+
+static inline void gc_nccl_comm_return(struct gc_nccl_comm *comm)
+{
+    atomic_fetch_sub(&comm->borrowers, 1);
+}
+
+/* Before a borrower enters NCCL: fail if an abort is coming. */
+static inline gpucoll_status_t gc_nccl_comm_check_borrowed(const struct gc_nccl_comm *comm)
+{
+    return atomic_load(&comm->cancelled) ? gc_fail(GPUCOLL_ERR_PEER, "set-up was cancelled, after a failure elsewhere.")
+                                         : GPUCOLL_OK;
+}
 
 /* Begin to abort it, on another thread. No call may enter NCCL with it afterwards. */
 void gc_nccl_comm_abort(struct gc_nccl_comm *comm);

@@ -1,180 +1,161 @@
-/*
- * Making an NCCL communicator. When one rank fails inside NCCL, the others may wait there for ever. So a side thread
- * takes each step, while the ranks compare their progress, and abandon the thread together if one has failed
- * or the time limit has passed.
- */
 #include "collectives/backends/nccl/connect.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "collectives/backends/nccl/attempt.h"
 #include "collectives/backends/nccl/warm_up.h"
-#include "runtime/base/worker.h"
 
-enum { ROUND_NS = 20000000, CANCEL_NS = 500000000 };
+/* Earlier releases connect everything as they make a communicator, which a part may never need. */
+enum { FIRST_TO_CONNECT_LAZILY = 22200 };
 
-/* In the order in which they matter to the other ranks. */
-enum progress { DONE, WORKING, OVERDUE, FAILED, ABANDONED };
-
-/* Belongs to the side thread once it is ABANDONED. */
-struct attempt {
-    _Atomic uint32_t progress;
-    gpucoll_status_t (*step)(struct attempt *attempt);
-    struct gc_nccl_comm *comm;
+struct making {
+    struct gc_nccl_attempt attempt;
     gc_ncclUniqueId id;
-    char message[GC_MESSAGE_MAX];
+    struct gc_nccl_comm *parent; /* borrowed for a split */
+    int color;
 };
 
-static gpucoll_status_t make_id(struct attempt *attempt)
+static void discard(struct gc_nccl_attempt *attempt)
 {
-    return attempt->comm->rank == 0 ? gc_nccl_wait(attempt->comm, gc_nccl.ncclGetUniqueId(&attempt->id), "set-up")
-                                    : GPUCOLL_OK;
+    struct making *self = (struct making *)attempt;
+
+    if (self->parent)
+        gc_nccl_comm_return(self->parent);
+    gc_nccl_comm_close(attempt->comm, true);
+    free(self);
 }
 
-static gpucoll_status_t make_comm(struct attempt *attempt)
+/* Collective. It takes over `comm`, which is NULL if memory has run out. NULL on every rank after a failure. */
+static struct making *begin(const struct gc_team *team, struct gc_nccl_comm *comm)
+{
+    struct making *self = calloc(1, sizeof *self);
+
+    if (gc_team_agree(team, self && comm ? GPUCOLL_OK : gc_fail_errno(ENOMEM, "set up NCCL")) || !self) {
+        if (comm)
+            gc_nccl_comm_close(comm, true);
+        free(self);
+        return NULL;
+    }
+    self->attempt = (struct gc_nccl_attempt){team->gpu->context, comm, .discard = discard};
+    return self;
+}
+
+static gpucoll_status_t make_id(struct gc_nccl_attempt *attempt)
+{
+    gc_ncclUniqueId *id = &((struct making *)attempt)->id;
+
+    return attempt->comm->rank == 0 ? gc_nccl_wait(attempt->comm, gc_nccl.ncclGetUniqueId(id), "set-up") : GPUCOLL_OK;
+}
+
+static gpucoll_status_t make_comm(struct gc_nccl_attempt *attempt)
 {
     gc_ncclConfig_t config = GC_NCCL_CONFIG_INITIALIZER;
     struct gc_nccl_comm *comm = attempt->comm;
-    const gpucoll_status_t status = gc_gpu_alloc(&comm->buffer, GC_NCCL_BUFFER_BYTES, 0);
-    int result;
+    const int result =
+        gc_nccl.ncclCommInitRankConfig(&comm->native, comm->ranks, ((struct making *)attempt)->id, comm->rank, &config);
 
-    if (status)
-        return status;
-    result = gc_nccl.ncclCommInitRankConfig(&comm->native, comm->ranks, attempt->id, comm->rank, &config);
     comm->blocking = result != GC_ncclInProgress;
     return gc_nccl_wait(comm, result, "set-up");
 }
 
-static gpucoll_status_t connect_collectives(struct attempt *attempt)
+static gpucoll_status_t connect_collectives(struct gc_nccl_attempt *attempt)
 {
     return gc_nccl_warm_up_collectives(attempt->comm);
 }
 
-static gpucoll_status_t connect_pairs(struct attempt *attempt)
+static gpucoll_status_t connect_pairs(struct gc_nccl_attempt *attempt)
 {
     return gc_nccl_warm_up_messages(attempt->comm);
 }
 
-static void *run_step(void *context)
+/* Collective. After a failure, `self` is gone. */
+static gpucoll_status_t make_from_id(const struct gc_team *team, struct making *self)
 {
-    struct attempt *attempt = context;
-    gpucoll_status_t status = GC_CU(cuCtxSetCurrent, attempt->comm->gpu.context);
+    const gpucoll_status_t status = gc_nccl_take_step(team, &self->attempt, make_id);
 
-    gc_gpu_ignore_captures();
-    if (!status)
-        status = attempt->step(attempt);
     if (status)
-        snprintf(attempt->message, sizeof attempt->message, "%s", gpucoll_last_error());
-    if (atomic_exchange(&attempt->progress, status ? FAILED : DONE) != ABANDONED) {
-        gc_futex_wake(&attempt->progress);
-        return NULL;
-    }
-    gc_nccl_comm_close(attempt->comm, true);
-    free(attempt);
-    return NULL;
-}
-
-static gpucoll_status_t report_overdue(const struct gc_team *team)
-{
-    return gc_fail(GPUCOLL_ERR_TIMEOUT,
-                   "a step of NCCL's set-up has taken longer than GPUCOLL_TIMEOUT.\n"
-                   "Run with NCCL_DEBUG=INFO to see where it stands, and check NCCL_SOCKET_IFNAME and the firewall "
-                   "between the %d ranks. If it is only slow, raise the limit.",
-                   team->size);
-}
-
-/* Returns once every rank has taken the step, or one has failed. */
-static gpucoll_status_t await_step(const struct gc_team *team, struct attempt *attempt)
-{
-    const double limit = team->settings->timeout;
-    const int64_t start = gc_now();
-    enum progress own, worst;
-
-    do {
-        gc_futex_wait(&attempt->progress, WORKING, ROUND_NS);
-        own = atomic_load(&attempt->progress);
-        if (own == WORKING && limit > 0 && (double)(gc_now() - start) / 1e9 > limit)
-            own = OVERDUE;
-        worst = gc_team_reduce(team, (int)own, GC_TEAM_MAX);
-    } while (worst == WORKING && !atomic_load(&team->fault->status));
-    if (worst == OVERDUE)
-        return report_overdue(team);
-    return gc_team_agree(team, own == FAILED ? gc_fail(GPUCOLL_ERR_SYSTEM, "%s", attempt->message) : GPUCOLL_OK);
-}
-
-/*
- * Returns false if the thread has ended its step, and the attempt stays the caller's. One that waits for a kernel soon
- * does. Its abort frees device memory, which must not overlap the waits that the next route puts in streams.
- */
-static bool abandon(struct attempt *attempt, pthread_t thread)
-{
-    const int64_t deadline = gc_now() + CANCEL_NS;
-
-    atomic_store(&attempt->comm->cancelled, true);
-    while (atomic_load(&attempt->progress) == WORKING && gc_now() < deadline)
-        gc_futex_wait(&attempt->progress, WORKING, ROUND_NS);
-    return atomic_exchange(&attempt->progress, ABANDONED) == WORKING && pthread_detach(thread) == 0;
-}
-
-/* Collective. After a failure, `attempt` is gone. */
-static gpucoll_status_t take_step(const struct gc_team *team, struct attempt *attempt,
-                                  gpucoll_status_t (*step)(struct attempt *))
-{
-    gpucoll_status_t status;
-    pthread_t thread;
-    bool started;
-
-    attempt->step = step;
-    atomic_store(&attempt->progress, WORKING);
-    status = gc_fault_check(team->fault);
-    if (!status)
-        status = gc_thread_start(&thread, "gpucoll-nccl", run_step, attempt);
-    started = !status;
-    status = gc_team_agree(team, status);
-    if (!status)
-        status = await_step(team, attempt);
-    if (status && started && abandon(attempt, thread))
         return status;
-    if (started)
-        pthread_join(thread, NULL);
-    if (status) {
-        gc_nccl_comm_close(attempt->comm, true);
-        free(attempt);
-    }
-    return status;
+    gc_team_broadcast(team, &self->id, sizeof self->id, 0);
+    return gc_nccl_take_step(team, &self->attempt, make_comm);
 }
 
-static struct attempt *new_attempt(const struct gc_team *team)
+static struct gc_nccl_comm *take_or_make(const struct gc_team *team)
 {
-    struct attempt *attempt = calloc(1, sizeof *attempt);
-    struct gc_nccl_comm *comm = gc_nccl_comm_new(team->gpu, team->rank, team->size);
+    struct gc_nccl_comm *comm = team->members ? NULL : *team->nccl_from_split;
 
-    if (gc_team_agree(team, attempt && comm ? GPUCOLL_OK : gc_fail_errno(ENOMEM, "set up NCCL")) || !attempt) {
-        free(comm);
-        free(attempt);
-        return NULL;
-    }
-    attempt->comm = comm;
-    return attempt;
+    if (!comm)
+        return gc_nccl_comm_new(team->gpu, team->rank, team->size);
+    *team->nccl_from_split = NULL;
+    return comm;
 }
 
 gpucoll_status_t gc_nccl_connect(const struct gc_team *team, unsigned uses, struct gc_nccl_comm **comm)
 {
-    struct attempt *attempt = new_attempt(team);
-    gpucoll_status_t status = attempt ? take_step(team, attempt, make_id) : GPUCOLL_ERR_MEMORY;
+    struct making *self = begin(team, take_or_make(team));
+    gpucoll_status_t status;
 
+    if (!self)
+        return GPUCOLL_ERR_MEMORY;
+    status = gc_team_agree(team, gc_gpu_alloc(&self->attempt.comm->buffer, GC_NCCL_BUFFER_BYTES, 0));
     if (status)
-        return status;
-    gc_team_broadcast(team, &attempt->id, sizeof attempt->id, 0);
-    status = take_step(team, attempt, make_comm);
+        discard(&self->attempt);
+    if (!status && !self->attempt.comm->native)
+        status = make_from_id(team, self);
     if (!status && uses & GC_NCCL_FOR_COLLECTIVES)
-        status = take_step(team, attempt, connect_collectives);
+        status = gc_nccl_take_step(team, &self->attempt, connect_collectives);
     if (!status && uses & GC_NCCL_FOR_MESSAGES && team->size > 1)
-        status = take_step(team, attempt, connect_pairs);
+        status = gc_nccl_take_step(team, &self->attempt, connect_pairs);
     if (status)
         return status;
-    *comm = attempt->comm;
-    free(attempt);
+    *comm = self->attempt.comm;
+    free(self);
+    return GPUCOLL_OK;
+}
+
+static gpucoll_status_t split_comm(struct gc_nccl_attempt *attempt)
+{
+    const struct making *self = (struct making *)attempt;
+    struct gc_nccl_comm *comm = attempt->comm;
+    gc_ncclConfig_t config = GC_NCCL_CONFIG_INITIALIZER;
+    const gpucoll_status_t status = gc_nccl_comm_check_borrowed(self->parent);
+
+    comm->blocking = true;
+    return status
+               ? status
+               : gc_nccl_wait(
+                     comm, gc_nccl.ncclCommSplit(self->parent->native, self->color, comm->rank, &comm->native, &config),
+                     "a split");
+}
+
+/* NCCL_COMM_BLOCKING=0 would hand the part over on a thread of NCCL's. One that shared resources would share aborts. */
+static bool can_split(const struct gc_nccl_comm *parent)
+{
+    return gc_nccl.version >= FIRST_TO_CONNECT_LAZILY && parent->blocking &&
+           !gc_nccl_is_switched_on("NCCL_COMM_SPLIT_SHARE_RESOURCES");
+}
+
+gpucoll_status_t gc_nccl_split(const struct gc_team *team, struct gc_nccl_comm *parent, int color,
+                               const struct gc_team *part)
+{
+    struct making *self;
+    gpucoll_status_t status;
+
+    if (!gc_team_all(team, can_split(parent)) || !gc_team_any(team, part != NULL))
+        return gc_fault_check(team->fault);
+    self = begin(team, part ? gc_nccl_comm_new(part->gpu, part->rank, part->size) : gc_nccl_comm_new(team->gpu, 0, 0));
+    if (!self)
+        return gc_fault_check(team->fault);
+    self->parent = gc_nccl_comm_borrow(parent);
+    self->color = part ? color : GC_NCCL_SPLIT_NOCOLOR;
+    status = gc_nccl_take_step(team, &self->attempt, split_comm);
+    if (status)
+        return gc_fault_raise(team->fault, status);
+    gc_nccl_comm_return(parent);
+    if (part)
+        *part->nccl_from_split = self->attempt.comm;
+    else
+        gc_nccl_comm_close(self->attempt.comm, false);
+    free(self);
     return GPUCOLL_OK;
 }

@@ -265,20 +265,14 @@ static gpucoll_status_t open_nccl(const struct gc_team *team, struct gc_engine *
     return open_for(team, GC_NCCL_FOR_COLLECTIVES | (connects_pairs(team) ? GC_NCCL_FOR_MESSAGES : 0), engine);
 }
 
-static bool allows_shared_gpus(void)
-{
-    const char *enable = secure_getenv("NCCL_MULTI_RANK_GPU_ENABLE");
-
-    return gc_nccl.version >= FIRST_TO_SHARE_GPUS && enable && strtol(enable, NULL, 0) != 0;
-}
-
 /* Ranks of one process may use one stream, where the first one's kernel would wait for ever for the second's. */
 static gpucoll_status_t open_p2p(const struct gc_team *team, struct gc_engine **engine)
 {
     struct gc_siblings siblings;
     gpucoll_status_t status;
 
-    if (!gc_team_all(team, allows_shared_gpus()))
+    if (!gc_team_all(team,
+                     gc_nccl.version >= FIRST_TO_SHARE_GPUS && gc_nccl_is_switched_on("NCCL_MULTI_RANK_GPU_ENABLE")))
         return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
                        "it takes one rank on each GPU.\nFrom NCCL 2.30.3, NCCL_MULTI_RANK_GPU_ENABLE=1 lifts that.");
     if (!connects_pairs(team))

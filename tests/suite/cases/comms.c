@@ -50,6 +50,26 @@ void comms_split(enum space space)
     group_close(&alone);
 }
 
+/* NCCL itself splits a communicator that has served only device buffers. Its parts may be unused, or outlive it. */
+void comms_split_in_use(enum space space)
+{
+    struct group parent = group_open(NULL), reversed, halves;
+    gpucoll_comm_t unused;
+
+    run_each(&parent, space, KIB);
+    reversed = group_split(&parent, 0, -parent.rank);
+    halves = group_split(&parent, parent.rank % 2, 0);
+    OK(gpucoll_comm_split(parent.comm, parent.rank == 0 ? GPUCOLL_NO_COLOR : 7, 0, &unused));
+    run_each(&parent, space, KIB);
+    group_close(&parent);
+    run_each(&reversed, space, KIB);
+    run_each(&halves, space, KIB);
+    if (unused)
+        OK(gpucoll_comm_destroy(unused));
+    group_close(&reversed);
+    group_close(&halves);
+}
+
 /* The even ranks first, so that the ranks of a host or a GPU are no longer neighbours. */
 void comms_from_mpi(enum space space)
 {
