@@ -75,7 +75,8 @@ GPUCOLL_API gpucoll_status_t gpucoll_scale(gpucoll_comm_t comm, void *to, const 
 /** @} */
 
 /** @name Watching calls that NCCL itself runs
- * Such a communicator moves no data. It is told of each call, and reports faults as any other does.
+ * Such a communicator moves no data, unless it is tuned. It is told of each call, and reports faults as any other
+ * does.
  * @{ */
 
 /** The library that runs the calls. */
@@ -90,6 +91,14 @@ typedef struct gpucoll_runner {
 
 /** Collective, in place of gpucoll_comm_prepare(). */
 GPUCOLL_API gpucoll_status_t gpucoll_comm_watch(gpucoll_comm_t comm, const gpucoll_runner_t *runner);
+
+/**
+ * 1 if @p comm watches, and a tuning file gives it calls of its own to run; else 0.
+ *
+ * Those are the calls for which gpucoll_comm_route_for() gives "peer". Make them in gpucoll, on any memory that the GPU
+ * can reach, and do not announce them. They keep their order with the announced calls, once those are enqueued.
+ */
+GPUCOLL_API int gpucoll_comm_is_tuned(gpucoll_comm_t comm);
 
 /** An even collective, or one end of a message. What it has no use for is 0. */
 typedef struct gpucoll_call {

@@ -1,7 +1,8 @@
 /*
  * What an ncclComm_t of ours points to. Its calls are *served* by gpucoll, or else the real NCCL runs them while
- * gpucoll *watches*. Any other handle is *foreign*: the real NCCL has made it, and gets its calls unchanged. NCCL calls
- * some of its own functions through the global scope, so those arrive here too.
+ * gpucoll *watches*. A watched one is *tuned* if a tuning file has gpucoll serve some of its calls. Any other handle is
+ * *foreign*: the real NCCL has made it, and gets its calls unchanged. NCCL calls some of its own functions through the
+ * global scope, so those arrive here too.
  *
  * Any thread may abort a communicator while others are in its calls. So each call holds it, and whoever lets go last
  * ends it. The struct stays for a while after that, so that a late call gets an error.
@@ -31,9 +32,9 @@ struct ncclComm {
     _Atomic(gpucoll_comm_t) core;
     atomic_bool is_revoked;
     atomic_int is_aborted; /* libgpucoll reads it too, while the ranks meet */
-    bool is_watched;
+    bool is_watched, is_tuned;
 
-    /* If it is served. */
+    /* If it is served or tuned. */
     gc_CUstream stream; /* for its share of a group that has several streams */
     gc_CUevent fork;
     struct gn_operators operators;

@@ -111,6 +111,16 @@ static void start_real(void *context)
         job->result = await_real(comm->real, ncclInProgress, comm);
 }
 
+static ncclResult_t make_stream(ncclComm_t comm)
+{
+    int least = 0, greatest = 0;
+    ncclResult_t result = GN_CU(cuCtxGetStreamPriorityRange, &least, &greatest);
+
+    if (!result)
+        result = GN_CU(cuStreamCreateWithPriority, &comm->stream, GC_CU_STREAM_NON_BLOCKING, greatest);
+    return result ? result : GN_CU(cuEventCreate, &comm->fork, GC_CU_EVENT_DISABLE_TIMING);
+}
+
 static ncclResult_t watch(struct gn_job *job)
 {
     const gpucoll_runner_t runner = {&job->real, sizeof job->real, start_real, job, gn_watch_halt, job->comm};
@@ -119,19 +129,17 @@ static ncclResult_t watch(struct gn_job *job)
     if (job->comm->rank == 0 && !splits_real(job))
         job->real.result = GN_REAL(ncclGetUniqueId, &job->real.id);
     result = gn_from_core(gn_core.comm_watch(job->comm->core, &runner));
-    return result ? result : job->result;
+    if (result || job->result)
+        return result ? result : job->result;
+    job->comm->is_tuned = gn_core.comm_is_tuned(job->comm->core);
+    return job->comm->is_tuned ? make_stream(job->comm) : ncclSuccess;
 }
 
 static ncclResult_t serve(ncclComm_t comm)
 {
-    ncclResult_t result = gn_from_core(gn_core.comm_prepare(comm->core));
-    int least = 0, greatest = 0;
+    const ncclResult_t result = gn_from_core(gn_core.comm_prepare(comm->core));
 
-    if (!result)
-        result = GN_CU(cuCtxGetStreamPriorityRange, &least, &greatest);
-    if (!result)
-        result = GN_CU(cuStreamCreateWithPriority, &comm->stream, GC_CU_STREAM_NON_BLOCKING, greatest);
-    return result ? result : GN_CU(cuEventCreate, &comm->fork, GC_CU_EVENT_DISABLE_TIMING);
+    return result ? result : make_stream(comm);
 }
 
 static ncclResult_t make(struct gn_job *job)

@@ -1,6 +1,4 @@
 /* The functions that end communicators. None of them waits long for another rank. */
-#include <sched.h>
-
 #include "bindings/nccl/watch.h"
 
 /* Wait for this rank's calls. A reset of the device has done that already. */
@@ -8,8 +6,7 @@ static ncclResult_t flush(ncclComm_t comm)
 {
     gpucoll_status_t status;
 
-    while (comm->is_launching && gn_watch_poll(comm) == ncclInProgress)
-        sched_yield();
+    gn_watch_await_launch(comm);
     if (comm->is_aborted || comm->is_revoked)
         return ncclSuccess;
     status = gn_core.comm_flush(comm->core);
@@ -107,6 +104,17 @@ ncclResult_t ncclCommAbort(ncclComm_t comm)
 }
 GN_TWIN(ncclCommAbort);
 
+/* The real NCCL waits for its kernels, which may lie behind one of ours. So ours are interrupted first. */
+static ncclResult_t revoke_calls(ncclComm_t comm)
+{
+    if (!comm->is_watched || comm->is_tuned || comm->is_halted)
+        gn_core.comm_interrupt(comm->core);
+    if (!comm->is_watched || comm->is_halted)
+        return ncclSuccess;
+    gn_group_open_real();
+    return GN_REAL(ncclCommRevoke, comm->real, 0);
+}
+
 ncclResult_t ncclCommRevoke(ncclComm_t comm, int flags)
 {
     ncclResult_t result;
@@ -118,14 +126,10 @@ ncclResult_t ncclCommRevoke(ncclComm_t comm, int flags)
     result = gn_comm_hold(comm, __func__);
     if (result)
         return result;
-    if (flags || comm->is_revoked) {
+    if (flags || comm->is_revoked)
         result = gn_fail(ncclInvalidArgument, "%s: flags are set, or it was revoked before.\nCall it once.", __func__);
-    } else if (comm->is_watched && !comm->is_halted) {
-        gn_group_open_real();
-        result = GN_REAL(ncclCommRevoke, comm->real, flags);
-    } else {
-        gn_core.comm_interrupt(comm->core);
-    }
+    else
+        result = revoke_calls(comm);
     if (!gn_failed(result))
         comm->is_revoked = true;
     return gn_comm_done(comm, result);

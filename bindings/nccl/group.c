@@ -50,12 +50,12 @@ static bool add_batches(struct group *self)
 }
 
 /* Returns a batch with room for one more call, or NULL with the `result`. */
-static struct gn_batch *find_batch(struct group *self, const struct gn_call *call, ncclResult_t *result)
+static struct gn_batch *find_batch(struct group *self, const struct gn_call *call, bool is_served, ncclResult_t *result)
 {
     struct gn_batch *batch;
     size_t i = self->count;
 
-    while (i > 0 && self->batches[i - 1].comm != call->comm)
+    while (i > 0 && (self->batches[i - 1].comm != call->comm || self->batches[i - 1].is_served != is_served))
         i--;
     if (i == 0) {
         *result = self->count < self->room || add_batches(self) ? gn_comm_hold(call->comm, gn_call_name(call))
@@ -63,6 +63,7 @@ static struct gn_batch *find_batch(struct group *self, const struct gn_call *cal
         if (*result)
             return NULL;
         self->batches[self->count].comm = call->comm;
+        self->batches[self->count].is_served = is_served;
         i = ++self->count;
     }
     batch = &self->batches[i - 1];
@@ -87,17 +88,30 @@ void gn_group_open_real(void)
         self->has_real = gn_real.ncclGroupStart() == ncclSuccess;
 }
 
+/* A communicator that cannot be held refuses the call either way. */
+static bool is_to_serve(const struct gn_call *call)
+{
+    ncclComm_t comm = call->comm;
+    bool is_taken;
+
+    if (!comm->is_tuned || gn_comm_hold(comm, gn_call_name(call)))
+        return !comm->is_watched;
+    is_taken = gn_watch_takes(call);
+    gn_comm_release(comm);
+    return is_taken;
+}
+
 static ncclResult_t add(struct group *self, struct gn_call *call)
 {
     ncclComm_t comm = call->comm;
     ncclResult_t result = ncclSuccess;
-    struct gn_batch *batch = find_batch(self, call, &result);
+    struct gn_batch *batch = find_batch(self, call, is_to_serve(call), &result);
 
     if (!batch)
         return result;
     if (comm->is_halted || comm->is_revoked)
         return gn_comm_refuse(comm, gn_call_name(call));
-    if (comm->is_watched) {
+    if (!batch->is_served) {
         gn_group_open_real();
         result = gn_call_forward(call, comm->real);
         self->real_has_failed |= gn_failed(result);
@@ -127,6 +141,17 @@ static ncclResult_t end_real(struct group *self, void *simulation)
     return gn_worse(result, ended);
 }
 
+/* They go before the real NCCL's, since one that does not block may launch those at any time. */
+static ncclResult_t serve_tuned(const struct group *self)
+{
+    ncclResult_t result = ncclSuccess;
+
+    for (size_t i = 0; !result && i < self->count; i++)
+        if (self->batches[i].is_served)
+            result = gn_watch_await_launch(self->batches[i].comm);
+    return result ? result : gn_serve(self->batches, self->count, true);
+}
+
 static ncclResult_t refuse_simulation(const struct group *self)
 {
     for (size_t i = 0; i < self->count; i++)
@@ -148,10 +173,12 @@ static ncclResult_t end(struct group *self, void *simulation)
         return ncclSuccess;
     if (simulation && !result)
         result = refuse_simulation(self);
+    if (!simulation && !result)
+        result = serve_tuned(self);
     if (self->has_real)
         result = gn_worse(result, end_real(self, simulation));
     if (!simulation && !gn_failed(result))
-        result = gn_worse(result, gn_serve(self->batches, count));
+        result = gn_worse(result, gn_serve(self->batches, count, false));
     self->failure = ncclSuccess;
     self->real_has_failed = false;
     self->count = 0;

@@ -9,9 +9,10 @@
 #include "bindings/nccl/call.h"
 #include "bindings/nccl/create.h"
 
-/* The calls of a group on one communicator, which the group holds. */
+/* The calls of a group on one communicator, which the group holds. One that is tuned may have two. */
 struct gn_batch {
     ncclComm_t comm;
+    bool is_served;
     struct gn_call *calls;
     size_t count, room;
 };

@@ -17,9 +17,9 @@ struct task {
     pthread_t thread;
 };
 
-static bool is_to_serve(const struct gn_batch *batch)
+static bool is_to_serve(const struct gn_batch *batch, bool tuned)
 {
-    return batch->count > 0 && !batch->comm->is_watched;
+    return batch->count > 0 && batch->is_served && batch->comm->is_tuned == tuned;
 }
 
 static bool has_copy(const struct gn_call *call)
@@ -194,7 +194,7 @@ static ncclResult_t run_ranks(struct task *first, struct task *end)
     return result;
 }
 
-static ncclResult_t run_apart(struct gn_batch *batches, size_t count)
+static ncclResult_t run_apart(struct gn_batch *batches, size_t count, bool tuned)
 {
     struct task *tasks = calloc(count, sizeof *tasks), *end = tasks;
     ncclResult_t result = ncclSuccess;
@@ -202,7 +202,7 @@ static ncclResult_t run_apart(struct gn_batch *batches, size_t count)
     if (!tasks)
         return gn_out_of_memory();
     for (size_t i = 0; !result && i < count; i++)
-        if (is_to_serve(&batches[i]) && (result = join(&batches[i], false)) == ncclSuccess)
+        if (is_to_serve(&batches[i], tuned) && (result = join(&batches[i], false)) == ncclSuccess)
             end++->batch = &batches[i];
     for (struct task *task = tasks; !result && task < end; task++)
         if (!task->is_done)
@@ -213,15 +213,15 @@ static ncclResult_t run_apart(struct gn_batch *batches, size_t count)
     return result;
 }
 
-ncclResult_t gn_serve(struct gn_batch *batches, size_t count)
+ncclResult_t gn_serve(struct gn_batch *batches, size_t count, bool tuned)
 {
     struct gn_batch *found = NULL;
 
     for (size_t i = 0; i < count; i++) {
-        if (!is_to_serve(&batches[i]))
+        if (!is_to_serve(&batches[i], tuned))
             continue;
         if (found || !has_one_stream(&batches[i]))
-            return run_apart(batches, count);
+            return run_apart(batches, count, tuned);
         found = &batches[i];
     }
     return found ? run_batch(found, found->calls->stream) : ncclSuccess;

@@ -4,7 +4,7 @@
 
 #include "bindings/nccl/group.h"
 
-/* It passes over the batches that are watched, and may change the calls of the rest. */
-ncclResult_t gn_serve(struct gn_batch *batches, size_t count);
+/* Run the served batches of the `tuned` communicators, or of the others. It may change their calls. */
+ncclResult_t gn_serve(struct gn_batch *batches, size_t count, bool tuned);
 
 #endif

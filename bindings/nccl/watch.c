@@ -1,5 +1,6 @@
 #include "bindings/nccl/watch.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -23,9 +24,9 @@ static ncclResult_t finish_launch(ncclComm_t comm)
 ncclResult_t gn_watch_announce(const struct gn_batch *batch)
 {
     ncclComm_t comm = batch->comm;
-    ncclResult_t result = comm->is_launching && batch->count ? finish_launch(comm) : ncclSuccess;
+    ncclResult_t result = comm->is_launching && batch->count && !batch->is_served ? finish_launch(comm) : ncclSuccess;
 
-    for (size_t i = 0; comm->is_watched && !result && i < batch->count; i++) {
+    for (size_t i = 0; !batch->is_served && !result && i < batch->count; i++) {
         const gpucoll_call_t call = gn_call_describe(&batch->calls[i]);
 
         result = gn_from_core(gn_core.comm_announce(comm->core, &call, batch->calls->stream));
@@ -37,7 +38,7 @@ ncclResult_t gn_watch_enqueued(const struct gn_batch *batch, bool is_in_progress
 {
     ncclComm_t comm = batch->comm;
 
-    if (!comm->is_watched || !batch->count)
+    if (batch->is_served || !batch->count)
         return ncclSuccess;
     if (!is_in_progress)
         return gn_from_core(gn_core.comm_enqueued(comm->core, batch->calls->stream));
@@ -70,6 +71,28 @@ ncclResult_t gn_watch_poll(ncclComm_t comm)
     result = GN_REAL(ncclCommGetAsyncError, comm->real, &state);
     result = gn_worse(result, explain(comm, gn_from_real(state)));
     return was_launching && result != ncclInProgress ? gn_worse(result, finish_launch(comm)) : result;
+}
+
+ncclResult_t gn_watch_await_launch(ncclComm_t comm)
+{
+    ncclResult_t result = ncclSuccess;
+
+    while (comm->is_launching && (result = gn_watch_poll(comm)) == ncclInProgress)
+        sched_yield();
+    return gn_failed(result) ? result : ncclSuccess;
+}
+
+/* An operator that the program has made is the real NCCL's own. So is a type that we do not know. */
+bool gn_watch_takes(const struct gn_call *call)
+{
+    const char *route = NULL;
+    gpucoll_call_t ours;
+
+    if (!gn_is_type(call->type) || call->op < 0 || call->op >= ncclNumOps)
+        return false;
+    ours = gn_call_describe(call);
+    return !gn_core.comm_route_for(call->comm->core, ours.collective, ours.count, ours.type, ours.op, NULL, &route) &&
+           strcmp(route, "peer") == 0;
 }
 
 /* A call that is passing through NCCL soon leaves it. One that stays is blocked, and needs the abort. */

@@ -1,25 +1,66 @@
-/* Watching calls that another library runs. The device route is then an engine that runs none. */
+/*
+ * Watching calls that another library runs. The device route is then an engine that runs none, or only
+ * those that a tuning file gives to `peer`.
+ */
 #include <stdlib.h>
+#include <string.h>
 
 #include "collectives/core/dispatch.h"
 #include "collectives/core/setup.h"
+#include "collectives/routing/select.h"
 #include "gpucoll_nccl_rules.h"
 
 struct observer {
     struct gc_engine engine;
     gpucoll_runner_t runner;
+    struct gc_engine *_Atomic peer; /* NULL if it runs no call */
 };
+
+static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
+{
+    struct gc_engine *peer = ((struct observer *)engine)->peer;
+
+    return peer->run(peer, call);
+}
+
+static gpucoll_status_t check(struct gc_engine *engine)
+{
+    return gc_engine_check(((struct observer *)engine)->peer);
+}
 
 static void halt(struct gc_engine *engine)
 {
-    const gpucoll_runner_t *runner = &((struct observer *)engine)->runner;
+    const struct observer *self = (struct observer *)engine;
 
-    runner->halt(runner->halt_context);
+    gc_engine_halt(self->peer);
+    self->runner.halt(self->runner.halt_context);
 }
 
 static void close_observer(struct gc_engine *engine)
 {
+    gc_engine_close(((struct observer *)engine)->peer);
     free(engine);
+}
+
+/* Collective. Emulation copies a rank's messages to itself, and packs a group's all-reduces. */
+static gpucoll_status_t open_peer(gpucoll_comm_t comm, struct observer *self)
+{
+    struct gc_selection *selection = &comm->routes[GC_DEVICE].selection;
+    struct gc_engine *peer = NULL;
+    bool pushed;
+    gpucoll_status_t status = gc_team_agree(&comm->team, gc_comm_enter(comm, &pushed));
+
+    if (!status && (peer = gc_selection_open_peer(selection, &comm->team)) != NULL)
+        status = gc_emulation_open(&comm->team, GC_DEVICE, NULL, 0, &peer);
+    gc_gpu_leave(pushed);
+    if (status || !peer) {
+        memset(selection, 0, sizeof *selection);
+        return status;
+    }
+    self->peer = peer;
+    self->engine.kinds = peer->kinds;
+    comm->device.is_shared = comm->pointers.takes_any_mapped = true;
+    return GPUCOLL_OK;
 }
 
 static gpucoll_status_t open_observer(gpucoll_comm_t comm, const gpucoll_runner_t *runner)
@@ -29,14 +70,17 @@ static gpucoll_status_t open_observer(gpucoll_comm_t comm, const gpucoll_runner_
 
     if (!self)
         return GPUCOLL_ERR_MEMORY;
-    *self = (struct observer){{.halt = halt, .close = close_observer, .passes_any_message = true}, *runner};
+    *self = (struct observer){{run, check, halt, close_observer, .passes_any_message = true}, .runner = *runner};
     status = gc_setup_observer(comm, &self->engine);
+    if (!status && !gc_selection_is_empty(&comm->routes[GC_DEVICE].selection))
+        status = open_peer(comm, self);
     if (!status)
         status = gc_team_broadcast(&comm->team, runner->token, runner->token_bytes, 0);
     if (status)
         return status;
     if (comm->team.rank == 0)
-        gc_log(GC_LOG_INFO, "communicator \"%s\": NCCL runs the calls, and gpucoll watches", comm->settings.name);
+        gc_log(GC_LOG_INFO, "communicator \"%s\": NCCL runs the calls%s, and gpucoll watches", comm->settings.name,
+               self->peer ? " that peer does not win" : "");
     runner->start(runner->start_context);
     return GPUCOLL_OK;
 }
@@ -58,6 +102,11 @@ gpucoll_status_t gpucoll_comm_watch(gpucoll_comm_t comm, const gpucoll_runner_t 
 static bool is_watching(gpucoll_comm_t comm)
 {
     return comm && comm->routes[GC_DEVICE].engine && comm->routes[GC_DEVICE].engine->halt == halt;
+}
+
+int gpucoll_comm_is_tuned(gpucoll_comm_t comm)
+{
+    return is_watching(comm) && comm->device.is_shared;
 }
 
 static gpucoll_status_t refuse_unwatched(const char *function)

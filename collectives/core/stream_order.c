@@ -148,7 +148,9 @@ static gpucoll_status_t log_one(struct gc_stream_order *order, const struct gc_c
 
     if (capture)
         return gc_call_log_capture(&order->log, call, &capture->run);
-    status = order->log.complete && !order->log.on_gpu ? make_room(order) : GPUCOLL_OK;
+    if (order->is_shared && call->kind != GC_P2P_BATCH) /* as in gc_stream_order_announce() */
+        return GPUCOLL_OK;
+    status = order->log.complete && !order->log.on_gpu && !order->is_shared ? make_room(order) : GPUCOLL_OK;
     return status ? status : gc_call_log_add(&order->log, call, order->submitted + 1);
 }
 
@@ -279,7 +281,7 @@ gpucoll_status_t gc_stream_order_run(struct gc_stream_order *order, struct gc_ca
     return GC_CU(cuEventRecord, request->event, call->stream);
 }
 
-/* The other library keeps its own calls in order. Only the kernels that write our log need that from us. */
+/* The other library keeps its own calls in order. Only our own kernels, and those that write the log, need more. */
 static gpucoll_status_t begin_observing(struct gc_stream_order *order, const struct gc_call *call)
 {
     uint64_t id = 0;
@@ -291,8 +293,8 @@ static gpucoll_status_t begin_observing(struct gc_stream_order *order, const str
         status = find_capture(order, call->stream, id, &order->observed);
     if (!status && order->observed)
         status = gc_graph_order_begin(&order->graphs, order->observed, call->stream);
-    else if (!status && order->has_graphs)
-        status = GC_CU(cuStreamWaitEvent, call->stream, order->graphs.serial, 0);
+    else if (!status && (order->has_graphs || order->is_shared))
+        status = follow_last(order, call->stream, gc_gpu_stream_id(call->stream));
     atomic_store_explicit(&order->is_submitting, !status, memory_order_relaxed);
     return status;
 }

@@ -37,6 +37,7 @@ struct gc_stream_order {
     uint64_t last_stream;     /* the id of the one that the latest ran on; 0 if that is not known */
     struct gc_graph_order graphs;
     atomic_bool has_graphs;
+    bool is_shared;              /* another library runs some of the calls, and the route's engine the rest */
     struct gc_capture *observed; /* that has the calls which another library is enqueueing; NULL if they are plain */
     struct gc_call_log log;
     struct gc_comparison comparison; /* used if the log is complete */

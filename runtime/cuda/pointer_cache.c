@@ -21,17 +21,19 @@ gpucoll_status_t gc_pointer_cache_ask(struct gc_pointer_cache *known, const stru
     const void **set = gc_pointer_cache_set(known, stream, buffer);
     struct gc_residence residence;
     const gpucoll_status_t status = gc_gpu_locate(buffer, &residence);
+    bool suits_all;
 
     if (status || (space == GC_DEVICE && !residence.known && belongs_to_graph(buffer, stream, call)))
         return status;
-    if (!residence.managed && residence.space != space)
+    suits_all = residence.managed || (known->takes_any_mapped && residence.known && space == GC_DEVICE);
+    if (!suits_all && residence.space != space)
         return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: %s (%p) is %s.", call, argument, buffer,
                        space == GC_HOST
                            ? "device memory, and the stream is GPUCOLL_HOST.\n"
                              "Pass a CUDA stream with device buffers"
                            : "host memory, and the stream is a CUDA stream.\n"
                              "Pass device memory, or GPUCOLL_HOST as the stream of a call of gpucoll's own");
-    if (!residence.managed && space == GC_DEVICE && residence.ordinal != gpu->ordinal)
+    if (!suits_all && space == GC_DEVICE && residence.ordinal != gpu->ordinal)
         return gc_fail(GPUCOLL_ERR_ARGUMENT,
                        "%s: %s (%p) is on GPU %d, and the communicator is on GPU %d.\n"
                        "Allocate it on gpucoll_device(comm).",

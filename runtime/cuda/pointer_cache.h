@@ -9,6 +9,7 @@ enum { GC_POINTER_SET_BITS = 5 };
 /* Zeroed, it knows nothing. */
 struct gc_pointer_cache {
     const void *sets[GC_SPACE_COUNT][1 << GC_POINTER_SET_BITS][2]; /* the newer first */
+    bool takes_any_mapped; /* as NCCL does, a stream also takes pinned memory and that of other GPUs */
 };
 
 static inline const void **gc_pointer_cache_set(struct gc_pointer_cache *known, gpucoll_stream_t stream,
