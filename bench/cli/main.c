@@ -35,7 +35,7 @@ static void open_communicator(void)
     gpucoll_status_t status = bench_world.create_comm(&config, &bench_job.comm);
     if (status == GPUCOLL_OK)
         status = gpucoll_comm_prepare(bench_job.comm);
-    bench_require(status == GPUCOLL_OK, "%s", gpucoll_last_error());
+    bench_require(status == GPUCOLL_OK, "%s", bench_last_error());
     bench_job.on_gpu = bench_all(gpucoll_device(bench_job.comm) >= 0);
     bench_job.stream = GPUCOLL_HOST;
 }
@@ -103,7 +103,7 @@ static void run(int argc, char **argv)
     int count = 0;
     struct bench_call *series = list_series(&count);
     count = report_routes(series, count);
-    bench_require(count > 0, "%s", gpucoll_last_error());
+    bench_require(count > 0, "%s", bench_last_error());
     if (bench_options.compare)
         bench_compare(series, count);
     else if (bench_options.overlap)

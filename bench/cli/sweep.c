@@ -75,6 +75,7 @@ static double run_row(const struct bench_call *call)
     gc_json_number(&bench_json, "size", (double)bench_call_bytes(call));
     gc_json_number(&bench_json, "count", (double)call->count);
     bench_report_call(call);
+    gc_json_string(&bench_json, "route", bench_route_for(call));
     report_half("out_of_place", &out_of_place);
     report_half("in_place", &in_place);
     gc_json_end(&bench_json);
@@ -86,12 +87,14 @@ void bench_sweep(const struct bench_call *series, int count)
 {
     double total = 0;
     double rows = 0;
+    const char *route = bench_route(series);
     print_heading();
     gc_json_array(&bench_json, "results");
     for (int i = 0; i < count; i++) {
         struct bench_call call = series[i];
         for (size_t bytes = bench_options.min_bytes; bytes <= bench_options.max_bytes; bytes = bench_next_size(bytes)) {
             bench_call_resize(&call, bytes, BLOCK_GRANULE);
+            bench_report_change_of_route(&call, &route);
             total += run_row(&call);
             rows++;
         }

@@ -1,5 +1,6 @@
 #include "bench/common/job.h"
 
+#include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,10 +65,17 @@ bool bench_all(bool ok)
     return all;
 }
 
+const char *bench_last_error(void)
+{
+    const char *(*of_library)(void) = NULL;
+    *(void **)&of_library = dlsym(RTLD_DEFAULT, "gpucoll_last_error");
+    return of_library ? of_library() : gpucoll_last_error();
+}
+
 void bench_check(gpucoll_status_t status)
 {
     if (status != GPUCOLL_OK)
-        bench_fail("%s: %s", gpucoll_status_name(status), gpucoll_last_error());
+        bench_fail("%s: %s", gpucoll_status_name(status), bench_last_error());
 }
 
 void *bench_calloc(size_t count, size_t size)

@@ -37,6 +37,9 @@ BENCH_PRINTF(2, 3) void bench_require(bool ok, const char *format, ...);
 /* Collective. Whether `ok` holds on every rank. */
 bool bench_all(bool ok);
 
+/* libgpucoll's last error. In gpucoll-bench, gpucoll_last_error() is that of its own search for MPI. */
+const char *bench_last_error(void);
+
 /* Fail unless a call of gpucoll succeeded. */
 void bench_check(gpucoll_status_t status);
 

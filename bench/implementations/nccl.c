@@ -18,7 +18,7 @@ static bool load(void)
 {
     const char *path = NULL;
     if (gpucoll_library("nccl", &path, NULL) != GPUCOLL_OK) {
-        const char *error = gpucoll_last_error();
+        const char *error = bench_last_error();
         snprintf(reason, sizeof reason, "%.*s", (int)strcspn(error, "\n"), error);
         return false;
     }

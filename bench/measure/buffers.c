@@ -39,7 +39,7 @@ static char *allocate(enum bench_memory memory, size_t bytes)
     if (memory == BENCH_ALLOCATED) {
         gpucoll_memory_t where = bench_job.on_gpu ? GPUCOLL_MEMORY_DEVICE : GPUCOLL_MEMORY_HOST;
         gpucoll_status_t status = gpucoll_alloc(bench_job.comm, bytes, where, &buffer);
-        bench_require(status == GPUCOLL_OK, "%s\nOr use a smaller -e.", gpucoll_last_error());
+        bench_require(status == GPUCOLL_OK, "%s\nOr use a smaller -e.", bench_last_error());
     } else if (memory == BENCH_PINNED) {
         buffer = bench_gpu_alloc_pinned(bytes);
     } else {

@@ -24,6 +24,21 @@ const char *bench_route(const struct bench_call *call)
     return status == GPUCOLL_OK ? route : NULL;
 }
 
+const char *bench_route_for(const struct bench_call *call)
+{
+    const char *route = NULL;
+    bench_check(gpucoll_comm_route_for(bench_job.comm, call->collective->id, call->count, call->type->id,
+                                       call->op ? call->op->id : GPUCOLL_SUM, bench_job.stream, &route));
+    return route;
+}
+
+void bench_report_change_of_route(const struct bench_call *call, const char **route)
+{
+    if (strcmp(bench_route_for(call), *route) != 0)
+        bench_print("# from here on: %s\n", bench_route_for(call));
+    *route = bench_route_for(call);
+}
+
 const char *bench_op_name(const struct bench_call *call)
 {
     return call->op ? call->op->name : "none";
@@ -152,7 +167,6 @@ void bench_report_call(const struct bench_call *call)
     gc_json_string(&bench_json, "type", call->type->name);
     gc_json_string(&bench_json, "redop", bench_op_name(call));
     gc_json_number(&bench_json, "root", call->root);
-    gc_json_string(&bench_json, "route", bench_route(call));
 }
 
 void bench_report_wrong(void)

@@ -12,8 +12,14 @@ void bench_report_call(const struct bench_call *call);
 
 void bench_report_wrong(void);
 
-/* The route that gpucoll takes, or NULL with the reason in gpucoll_last_error(). */
+/* The route that gpucoll takes, or NULL with the reason in bench_last_error(). */
 const char *bench_route(const struct bench_call *call);
+
+/* The route at the call's own size, where a tuning file may give it another. It must have one. */
+const char *bench_route_for(const struct bench_call *call);
+
+/* Before a row, print a comment if that differs from *route, which it then becomes. */
+void bench_report_change_of_route(const struct bench_call *call, const char **route);
 
 const char *bench_op_name(const struct bench_call *call);
 

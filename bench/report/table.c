@@ -162,6 +162,7 @@ static void report_row(struct bench_table *table, const struct bench_call *call)
     gc_json_object(&bench_json, NULL);
     gc_json_number(&bench_json, "size", (double)bench_call_bytes(call));
     gc_json_number(&bench_json, "count", (double)call->count);
+    gc_json_string(&bench_json, "route", bench_route_for(call));
     gc_json_object(&bench_json, "times");
     for (int i = 0; i < table->column_count; i++)
         report_column(&table->columns[i]);
@@ -199,12 +200,15 @@ void bench_table_run(struct bench_table *table, const char *title, struct bench_
     gc_json_object(&bench_json, NULL);
     gc_json_string(&bench_json, "mode", title);
     bench_report_call(&call);
+    const char *route = bench_route(&call);
+    gc_json_string(&bench_json, "route", route);
     gc_json_array(&bench_json, "results");
     for (size_t bytes = bench_options.min_bytes; bytes <= bench_options.max_bytes; bytes = bench_next_size(bytes)) {
         bench_call_resize(&call, bytes, 1);
         if (call.count == 0 && bench_options.max_bytes > 0)
             continue;
         fill(table, &call);
+        bench_report_change_of_route(&call, &route);
         report_row(table, &call);
     }
     gc_json_end(&bench_json);
