@@ -2,8 +2,9 @@
 # Fortran has no templates, so this fills the module's marked lines from the header's constants and the tables.
 FNR == 1 { file++ }
 
-# The names of the collectives would clash with the procedures', since Fortran ignores case.
+# The names of the collectives would clash with the procedures', since Fortran ignores case. So they are strings.
 file == 1 && /^typedef enum/ { wanted = $3 != "gpucoll_collective" }
+file == 1 && !wanted && $1 ~ /^GPUCOLL_/ && $2 == "=" { collective(tolower(substr($1, 9)), $3 + 0) }
 file == 1 && wanted && $1 ~ /^GPUCOLL_/ && $2 == "=" { constant($1, $3) }
 file == 1 && $1 == "#define" && $3 ~ /^([0-9]+|\(-1\))$/ { constant($2, $3) }
 
@@ -28,6 +29,10 @@ file == 3 { printf "%s", $1 ~ /^!@/ ? part[substr($1, 3)] : $0 "\n" }
 function constant(name, value) {
     gsub(/[(),]/, "", value)
     add("constants", 1, "integer, parameter, public :: " name " = " value)
+}
+
+function collective(name, value) {
+    add("collectives", 2, "if (name == '" name "') c%number = " value)
 }
 
 function name_of(word) {

@@ -247,6 +247,13 @@ contains
         type(gpucoll_comm) :: twin
         call gpucoll_comm_dup(comm, twin)
         call gpucoll_comm_set_name(twin, 'twin  ')
+        block
+            character(:), allocatable :: route, other
+            integer :: refusal
+            call gpucoll_comm_route_for(twin, 'alltoall', 100_c_size_t, GPUCOLL_FLOAT64, GPUCOLL_SUM, route)
+            call gpucoll_comm_route_for(twin, 'all', 1_c_size_t, GPUCOLL_FLOAT64, GPUCOLL_SUM, other, stat=refusal)
+            call check('route', route == 'shm' .and. other == '' .and. refusal == GPUCOLL_ERR_ARGUMENT)
+        end block
         call check('dup', gpucoll_rank(twin) == me .and. gpucoll_comm_name(twin) // '.' == 'twin.')
         call gpucoll_comm_destroy(twin)
     end subroutine

@@ -37,7 +37,7 @@ def test_tables_agree_with_the_headers():
     folder = pathlib.Path(__file__).parents[2] / "include"
     text = "".join(path.read_text() for path in folder.glob("*.h"))
     numbers = {n.lower(): int(v) for n, v in re.findall(r"GPUCOLL_(\w+) = (\d+)", text)}
-    for table in _library.TYPES, _library.OPS:
+    for table in _library.TYPES, _library.OPS, _library.COLLECTIVES:
         assert table.items() <= numbers.items()
     assert set(_errors.BY_STATUS) == {v for n, v in numbers.items() if n[:4] == "err_"}
 
@@ -64,7 +64,9 @@ def test_tables_agree_with_the_headers():
 
 def test_communicators():
     assert (comm.rank, comm.size, comm.device) == (world.rank, 2, None)
-    assert comm.route() == "shm"
+    assert comm.route() == comm.route_for("alltoall", 100, "float64") == "shm"
+    refused("collective cannot be 'all'", comm.route_for, "all", 1)
+    refused("count cannot be -1", comm.route_for, "allreduce", -1)
     with comm.split(0, key=-rank) as reversed_ranks:
         assert reversed_ranks.rank == 1 - rank
     refused("closed", reversed_ranks.barrier)

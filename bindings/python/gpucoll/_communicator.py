@@ -6,6 +6,7 @@ import atexit
 import ctypes
 import functools
 import importlib
+import operator
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from ._arrays import HOST, Array, describe, stream_handle
 from ._call import Call, Options
 from ._errors import ArgumentError, Error, Fault
 from ._group import Group
-from ._library import OPS, TYPES, api, c_int, c_text, raised_faults
+from ._library import COLLECTIVES, OPS, TYPES, api, c_int, c_text, raised_faults
 from ._request import Request
 from ._streams import Streams
 from ._torch import COMPILER, eager, untraced
@@ -37,6 +38,12 @@ _open_communicators: list[Communicator] = []
 
 def _or_none(number: int) -> int | None:
     return None if number < 0 else number
+
+
+def _look_up(table: dict[str, int], name: str, what: str) -> int:
+    if name not in table:
+        raise ArgumentError(f"{what} cannot be {name!r}.\nUse {', '.join(table)}.")
+    return table[name]
 
 
 def _or_minus_one(number: int | None, name: str) -> int:
@@ -200,6 +207,32 @@ class Communicator:
         name = ctypes.c_char_p()
         call = 0, TYPES["float32"], OPS["sum"], stream_handle(stream)
         api.comm_route(self._open(), *call, byref(name))
+        return (name.value or b"").decode()
+
+    @eager
+    def route_for(
+        self,
+        collective: str,
+        count: int,
+        dtype: str = "float32",
+        op: Op = "sum",
+        stream: object = HOST,
+    ) -> str:
+        """The route of one call, which a tuning file may change to "peer".
+
+        `count` is the number of elements in one rank's block.
+        """
+        if not 0 <= operator.index(count) <= sys.maxsize:
+            raise ArgumentError(f"count cannot be {count}.\nPass a number of elements.")
+        name = ctypes.c_char_p()
+        call = (
+            _look_up(COLLECTIVES, collective, "collective"),
+            operator.index(count),
+            _look_up(TYPES, dtype, "dtype"),
+            _look_up(OPS, op, "op"),
+            stream_handle(stream),
+        )
+        api.comm_route_for(self._open(), *call, byref(name))
         return (name.value or b"").decode()
 
     @eager

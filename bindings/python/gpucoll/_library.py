@@ -29,6 +29,11 @@ TYPES = _numbered(
     " float32_index float64_index int32_index int64_index"
 )
 OPS = _numbered("sum prod min max avg band bor bxor land lor lxor minloc maxloc")
+COLLECTIVES = _numbered(
+    "allreduce reduce_scatter allgather broadcast barrier reduce gather scatter"
+    " alltoall scan exscan allgatherv reduce_scatterv gatherv scatterv alltoallv"
+    " sendrecv"
+)
 ON_FAULT = {"abort": 1, "return": 2}
 
 # The result, then the arguments: a Status, a pointer, a size_t, a uint64_t,
@@ -61,6 +66,7 @@ SIGNATURES = {
     "comm_name": "t p",
     "comm_set_name": "S pt",
     "comm_route": "S piiipp",
+    "comm_route_for": "S piniipp",
     "rank": "i p",
     "size": "i p",
     "local_rank": "i p",

@@ -225,6 +225,7 @@ static void check_questions(void)
     CHECK(gpucoll_backend_available("carrier pigeon") != GPUCOLL_OK);
     CHECK(gpucoll_backend_available(NULL) != GPUCOLL_OK);
     REFUSED("comm", gpucoll_comm_route(NULL, GPUCOLL_BARRIER, TYPE, SUM, GPUCOLL_HOST, &route));
+    REFUSED("count", gpucoll_comm_route_for(world.comm, GPUCOLL_ALLREDUCE, SIZE_MAX, TYPE, SUM, GPUCOLL_HOST, &route));
     REFUSED("collective", gpucoll_comm_route(world.comm, 99, TYPE, SUM, GPUCOLL_HOST, &route));
     REFUSED("route", gpucoll_comm_route(world.comm, GPUCOLL_BARRIER, TYPE, SUM, GPUCOLL_HOST, NULL));
 }
