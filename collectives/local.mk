@@ -42,9 +42,11 @@ collectives_libcore_la_SOURCES = \
 	collectives/backends/mpi/mpi.c \
 	collectives/backends/mpi/p2p.c collectives/backends/mpi/p2p.h \
 	collectives/backends/nccl/attempt.c collectives/backends/nccl/attempt.h \
+	collectives/backends/nccl/bounce.c collectives/backends/nccl/bounce.h \
 	collectives/backends/nccl/connect.c collectives/backends/nccl/connect.h \
 	collectives/backends/nccl/comm.c collectives/backends/nccl/comm.h \
 	collectives/backends/nccl/nccl.c \
+	collectives/backends/nccl/register.c collectives/backends/nccl/register.h \
 	collectives/backends/nccl/warm_up.c collectives/backends/nccl/warm_up.h \
 	collectives/backends/peer/backend.c collectives/backends/peer/backend.h \
 	collectives/backends/peer/self_test.c \
@@ -72,6 +74,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/core/setup.c collectives/core/setup.h \
 	collectives/core/stream_order.c collectives/core/stream_order.h \
 	collectives/core/stream_wait.c \
+	collectives/core/symmetry.c collectives/core/symmetry.h \
 	collectives/core/teardown.c collectives/core/teardown.h \
 	collectives/core/unmatched_sends.c collectives/core/unmatched_sends.h \
 	collectives/reduce/gpu/launch.c collectives/reduce/gpu/launch.h \

@@ -464,7 +464,8 @@ GPUCOLL_API gpucoll_status_t gpucoll_sync(gpucoll_comm_t comm, gpucoll_stream_t 
  * Allocate a buffer that the other ranks of @p comm can reach, so that collectives on @p comm can skip a copy.
  *
  * Collective: @p memory is the same on all ranks, and @p bytes may differ. The buffer is aligned to 256 bytes or more,
- * is not NULL even for 0 bytes, and works on any communicator.
+ * is not NULL even for 0 bytes, and works on any communicator. With GPUCOLL_SYMMETRIC=1, NCCL allocates and registers
+ * it, and all ranks must then pass it alike to each collective, as the manual of the C API describes.
  * @return GPUCOLL_ERR_MEMORY, on every rank, if one of them has too little.
  */
 GPUCOLL_API gpucoll_status_t gpucoll_alloc(gpucoll_comm_t comm, size_t bytes, gpucoll_memory_t memory, void **buffer);
@@ -476,7 +477,8 @@ GPUCOLL_API gpucoll_status_t gpucoll_free(gpucoll_comm_t comm, void *buffer);
  * Let collectives on @p comm skip a copy of memory that the program owns, where its kind and the route allow that.
  *
  * Collective: all ranks pass host memory or all device memory, and @p bytes may differ. Any part of an allocation will
- * do. It must stay allocated until gpucoll_deregister() or the end of the communicator.
+ * do. It must stay allocated until gpucoll_deregister() or the end of the communicator. GPUCOLL_SYMMETRIC=1 acts as
+ * in gpucoll_alloc().
  */
 GPUCOLL_API gpucoll_status_t gpucoll_register(gpucoll_comm_t comm, void *buffer, size_t bytes);
 

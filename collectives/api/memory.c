@@ -2,15 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collectives/backends/nccl/register.h"
 #include "collectives/core/setup.h"
-
-/* Collective: whether every rank passes the same `value`. */
-static bool is_unanimous(gpucoll_comm_t comm, uint64_t value)
-{
-    uint64_t words[GC_TEAM_WORDS] = {value, ~value};
-
-    return gc_team_combine(&comm->team, words, GC_TEAM_OR) == GPUCOLL_OK && !(words[0] & words[1]);
-}
 
 static gpucoll_status_t choose_space(gpucoll_comm_t comm, gpucoll_memory_t memory, enum gc_space *space)
 {
@@ -33,6 +26,23 @@ static struct gc_registered_buffer **list_for(gpucoll_comm_t comm, const struct 
     return region->borrowed && region->space == GC_HOST ? &comm->idle_regions : &comm->regions[region->space];
 }
 
+static bool wants_symmetric(gpucoll_comm_t comm)
+{
+    return comm->settings.symmetric && gc_comm_plans_nccl(comm);
+}
+
+/* Collective. NCCL waits for the GPU as it makes a window, so calls in flight must end first. */
+static gpucoll_status_t open_region(gpucoll_comm_t comm, struct gc_registered_buffer *region)
+{
+    const struct gc_engine *engine = comm->routes[GC_DEVICE].engine;
+    gpucoll_status_t status;
+
+    if (region->space == GC_HOST || !wants_symmetric(comm) || !engine || !engine->native)
+        return gc_registered_buffer_open(region, &comm->team);
+    status = gc_team_agree(&comm->team, gc_comm_drain(comm));
+    return status ? status : gc_nccl_open_buffer(engine->native, region, &comm->team);
+}
+
 static gpucoll_status_t add_region(gpucoll_comm_t comm, struct gc_registered_buffer *wanted)
 {
     struct gc_registered_buffer *region = gc_team_calloc(&comm->team, sizeof *region);
@@ -44,7 +54,7 @@ static gpucoll_status_t add_region(gpucoll_comm_t comm, struct gc_registered_buf
     region->next = *list_for(comm, region);
     region->id = ++comm->regions_made;
     region->sharing = &gc_same_gpu_sharing;
-    status = gc_registered_buffer_open(region, &comm->team);
+    status = open_region(comm, region);
     if (status) {
         free(region);
         return status;
@@ -69,6 +79,8 @@ static gpucoll_status_t share(gpucoll_comm_t comm, const char *function, gpucoll
         status = gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: the ranks differ in memory.\nPass the same kind on every rank.",
                          function);
     wanted->space = flags & 1U << GC_DEVICE ? GC_DEVICE : GC_HOST;
+    if (!status && wanted->space == GC_DEVICE && wants_symmetric(comm) && !comm->routes[GC_DEVICE].engine)
+        gc_meeting_join(comm, GC_WANTS_ROUTE << GC_DEVICE);
     if (!status && !own)
         own = gc_comm_enter(comm, &pushed);
     if (!status)
@@ -93,7 +105,7 @@ gpucoll_status_t gpucoll_alloc(gpucoll_comm_t comm, size_t bytes, gpucoll_memory
     if (status)
         return gc_comm_refuse(comm, status);
     status = share(comm, __func__, GPUCOLL_OK, 1U << region.space, &region);
-    *buffer = region.base;
+    *buffer = status ? NULL : region.base;
     return status;
 }
 
@@ -139,7 +151,7 @@ static gpucoll_status_t remove_region(gpucoll_comm_t comm, const char *function,
     status = gc_setup_begin(comm, GC_SETUP_FREE, NULL);
     if (status)
         return gc_setup_end(comm, status);
-    if (!is_unanimous(comm, region->id))
+    if (!gc_team_is_unanimous(&comm->team, region->id))
         return gc_setup_end(comm, gc_fail(GPUCOLL_ERR_ARGUMENT,
                                           "%s: the ranks differ in which buffer they pass.\n"
                                           "Give buffers up in the same order on every rank.",

@@ -58,6 +58,8 @@ void gc_call_describe(uint64_t signature, char *text, size_t size)
     }
     if (count & GC_LAID_OUT)
         snprintf(amount, sizeof amount, " layout=#%09zx", count - GC_LAID_OUT);
+    else if (gc_sign_is_placed(signature))
+        snprintf(amount, sizeof amount, " symmetric=#%08zx", count - GC_PLACED);
     else if (kind < GC_ALLGATHERV || kind == GC_P2P_BATCH || count / GC_HASHED != 1)
         snprintf(amount, sizeof amount, " count=%zu", count);
     else if (count != GC_HASHED)
@@ -69,28 +71,25 @@ void gc_call_describe(uint64_t signature, char *text, size_t size)
              gc_kinds[kind].flow.from != GC_ALL && op ? " in place" : detail);
 }
 
-static bool is_kind(uint64_t signature, enum gc_kind kind)
-{
-    return gc_sign_field(signature, GC_SIGN_KIND, GC_SIGN_TYPE) == kind + 1;
-}
-
 static bool is_allreduce(uint64_t signature)
 {
-    return is_kind(signature, GC_ALLREDUCE) || is_kind(signature, GC_FUSED);
+    return gc_sign_is_kind(signature, GC_ALLREDUCE) || gc_sign_is_kind(signature, GC_FUSED);
 }
 
 const char *gc_call_difference(uint64_t a, uint64_t b)
 {
     const uint64_t bits = a ^ b;
 
-    if (is_kind(a, GC_GROUP) || is_kind(b, GC_GROUP))
+    if (gc_sign_is_kind(a, GC_GROUP) || gc_sign_is_kind(b, GC_GROUP))
         return "grouping";
     if (gc_sign_field(bits, GC_SIGN_KIND, GC_SIGN_TYPE))
         return is_allreduce(a) && is_allreduce(b) ? "grouping" : "collective";
     if (gc_sign_field(bits, GC_SIGN_TYPE, GC_SIGN_OP))
         return "type";
     if (gc_sign_field(bits, GC_SIGN_OP, GC_SIGN_ROOT))
-        return is_kind(a, GC_ALLTOALL) ? "use of one buffer" : "operation";
+        return gc_sign_is_kind(a, GC_ALLTOALL) ? "use of one buffer" : "operation";
+    if (bits >> GC_SIGN_COUNT && (gc_sign_is_placed(a) || gc_sign_is_placed(b)))
+        return "place in symmetric buffers, or the count";
     if (bits >> GC_SIGN_COUNT)
         return (a | b) >> GC_SIGN_COUNT & GC_LAID_OUT ? "layout of the array, or its size" : "count";
     return "root";

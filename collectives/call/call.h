@@ -184,9 +184,22 @@ enum { GC_SIGN_KIND = 0, GC_SIGN_TYPE = 5, GC_SIGN_OP = 10, GC_SIGN_ROOT = 14, G
 /* Marks the count of a call whose elements lie in another order than C's: the rest of it is a hash of the two. */
 #define GC_LAID_OUT (UINT64_C(1) << 36)
 
+/* Marks the count of a call in symmetric buffers: the rest of it is a hash of the count and of their places. */
+#define GC_PLACED (UINT64_C(3) << 34)
+
+static inline bool gc_sign_is_placed(uint64_t signature)
+{
+    return signature >> GC_SIGN_COUNT >> 32 == GC_PLACED >> 32;
+}
+
 static inline unsigned gc_sign_field(uint64_t signature, int start, int end)
 {
     return (unsigned)(signature >> start) & ((1U << (end - start)) - 1);
+}
+
+static inline bool gc_sign_is_kind(uint64_t signature, enum gc_kind kind)
+{
+    return gc_sign_field(signature, GC_SIGN_KIND, GC_SIGN_TYPE) == kind + 1;
 }
 
 /* Exact for counts under 2^37 and roots under 2^13; beyond that, their low bits. Never 0. */

@@ -191,13 +191,6 @@ static gpucoll_status_t make_subset(gpucoll_comm_t comm, struct member *all, int
     return status;
 }
 
-static bool plans_nccl(gpucoll_comm_t comm)
-{
-    const struct gc_backend_list *stages = &comm->routes[GC_DEVICE].plan.stages;
-
-    return comm->team.size > 1 && stages->count == 1 && stages->items[0] == &gc_nccl_backend;
-}
-
 /* NCCL must not be split while it has calls in flight. */
 static bool is_idle(gpucoll_comm_t comm)
 {
@@ -221,7 +214,7 @@ static gpucoll_status_t split_nccl(gpucoll_comm_t comm, int color, gpucoll_comm_
         !gc_team_all(&comm->team, !atomic_load(&comm->journal.calls[GC_HOST_CALLS].started) &&
                                       !gc_gpu_was_reset(&comm->gpu) && is_idle(comm)))
         return GPUCOLL_OK;
-    return gc_nccl_split(&comm->team, engine->native, color, part && plans_nccl(part) ? &part->team : NULL);
+    return gc_nccl_split(&comm->team, engine->native, color, part && gc_comm_plans_nccl(part) ? &part->team : NULL);
 }
 
 gpucoll_status_t gc_comm_split(gpucoll_comm_t comm, int color, int key, const char *suffix, gpucoll_comm_t *part)

@@ -1,6 +1,7 @@
 #include "collectives/core/dispatch.h"
 
 #include "collectives/core/setup.h"
+#include "collectives/core/symmetry.h"
 #include "runtime/cuda/nvtx.h"
 
 /* Anything but a refusal leaves the ranks out of step. */
@@ -176,8 +177,10 @@ static gpucoll_status_t dispatch_on_device(gpucoll_comm_t comm, struct gc_call *
 
 static inline void sign(gpucoll_comm_t comm, struct gc_call *call, enum gc_space space)
 {
-    call->signature = gc_call_sign(call, gc_call_extent(call));
     call->regions = comm->regions[space];
+    call->signature =
+        gc_call_sign(call, call->regions && comm->settings.symmetric ? gc_symmetric_extent(call, comm->team.size)
+                                                                     : gc_call_extent(call));
     if (!gc_is_common(call->type, call->op) && gc_call_reduces(call))
         gc_call_simplify(call);
     if (call->op != GPUCOLL_SUM && comm->settings.mpi_arithmetic)

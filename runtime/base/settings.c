@@ -265,6 +265,11 @@ const struct gc_setting gc_setting_table[GC_SETTING_COUNT] = {
         .accepts = "0 or 1",
         .help = "With 1, reductions go in rank order, and give the same bits on every back end.",
         FIELD(reproducible, parse_flag, format_flag)},
+    [GC_SETTING_SYMMETRIC] = {
+        .name = PREFIX "SYMMETRIC", .preset = "0", .shared = true,
+        .accepts = "0 or 1",
+        .help = "With 1, the program promises that all ranks pass their registered buffers alike, and NCCL registers them too.",
+        FIELD(symmetric, parse_flag, format_flag)},
     [GC_SETTING_WARN_AFTER] = {
         .name = PREFIX "WARN_AFTER", .preset = "60",
         .accepts = "seconds such as 60 or 0.5, or none",

@@ -22,6 +22,7 @@ enum gc_setting_id {
     GC_SETTING_NCCL_P2P_RANKS,
     GC_SETTING_TUNING,
     GC_SETTING_REPRODUCIBLE,
+    GC_SETTING_SYMMETRIC,
     GC_SETTING_WARN_AFTER,
     GC_SETTING_TIMEOUT,
     GC_SETTING_ON_FAULT,
@@ -39,6 +40,7 @@ struct gc_settings {
     int nccl_p2p_ranks;
     char tuning[PATH_MAX]; /* empty: none */
     bool reproducible;
+    bool symmetric;
     bool mpi_arithmetic; /* from gpucoll_comm_use_mpi_arithmetic() alone */
     bool nccl_rules;     /* from gpucoll_comm_join() alone */
     double warn_after;   /* seconds; 0: never */

@@ -75,6 +75,14 @@ static inline bool gc_team_any(const struct gc_team *team, bool holds)
 /* Replace each word by the combination of all ranks'. Returns the fault, if there has been one. */
 gpucoll_status_t gc_team_combine(const struct gc_team *team, uint64_t words[static GC_TEAM_WORDS], enum gc_team_op op);
 
+/* Whether every rank passes the same `value`. After a fault it is false. */
+static inline bool gc_team_is_unanimous(const struct gc_team *team, uint64_t value)
+{
+    uint64_t words[GC_TEAM_WORDS] = {value, ~value};
+
+    return gc_team_combine(team, words, GC_TEAM_OR) == GPUCOLL_OK && !(words[0] & words[1]);
+}
+
 gpucoll_status_t gc_team_barrier(const struct gc_team *team);
 
 gpucoll_status_t gc_team_broadcast(const struct gc_team *team, void *buffer, size_t bytes, int root);

@@ -45,6 +45,7 @@ typedef struct CUuserObject_st *gc_CUuserObject;
     X(CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, 10)    \
     X(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)              \
     X(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)                    \
+    X(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, 17)                \
     X(CU_MEMORYTYPE_HOST, 1)                                  \
     X(CU_MEMORYTYPE_DEVICE, 2)                                \
     X(CU_MEMORYTYPE_UNIFIED, 4)                               \
@@ -136,6 +137,7 @@ typedef struct {
     X(cuCtxPushCurrent, 4000, (gc_CUcontext)) \
     X(cuCtxPopCurrent, 4000, (gc_CUcontext *)) \
     X(cuCtxGetDevice, 2000, (int *)) \
+    X(cuCtxSynchronize, 2000, (void)) \
     X(cuCtxGetStreamPriorityRange, 5050, (int *, int *)) \
     X(cuMemAlloc, 3020, (gc_CUdeviceptr *, size_t)) \
     X(cuMemFree, 3020, (gc_CUdeviceptr)) \

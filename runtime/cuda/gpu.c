@@ -252,6 +252,19 @@ gpucoll_status_t gc_gpu_locate(const void *pointer, struct gc_residence *residen
     return status;
 }
 
+enum gc_allocation gc_gpu_allocation_of(const void *pointer)
+{
+    int attributes[] = {GC_CU_POINTER_ATTRIBUTE_MEMORY_TYPE, GC_CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                        GC_CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, GC_CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE};
+    int type = 0, managed = 0, is_plain = 0;
+    void *pool = NULL, *values[] = {&type, &managed, (void *)&pool, &is_plain};
+
+    if (gc_cuda.cuPointerGetAttributes(4, attributes, values, gc_address(pointer)) != GC_CUDA_SUCCESS ||
+        type != GC_CU_MEMORYTYPE_DEVICE || managed || pool)
+        return GC_OTHER_ALLOCATION;
+    return is_plain ? GC_PLAIN_ALLOCATION : GC_VIRTUAL_ALLOCATION;
+}
+
 gpucoll_status_t gc_gpu_capture(gc_CUstream stream, const char *function, bool *captured, uint64_t *id)
 {
     int state = GC_CU_STREAM_CAPTURE_STATUS_NONE;

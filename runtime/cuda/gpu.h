@@ -69,6 +69,11 @@ struct gc_residence {
 
 gpucoll_status_t gc_gpu_locate(const void *pointer, struct gc_residence *residence);
 
+/* Where device memory comes from: cudaMalloc, the virtual memory API, or neither, as when it is managed or a pool's. */
+enum gc_allocation { GC_OTHER_ALLOCATION, GC_PLAIN_ALLOCATION, GC_VIRTUAL_ALLOCATION };
+
+enum gc_allocation gc_gpu_allocation_of(const void *pointer);
+
 /* Whether `stream` is being captured into a graph, and the id of that capture. `function` is for the error. */
 gpucoll_status_t gc_gpu_capture(gc_CUstream stream, const char *function, bool *captured, uint64_t *id);
 

@@ -36,7 +36,8 @@ static gpucoll_status_t open_on_device(struct gc_registered_buffer *region, cons
     if (group->size > 1 && bytes < DEVICE_BLOCK)
         bytes = DEVICE_BLOCK;
     if (!region->borrowed)
-        status = gc_team_agree(group, gc_gpu_alloc(&address, bytes, 0));
+        status = gc_team_agree(group, region->allocator ? region->allocator->allocate(&address, bytes)
+                                                        : gc_gpu_alloc(&address, bytes, 0));
     region->base = gc_pointer(address);
     if (!status && group->size > 1)
         region->sharing->attach(region, group);
@@ -64,6 +65,9 @@ void gc_registered_buffer_detach(struct gc_registered_buffer *region)
     if (region->attachment)
         region->sharing->detach(region);
     region->attachment = NULL;
+    if (region->registration)
+        region->registration->deregister(region->registration);
+    region->registration = NULL;
 }
 
 /* Freeing a buffer that another process has open is undefined. */
@@ -81,12 +85,20 @@ void gc_registered_buffer_close(struct gc_registered_buffer *region, const struc
     gc_registered_buffer_release(region);
 }
 
+static void release_on_device(const struct gc_registered_buffer *region)
+{
+    if (!region->allocator)
+        GC_CU_RELEASE(region->gpu, cuMemFree, gc_address(region->base));
+    else if (region->base && !gc_gpu_was_reset(region->gpu))
+        region->allocator->release(gc_address(region->base));
+}
+
 void gc_registered_buffer_release(struct gc_registered_buffer *region)
 {
     if (region->borrowed)
         return;
     if (region->space == GC_DEVICE)
-        GC_CU_RELEASE(region->gpu, cuMemFree, gc_address(region->base));
+        release_on_device(region);
     else if (region->segment.base)
         gc_shm_segment_close(&region->segment);
     else

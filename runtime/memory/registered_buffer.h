@@ -18,6 +18,17 @@ struct gc_buffer_sharing {
     void (*detach)(struct gc_registered_buffer *region);
 };
 
+/* A library's own way to device memory. */
+struct gc_device_allocator {
+    gpucoll_status_t (*allocate)(gc_CUdeviceptr *address, size_t bytes);
+    void (*release)(gc_CUdeviceptr address);
+};
+
+/* The first member of what a library keeps for a buffer that it has registered. */
+struct gc_buffer_registration {
+    void (*deregister)(struct gc_buffer_registration *registration); /* and free it */
+};
+
 struct gc_registered_buffer {
     struct gc_registered_buffer *next;
     uint32_t id; /* the same on every rank, and never 0 */
@@ -33,13 +44,17 @@ struct gc_registered_buffer {
     void *attachment;                        /* what `sharing` has to undo, or NULL */
     gc_CUdeviceptr remote_base;              /* where another process has mapped this rank's buffer, or 0 */
     bool is_exported; /* so another process may have mapped it, even if a fault has kept `remote_base` from us */
+
+    /* Either makes a device buffer symmetric. Each is NULL on all ranks or on none. */
+    const struct gc_device_allocator *allocator;
+    struct gc_buffer_registration *registration;
 };
 
 /* Collective. `region` is zeroed but for its id, space and bytes, and its base if it is borrowed. A device region needs
  * `sharing` too, and the context to be current. */
 gpucoll_status_t gc_registered_buffer_open(struct gc_registered_buffer *region, const struct gc_team *team);
 
-/* Let go of the other ranks' buffers. */
+/* Let go of the other ranks' buffers, and end its registration. */
 void gc_registered_buffer_detach(struct gc_registered_buffer *region);
 
 /* After a fault, when other ranks may not have detached: never free a buffer that one has mapped. */
@@ -51,17 +66,30 @@ void gc_registered_buffer_close(struct gc_registered_buffer *region, const struc
 /* Free this rank's buffer, unless it is borrowed. */
 void gc_registered_buffer_release(struct gc_registered_buffer *region);
 
+static inline bool gc_registered_buffer_holds(const struct gc_registered_buffer *region, const void *buffer,
+                                              size_t bytes)
+{
+    const size_t offset = (uintptr_t)buffer - (uintptr_t)region->base;
+
+    return offset <= region->bytes && bytes <= region->bytes - offset;
+}
+
 /* The region of `list` that holds all of a buffer, or NULL. */
 static inline const struct gc_registered_buffer *gc_registered_buffer_find(const struct gc_registered_buffer *list,
                                                                            const void *buffer, size_t bytes)
 {
-    for (; list; list = list->next) {
-        size_t offset = (uintptr_t)buffer - (uintptr_t)list->base;
+    while (list && !gc_registered_buffer_holds(list, buffer, bytes))
+        list = list->next;
+    return list;
+}
 
-        if (offset <= list->bytes && bytes <= list->bytes - offset)
-            return list;
-    }
-    return NULL;
+/* The same among the symmetric ones. */
+static inline const struct gc_registered_buffer *gc_symmetric_buffer_find(const struct gc_registered_buffer *list,
+                                                                          const void *buffer, size_t bytes)
+{
+    while (list && !((list->allocator || list->registration) && gc_registered_buffer_holds(list, buffer, bytes)))
+        list = list->next;
+    return list;
 }
 
 #endif

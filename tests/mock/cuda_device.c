@@ -491,7 +491,8 @@ EXPORT const struct services mock_services = {
     .follow = follow,
     .capture_of = capture_of,
     .when_graph_ends = when_graph_ends,
-    .allocate = cuMemAlloc,
-    .free = cuMemFree,
+    .allocate = allocate_virtual,
+    .free = free_virtual,
+    .is_virtual = is_virtual,
     .resets_of = resets_of,
 };

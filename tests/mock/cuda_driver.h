@@ -47,6 +47,10 @@ void *reach_or_crash(const char *what, uint64_t address, size_t bytes);
 /* The same for a copy, which may use any GPU's memory and the host's. */
 void *reach_for_copy(uint64_t address, size_t bytes, enum memory_kind *kind);
 void destroy_memory(int gpu);
+/* Memory as the virtual memory API gives it, for NCCL. */
+int allocate_virtual(gc_CUdeviceptr *address, size_t size);
+int free_virtual(gc_CUdeviceptr address);
+bool is_virtual(gc_CUdeviceptr address);
 
 /* cuda_stream.c */
 int enqueue(const char *function, gc_CUstream handle, struct work work, struct mark *order);

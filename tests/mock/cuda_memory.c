@@ -19,7 +19,7 @@
 #define CAPACITY ((size_t)8 << 30)
 
 enum { GAP = 1 << 16, LITTER = 1 << 18, HANDLE_MAGIC = 0x49504331 };
-enum origin { ALLOCATED, IMPORTED, HOST_ALLOCATED, REGISTERED, POOLED };
+enum origin { ALLOCATED, IMPORTED, HOST_ALLOCATED, REGISTERED, POOLED, VIRTUAL };
 
 struct block {
     struct block *next;
@@ -102,7 +102,7 @@ static size_t bytes_in_use(int gpu)
 
     pthread_mutex_lock(&lock);
     for (struct block *block = blocks; block; block = block->next)
-        if (block->origin == ALLOCATED && block->gpu == gpu)
+        if ((block->origin == ALLOCATED || block->origin == VIRTUAL) && block->gpu == gpu)
             total += block->size;
     pthread_mutex_unlock(&lock);
     return total;
@@ -255,6 +255,24 @@ int cuMemAllocManaged(gc_CUdeviceptr *address, size_t size, unsigned flags)
 int cuMemFree(gc_CUdeviceptr address)
 {
     return address ? release(__func__, ALLOCATED, address) : 0;
+}
+
+int allocate_virtual(gc_CUdeviceptr *address, size_t size)
+{
+    return allocate("ncclMemAlloc", DEVICE, VIRTUAL, size, address);
+}
+
+/* Unlike cuMemFree, this waits for no stream. */
+int free_virtual(gc_CUdeviceptr address)
+{
+    struct block *block = take(VIRTUAL, address);
+
+    return block ? dispose(block) : misuse(INVALID_VALUE, "ncclMemFree of what ncclMemAlloc did not give");
+}
+
+bool is_virtual(gc_CUdeviceptr address)
+{
+    return find(address).origin == VIRTUAL;
 }
 
 /*
@@ -430,6 +448,9 @@ static int describe(const struct block *block, int attribute, void *value)
         return 0;
     case GC_CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
         *(unsigned *)value = block->kind == DEVICE && block->origin == ALLOCATED;
+        return 0;
+    case GC_CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+        *(void **)value = block->origin == POOLED ? (void *)&blocks : NULL;
         return 0;
     case GC_CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
         *(gc_CUdeviceptr *)value = block->address;

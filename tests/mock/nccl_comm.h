@@ -78,6 +78,9 @@ int group_end(int error);
 int group_poll(gc_ncclComm_t comm);
 void group_abort(gc_ncclComm_t comm);
 
+/* nccl_memory.c. 0 for a buffer that is not registered; else the same on all ranks that pass it alike. */
+uint64_t place_of(gc_ncclComm_t comm, const void *buffer, size_t bytes, bool captured, bool with_offset);
+
 /* nccl_launch.c */
 void *reach_or_crash(gc_ncclComm_t comm, const void *buffer, size_t bytes);
 void add_transfer(gc_ncclComm_t comm, gc_CUstream stream, struct transfer transfer);

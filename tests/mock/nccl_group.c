@@ -32,7 +32,7 @@ static int prepare_comm(gc_ncclComm_t comm, bool simulated)
     if (comm->joining && (result = team_poll(&comm->team)))
         return result;
     comm->joining = false;
-    if ((result = make_children(comm)))
+    if ((result = make_children(comm)) || (result = team_await_windows(&comm->team)))
         return result;
     if (comm->pending)
         return connect_pending(comm, simulated);

@@ -44,6 +44,21 @@ static void add_stream(struct batch *batch, gc_CUstream stream)
     batch->streams[batch->stream_count++] = stream;
 }
 
+/* A reduce never uses registration. The offset of a rank's own block does not matter, nor that of a message. */
+static void find_places(gc_ncclComm_t comm, gc_CUstream stream, struct transfer *transfer)
+{
+    const struct shape *shape = &transfer->shape;
+    const bool captured = driver->capture_of(stream) != 0, reduces = shape->kind == ALL_REDUCE;
+    const void *send = shape->kind == BROADCAST && !transfer->send ? transfer->recv : transfer->send;
+
+    if (shape->kind == REDUCE)
+        return;
+    transfer->places[0] = place_of(comm, send, side_bytes(comm, shape, REDUCE_SCATTER), captured,
+                                   reduces || shape->kind == REDUCE_SCATTER);
+    transfer->places[1] = place_of(comm, transfer->recv, side_bytes(comm, shape, ALL_GATHER), captured,
+                                   reduces || shape->kind == ALL_GATHER);
+}
+
 void add_transfer(gc_ncclComm_t comm, gc_CUstream stream, struct transfer transfer)
 {
     struct batch *batch = comm->pending ? comm->pending : zeroed(batch_bytes(0));
@@ -221,6 +236,8 @@ int launch_pending(gc_ncclComm_t comm)
 
     int error = check_batch(comm, comm->pending);
 
+    for (size_t i = 0; !error && i < comm->pending->count; i++)
+        find_places(comm, comm->pending->streams[0], &comm->pending->transfers[i]);
     if (!error)
         error = launch(comm, comm->pending);
     driver->pop_device();

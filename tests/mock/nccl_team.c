@@ -28,7 +28,10 @@ struct member {
     int size, gpu;
     char host[128];
     struct shape shape;
-    uint32_t ways[TEAM_MAX]; /* in which it has asked to be connected with each peer */
+    uint64_t places[2];
+    uint32_t windows;
+    uint64_t window_bytes[2]; /* of the last two */
+    uint32_t ways[TEAM_MAX];  /* in which it has asked to be connected with each peer */
     uint32_t first_ways[TEAM_MAX];
     uint32_t votes[TEAM_MAX];           /* how many it has sent to each peer */
     struct ballot ballots[TEAM_MAX][2]; /* the last two, since it may be one split ahead of the peer */
@@ -38,6 +41,7 @@ struct member {
 struct mailbox {
     uint32_t filled;
     size_t total;
+    bool is_registered;
     char bytes[CHUNK];
 };
 
@@ -208,6 +212,30 @@ int team_connect_peer(struct team *team, int peer, uint32_t ways)
     return ways & ~offered ? GC_ncclInProgress : 0;
 }
 
+uint32_t team_offer_window(struct team *team, size_t bytes)
+{
+    struct member *ours = &team->segment->members[team->rank];
+
+    __atomic_store_n(&ours->window_bytes[++team->windows % 2], bytes, __ATOMIC_RELAXED);
+    __atomic_store_n(&ours->windows, team->windows, __ATOMIC_RELEASE);
+    return team->windows;
+}
+
+int team_await_windows(struct team *team)
+{
+    const struct member *members = team->segment->members;
+    const uint32_t last = team->windows % 2;
+
+    for (int peer = 0; team->windows && peer < team->size; peer++) {
+        if (__atomic_load_n(&members[peer].windows, __ATOMIC_ACQUIRE) < team->windows)
+            return GC_ncclInProgress;
+        if (__atomic_load_n(&members[peer].window_bytes[last], __ATOMIC_RELAXED) !=
+            members[team->rank].window_bytes[last])
+            return misuse(INVALID_ARGUMENT, "NCCL ranks %d and %d differ in the size of a window", team->rank, peer);
+    }
+    return 0;
+}
+
 void team_vote(struct team *team, uint32_t voters, const struct ballot *ballot)
 {
     struct member *ours = &team->segment->members[team->rank];
@@ -262,11 +290,12 @@ static void hang(struct team *team)
 }
 
 /* The real NCCL sees only bytes. Calls that move the same ones complete, with whatever result. */
-static void compare_shapes(struct team *team, const struct shape *ours)
+static void compare_shapes(struct team *team, const struct transfer *transfer)
 {
-    const struct shape *first = &team->segment->members[0].shape;
+    const struct shape *first = &team->segment->members[0].shape, *ours = &transfer->shape;
 
-    if (first->kind != ours->kind || first->count * type_size(first->type) != ours->count * type_size(ours->type))
+    if (memcmp(team->segment->members[0].places, transfer->places, sizeof transfer->places) != 0 ||
+        first->kind != ours->kind || first->count * type_size(first->type) != ours->count * type_size(ours->type))
         hang(team);
 }
 
@@ -314,6 +343,7 @@ void team_collective(struct team *team, const struct transfer *transfer)
         size_t bytes = total - offset < SLOT ? total - offset : SLOT;
 
         members[team->rank].shape = *shape;
+        memcpy(members[team->rank].places, transfer->places, sizeof transfer->places);
         if (transfer->send)
             memcpy(members[team->rank].slot, transfer->send + offset, bytes);
         if (transfer->factor.applies)
@@ -321,7 +351,7 @@ void team_collective(struct team *team, const struct transfer *transfer)
         if (team->rank > 0 && loses("collectives"))
             memset(members[team->rank].slot, 0, bytes);
         barrier(team);
-        compare_shapes(team, shape);
+        compare_shapes(team, transfer);
         if (shape->kind == BROADCAST)
             memcpy(transfer->recv + offset, members[shape->root].slot, bytes);
         for (int i = 0; shape->kind == ALL_GATHER && i < team->size; i++)
@@ -347,8 +377,9 @@ static size_t advance(struct team *team, const struct transfer *transfer, size_t
         return 0;
     if (sends) {
         box->total = total;
+        box->is_registered = transfer->places[0];
         memcpy(box->bytes, transfer->send + done, bytes);
-    } else if (box->total == total) {
+    } else if (box->total == total && (box->is_registered == !!transfer->places[1] || peer == team->rank)) {
         if (loses("messages"))
             memset(box->bytes, 0, bytes);
         memcpy(transfer->recv + done, box->bytes, bytes);

@@ -18,6 +18,7 @@ struct team {
     bool aborted, truncated;
     bool has_joined[ALGORITHMS];
     uint32_t votes[TEAM_MAX]; /* how many it has shared with each rank */
+    uint32_t windows;         /* how many it has offered */
 };
 
 /* What all ranks must agree on. */
@@ -40,6 +41,7 @@ struct transfer {
     const char *send;
     char *recv;
     struct factor factor;
+    uint64_t places[2]; /* of those two, as place_of() gives them */
 };
 
 /* A rank's part in a split, with a name for the new team in case it comes first there. */
@@ -59,6 +61,10 @@ void team_leave(struct team *team);
 /* Each is ncclInProgress until the other ranks, or the peer, have asked for the same. */
 int team_connect_algorithm(struct team *team, int algorithm);
 int team_connect_peer(struct team *team, int peer, uint32_t ways);
+
+/* Offering gives the window's number. Awaiting is ncclInProgress until all ranks have offered as many. */
+uint32_t team_offer_window(struct team *team, size_t bytes);
+int team_await_windows(struct team *team);
 
 /* `voters` has a bit for each rank that takes part. Collecting is false until all of them have voted. */
 void team_vote(struct team *team, uint32_t voters, const struct ballot *ballot);

@@ -34,8 +34,10 @@ struct services {
     uint64_t (*capture_of)(gc_CUstream stream);            /* its id, or 0 */
     /* If `stream` is being captured, give true, and call `function` once that graph is destroyed. */
     bool (*when_graph_ends)(gc_CUstream stream, void (*function)(void *), void *argument);
+    /* With the virtual memory API. */
     int (*allocate)(gc_CUdeviceptr *address, size_t bytes);
     int (*free)(gc_CUdeviceptr address);
+    bool (*is_virtual)(gc_CUdeviceptr address);
     unsigned (*resets_of)(int gpu);
 };
 

@@ -16,6 +16,7 @@ tests_suite_suite_SOURCES = \
 	tests/suite/cases/results.c \
 	tests/suite/cases/setup.c \
 	tests/suite/cases/streams.c \
+	tests/suite/cases/symmetric.c \
 	tests/suite/check.c tests/suite/check.h \
 	tests/suite/gpu.c tests/suite/gpu.h \
 	tests/suite/group.c tests/suite/group.h \

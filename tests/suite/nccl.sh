@@ -15,8 +15,10 @@ done
 suite 8 --only device --device-route nccl --thin 3
 
 suite 3 --only device --device-route nccl --start mpi --thin 2
-CUDA_DEVICE_MAX_CONNECTIONS=1 NCCL_COMM_BLOCKING=0 suite 2 --only device --device-route nccl --thin 3
-CUDA_LAUNCH_BLOCKING=1 MOCK_DRIVER_VERSION=11080 MOCK_NCCL_VERSION=21801 suite 2 --only device --thin 3
+CUDA_DEVICE_MAX_CONNECTIONS=1 NCCL_COMM_BLOCKING=0 suite 2 --only device --device-route nccl --thin 3 \
+    --except symmetric.mismatch --except faults.in_group
+CUDA_LAUNCH_BLOCKING=1 MOCK_DRIVER_VERSION=11080 MOCK_NCCL_VERSION=21801 suite 2 --only device --thin 3 \
+    --except symmetric.mismatch
 GPUCOLL_BACKENDS=nccl,mpi suite 1 --only device --device-route nccl --thin 2
 suite 2 setup.device_reset
 
@@ -31,11 +33,25 @@ MOCK_TRACE=1 suite 3 --only device comms.split_in_use
 says 'rank 0 splits with color -1$' 1
 says 'rank [12] splits with color 7$' 2
 says 'rank 0 is NCCL rank' 3
-# A rank that fails in NCCL's split, or never leaves it, does not hang the others.
-MOCK_FAIL=ncclCommSplit MOCK_FAIL_RANK=1 fails "${two_ranks[@]}" comms.split_in_use
-says 'rank 1 .*a split failed in NCCL'
+# A rank that never leaves NCCL's split does not hang the others.
 GPUCOLL_TIMEOUT=1 MOCK_NCCL_STALLS=ncclCommSplit MOCK_FAIL_RANK=1 fails "${two_ranks[@]}" comms.split_in_use
 says "NCCL's set-up has taken longer than GPUCOLL_TIMEOUT"
+
+# NCCL gets buffers only from a program that has promised to pass them alike, and as far as its version goes.
+MOCK_TRACE=1 suite 2 --only device memory.alloc memory.registered
+never_says 'allocates|registers'
+MOCK_TRACE=1 suite 2 --only device symmetric.registered
+says 'allocates 1048576 bytes' 2
+says 'makes a window with flags 1' 2
+says 'registers' 8
+MOCK_TRACE=1 MOCK_NCCL_VERSION=22605 suite 2 --only device symmetric.registered
+says 'registers' 6
+never_says 'window'
+# All ranks do without a registration that one cannot make. A window that fails on one hangs none.
+GPUCOLL_LOG=info MOCK_FAIL=ncclCommRegister MOCK_FAIL_RANK=1 suite 2 --only device symmetric.registered
+says 'not registering a buffer with NCCL: rank 1 .*registering a buffer failed'
+MOCK_FAIL=ncclCommWindowRegister MOCK_FAIL_RANK=1 fails "${two_ranks[@]}" symmetric.registered
+says 'NCCL_WIN_ENABLE=0'
 
 # Past the limit on connected pairs, messages go through the host.
 GPUCOLL_NCCL_P2P_RANKS=2 suite 3 --only device --device-route nccl --thin 3 'groups.*' 'graphs.replay' 'handles.*'

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "collectives/backends/engine.h"
+#include "collectives/backends/nccl/bounce.h"
 #include "collectives/backends/nccl/connect.h"
 #include "runtime/base/rank_table.h"
 #include "runtime/bootstrap/siblings.h"
@@ -31,6 +32,8 @@ struct nccl {
     struct gc_call collectives[GC_NCCL_GROUP_MAX], last;
     int collective_count;
     struct gc_transfers messages;
+    bool is_symmetric; /* calls may come with symmetric buffers */
+    struct gc_nccl_bounce bounce;
 };
 
 /* requirements() keeps away the types and operations that have no entry. */
@@ -148,16 +151,46 @@ static gpucoll_status_t flush(struct gc_engine *engine)
     if (!has_deferred(self))
         return GPUCOLL_OK;
     self->collective_count = self->messages.count = 0;
-    return start(self, &launch);
+    return gc_nccl_bounce_finish(&self->bounce, self->last.stream, start(self, &launch));
+}
+
+/* After a failure, none of them is left for NCCL. */
+static gpucoll_status_t defer_messages(struct nccl *self, const struct gc_call *call)
+{
+    const int before = self->messages.count;
+    gpucoll_status_t status = gc_transfers_append(&self->messages, call->transfers, call->transfer_count);
+
+    for (int i = before; !status && self->is_symmetric && i < self->messages.count; i++)
+        status = gc_nccl_bounce_message(&self->bounce, call, &self->messages.items[i]);
+    if (status)
+        self->messages.count = before;
+    return status;
+}
+
+/* The other ranks pass NCCL one buffer for both. So the root does too, if it would register only one of its two. */
+static gpucoll_status_t match_broadcast(const struct nccl *self, struct gc_call *call)
+{
+    const size_t bytes = gc_call_block(call);
+    const void *send = call->send;
+
+    if (call->kind != GC_BROADCAST || call->root != self->comm->rank || !bytes ||
+        !gc_symmetric_buffer_find(call->regions, send, bytes) ==
+            !gc_symmetric_buffer_find(call->regions, call->recv, bytes))
+        return GPUCOLL_OK;
+    call->send = call->recv;
+    return GC_CU(cuMemcpyAsync, gc_address(call->recv), gc_address(send), bytes, call->stream);
 }
 
 static gpucoll_status_t defer(struct nccl *self, const struct gc_call *call)
 {
+    struct gc_call *kept = &self->collectives[self->collective_count];
+
     self->last = *call;
     if (call->kind == GC_P2P_BATCH)
-        return gc_transfers_append(&self->messages, call->transfers, call->transfer_count);
-    self->collectives[self->collective_count++] = *call;
-    return GPUCOLL_OK;
+        return defer_messages(self, call);
+    *kept = *call;
+    self->collective_count++;
+    return self->is_symmetric ? match_broadcast(self, kept) : GPUCOLL_OK;
 }
 
 /* A call that cannot wait takes the deferred ones with it, since it depends on none of them. */
@@ -167,7 +200,7 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
     const bool is_p2p = call->kind == GC_P2P_BATCH;
     gpucoll_status_t status;
 
-    if (!call->deferrable && !has_deferred(self))
+    if (!call->deferrable && !has_deferred(self) && !self->is_symmetric)
         return start(self, &(struct launch){call, call->transfers, !is_p2p, is_p2p ? call->transfer_count : 0, call});
     status = defer(self, call);
     return call->deferrable && self->collective_count < GC_NCCL_GROUP_MAX ? status : gc_engine_flush(engine, status);
@@ -213,6 +246,7 @@ static void close_nccl(struct gc_engine *engine)
     GC_CU_RELEASE(&self->comm->gpu, cuStreamDestroy, self->side_streams[0]);
     GC_CU_RELEASE(&self->comm->gpu, cuStreamDestroy, self->side_streams[1]);
     GC_CU_RELEASE(&self->comm->gpu, cuEventDestroy, self->fork);
+    gc_nccl_bounce_close(&self->bounce, &self->comm->gpu);
     gc_nccl_comm_close(self->comm, atomic_load(&self->fault->status) != GPUCOLL_OK);
     free(self->messages.items);
     free(self);
@@ -247,6 +281,7 @@ static gpucoll_status_t open_for(const struct gc_team *team, unsigned uses, stru
                            .passes_any_message = for_p2p,
                            .flush = flush};
     self->fault = team->fault;
+    self->is_symmetric = team->settings->symmetric;
     status = gc_team_agree(team, self->comm->blocking ? GPUCOLL_OK : make_side_streams(self));
     if (status)
         close_nccl(&self->engine);

@@ -12,7 +12,7 @@ enum collective { ALLREDUCE, REDUCE_SCATTER, ALLGATHER, BROADCAST, REDUCE };
 
 #define MOST_SIMULATED (UINT64_C(1) << 36) /* bytes */
 #define MOST_RUN ((size_t)64 << 20)
-#define LEAST_GROUP_RUN ((size_t)8 << 10)
+#define GROUP_SPAN (UINT64_C(1) << 22) /* twelve sizes, for each of five variants */
 #define ROUNDING 1e-5F
 
 struct warm_up {
@@ -129,36 +129,30 @@ struct sample {
     float time; /* as NCCL estimates it */
 };
 
-/* Begin a group of `calls` alike, which share `bytes` from `buffer` between them. */
-static int begin_group(const struct warm_up *warm_up, struct variant variant, gc_CUdeviceptr buffer, size_t bytes,
-                       int calls)
+/* One word for each rank. */
+static uint64_t least_bytes(const struct warm_up *warm_up)
 {
-    int result = gc_nccl.ncclGroupStart();
-
-    for (int i = 0; i < calls && gc_nccl_accepted(result); i++)
-        result = call(warm_up, variant.kind, gc_pointer(buffer), bytes / (size_t)calls, GC_ncclFloat32, variant.op);
-    return result;
+    return sizeof(uint32_t) * (uint64_t)warm_up->comm->ranks;
 }
 
-/* A simulated group chooses its algorithm and connects it, and touches no memory. */
-static gpucoll_status_t simulate(const struct warm_up *warm_up, struct variant variant, int calls,
-                                 struct sample *sample)
+/* End a group whose last call gave `result`. It chooses its algorithms and connects them, and touches no memory. */
+static gpucoll_status_t end_simulation(const struct warm_up *warm_up, int result, float *time)
 {
     gc_ncclSimInfo_t simulation = GC_NCCL_SIM_INFO_INITIALIZER;
-    const int result = begin_group(warm_up, variant, warm_up->comm->buffer, sample->bytes, calls);
     const int ended = gc_nccl.ncclGroupSimulateEnd(&simulation);
 
-    sample->time = simulation.estimatedTime;
+    *time = simulation.estimatedTime;
     return gc_nccl_wait(warm_up->comm, result == GC_ncclSuccess ? ended : result, "set-up");
 }
 
-/*
- * NCCL charges a ring its latency for each call of a group, and the other algorithms far less. So in the largest group,
- * some win that never do alone. A broadcast and a reduce have only the ring.
- */
-static bool depends_on_group(struct variant variant)
+static gpucoll_status_t simulate(const struct warm_up *warm_up, struct variant variant, struct sample *sample)
 {
-    return variant.kind != BROADCAST && variant.kind != REDUCE;
+    int result = gc_nccl.ncclGroupStart();
+
+    if (result == GC_ncclSuccess)
+        result =
+            call(warm_up, variant.kind, gc_pointer(warm_up->comm->buffer), sample->bytes, GC_ncclFloat32, variant.op);
+    return end_simulation(warm_up, result, &sample->time);
 }
 
 /*
@@ -169,14 +163,14 @@ static bool depends_on_group(struct variant variant)
 static gpucoll_status_t simulate_between(const struct warm_up *warm_up, struct variant variant, struct sample low,
                                          struct sample high)
 {
-    const uint64_t unit = sizeof(uint32_t) * (uint64_t)warm_up->comm->ranks;
+    const uint64_t unit = least_bytes(warm_up);
     struct sample middle = {.bytes = (low.bytes + high.bytes) / 2 / unit * unit};
     gpucoll_status_t status;
     float expected;
 
     if (middle.bytes <= low.bytes)
         return GPUCOLL_OK;
-    status = simulate(warm_up, variant, 1, &middle);
+    status = simulate(warm_up, variant, &middle);
     expected = low.time + (high.time - low.time) * (float)(middle.bytes - low.bytes) / (float)(high.bytes - low.bytes);
     if (status || fabsf(middle.time - expected) <= fabsf(expected) * ROUNDING)
         return status;
@@ -186,16 +180,13 @@ static gpucoll_status_t simulate_between(const struct warm_up *warm_up, struct v
 
 static gpucoll_status_t simulate_all(const struct warm_up *warm_up, struct variant variant)
 {
-    struct sample low = {.bytes = sizeof(uint32_t) * (uint64_t)warm_up->comm->ranks};
-    gpucoll_status_t status = simulate(warm_up, variant, 1, &low);
+    struct sample low = {.bytes = least_bytes(warm_up)};
+    gpucoll_status_t status = simulate(warm_up, variant, &low);
 
     while (!status && low.bytes < MOST_SIMULATED) {
         struct sample high = {.bytes = 2 * low.bytes};
 
-        status = simulate(warm_up, variant, 1, &high);
-        if (!status && depends_on_group(variant))
-            status =
-                simulate(warm_up, variant, GC_NCCL_GROUP_MAX, &(struct sample){.bytes = GC_NCCL_GROUP_MAX * low.bytes});
+        status = simulate(warm_up, variant, &high);
         if (!status)
             status = simulate_between(warm_up, variant, low, high);
         low = high;
@@ -214,9 +205,50 @@ static gpucoll_status_t run_all_sizes(const struct warm_up *warm_up, struct vari
         status = finish(warm_up, call(warm_up, variant.kind, gc_pointer(buffer), bytes, GC_ncclFloat32, variant.op));
         bytes = has_blocks && bytes <= 1 << 20 && bytes > 4 << 10 ? bytes - bytes / 16 : bytes / 8;
     }
-    for (size_t bytes = MOST_RUN / 16; !status && depends_on_group(variant) && bytes >= LEAST_GROUP_RUN; bytes /= 8)
-        status = finish(warm_up, gc_nccl_end_group(begin_group(warm_up, variant, buffer, bytes, GC_NCCL_GROUP_MAX)));
     return status;
+}
+
+/*
+ * NCCL charges a ring its latency for each call of a group, and the other algorithms far less. So in the largest group,
+ * some win that never do alone. It chooses separately for sizes that are four times apart, so one group tries many.
+ * A broadcast and a reduce have only the ring.
+ */
+static int begin_largest_group(const struct warm_up *warm_up, gc_CUdeviceptr buffer, uint64_t least, uint64_t most)
+{
+    int result = gc_nccl.ncclGroupStart(), calls = 0;
+
+    for (size_t i = 0; variants[i].kind < BROADCAST; i++)
+        for (uint64_t bytes = least; gc_nccl_accepted(result) && bytes <= most; bytes *= 4, calls++)
+            result = call(warm_up, variants[i].kind, gc_pointer(buffer), bytes, GC_ncclFloat32, variants[i].op);
+    for (; gc_nccl_accepted(result) && calls < GC_NCCL_GROUP_MAX; calls++)
+        result = call(warm_up, REDUCE, gc_pointer(buffer), sizeof(uint32_t), GC_ncclFloat32, GC_ncclSum);
+    return result;
+}
+
+static gpucoll_status_t simulate_group(const struct warm_up *warm_up, uint64_t least)
+{
+    const uint64_t most = least * GROUP_SPAN < MOST_SIMULATED ? least * GROUP_SPAN : MOST_SIMULATED;
+
+    return end_simulation(warm_up, begin_largest_group(warm_up, warm_up->comm->buffer, least, most), &(float){0});
+}
+
+/* Every second size, and then those between. */
+static gpucoll_status_t simulate_groups(const struct warm_up *warm_up)
+{
+    gpucoll_status_t status = GPUCOLL_OK;
+
+    for (uint64_t least = least_bytes(warm_up); !status && least < MOST_SIMULATED; least *= 4 * GROUP_SPAN) {
+        status = simulate_group(warm_up, least);
+        if (!status)
+            status = simulate_group(warm_up, 2 * least);
+    }
+    return status;
+}
+
+static gpucoll_status_t run_group(const struct warm_up *warm_up, gc_CUdeviceptr buffer)
+{
+    return finish(warm_up,
+                  gc_nccl_end_group(begin_largest_group(warm_up, buffer, least_bytes(warm_up), MOST_RUN / 16)));
 }
 
 /* A communicator that does not block launches the calls that it is asked to simulate, so there they must be real. */
@@ -232,6 +264,8 @@ static gpucoll_status_t connect_algorithms(const struct warm_up *warm_up)
     status = simulates ? GPUCOLL_OK : gc_gpu_alloc(&buffer, MOST_RUN, 0);
     for (size_t i = 0; !status && i < sizeof variants / sizeof *variants; i++)
         status = simulates ? simulate_all(warm_up, variants[i]) : run_all_sizes(warm_up, variants[i], buffer);
+    if (!status)
+        status = simulates ? simulate_groups(warm_up) : run_group(warm_up, buffer);
     /* Freeing waits for the kernel, which may be stuck until the abort. */
     if (buffer && gc_cuda.cuStreamQuery(warm_up->stream) != GC_CUDA_ERROR_NOT_READY)
         GC_CU_RELEASE(&warm_up->comm->gpu, cuMemFree, buffer);
