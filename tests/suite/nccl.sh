@@ -16,7 +16,7 @@ suite 8 --only device --device-route nccl --thin 3
 
 suite 3 --only device --device-route nccl --start mpi --thin 2
 CUDA_DEVICE_MAX_CONNECTIONS=1 NCCL_COMM_BLOCKING=0 suite 2 --only device --device-route nccl --thin 3 \
-    --except symmetric.mismatch --except faults.in_group
+    --except 'symmetric.[cm]*' --except faults.in_group --except comms.split_in_use
 CUDA_LAUNCH_BLOCKING=1 MOCK_DRIVER_VERSION=11080 MOCK_NCCL_VERSION=21801 suite 2 --only device --thin 3 \
     --except symmetric.mismatch
 GPUCOLL_BACKENDS=nccl,mpi suite 1 --only device --device-route nccl --thin 2

@@ -62,7 +62,7 @@ gpucoll_status_t gc_nccl_bounce_message(struct gc_nccl_bounce *self, const struc
         return GPUCOLL_OK;
     if (!self->blocks || bytes > self->blocks->bytes - self->used)
         status = grow(self, bytes);
-    if (status)
+    if (status || !self->blocks)
         return status;
     message->buffer = gc_pointer(self->blocks->address + self->used);
     self->used += bytes;

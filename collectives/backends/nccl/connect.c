@@ -31,7 +31,7 @@ static struct making *begin(const struct gc_team *team, struct gc_nccl_comm *com
 {
     struct making *self = calloc(1, sizeof *self);
 
-    if (gc_team_agree(team, self && comm ? GPUCOLL_OK : gc_fail_errno(ENOMEM, "set up NCCL")) || !self) {
+    if (gc_team_agree(team, self && comm ? GPUCOLL_OK : gc_fail_errno(ENOMEM, "set up NCCL")) || !self || !comm) {
         if (comm)
             gc_nccl_comm_close(comm, true);
         free(self);

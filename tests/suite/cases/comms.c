@@ -53,6 +53,11 @@ void comms_split(enum space space)
 /* NCCL itself splits a communicator that has served only device buffers. Its parts may be unused, or outlive it. */
 void comms_split_in_use(enum space space)
 {
+    if (strcmp(route_of(&world, space), "nccl") != 0) {
+        skip("only NCCL has a split of its own");
+        return;
+    }
+
     struct group parent = group_open(NULL), reversed, halves;
     gpucoll_comm_t unused;
 
