@@ -34,7 +34,6 @@ collectives_libcore_la_SOURCES = \
 	collectives/backends/ipc/halt.c \
 	collectives/backends/ipc/ipc.c collectives/backends/ipc/ipc.h \
 	collectives/backends/ipc/leader.c \
-	collectives/backends/ipc/one_shot.c \
 	collectives/backends/ipc/p2p.c \
 	collectives/backends/ipc/register.c \
 	collectives/backends/ipc/siblings.c \
@@ -50,6 +49,9 @@ collectives_libcore_la_SOURCES = \
 	collectives/backends/nccl/warm_up.c collectives/backends/nccl/warm_up.h \
 	collectives/backends/peer/backend.c collectives/backends/peer/backend.h \
 	collectives/backends/peer/self_test.c \
+	collectives/backends/peer/collective.c \
+	collectives/backends/peer/messages.c \
+	collectives/backends/peer/peer.h \
 	collectives/backends/self.c \
 	collectives/backends/shm/adaptive_copy.c collectives/backends/shm/adaptive_copy.h \
 	collectives/backends/shm/p2p.c \

@@ -113,6 +113,24 @@ static uint64_t identify_gpu(const struct gc_team *team, const struct gc_gpu *gp
     return (gc_environment_count("GC_PRETEND_GPUS") > 0 ? gc_hash(id, &team->rank, sizeof team->rank) : id) | 1;
 }
 
+/* A communicator may have only some of the processes on its GPU, so the most that any has had counts for all. */
+static gpucoll_status_t count_sharers(const struct gc_team *team, struct gc_gpu *gpu)
+{
+    static atomic_int most;
+    gc_CUuuid *uuids = gc_team_gather(team, &gpu->uuid, sizeof *uuids);
+    int count = 0, seen = atomic_load(&most);
+
+    if (!uuids)
+        return GPUCOLL_ERR_MEMORY;
+    for (int rank = 0; rank < team->size; rank++)
+        count += memcmp(&uuids[rank], &gpu->uuid, sizeof *uuids) == 0;
+    free(uuids);
+    while (seen < count && !atomic_compare_exchange_weak(&most, &seen, count))
+        continue;
+    gpu->sharers = seen > count ? seen : count;
+    return GPUCOLL_OK;
+}
+
 static gpucoll_status_t group_by_gpu(struct gc_team *team, struct gc_gpu *gpu, const struct place *places,
                                      bool inherited, struct gc_locality *layout)
 {
@@ -171,6 +189,8 @@ gpucoll_status_t gc_locality_find(struct gc_team *team, struct gc_gpu *gpu, bool
             team, gc_gpu_choose(gpu, settings->device, launched_as >= 0 ? launched_as : layout->local_rank));
     if (!status)
         status = group_by_gpu(team, gpu, places, inherited, layout);
+    if (!status && team->gpu)
+        status = count_sharers(team, gpu);
     free(places);
     return status ? status : gc_fault_check(team->fault);
 }

@@ -15,6 +15,7 @@ struct gc_gpu {
     gc_CUuuid uuid;
     int capability; /* 90 for 9.0 */
     int multiprocessors;
+    int sharers; /* ranks that are known to use it */
     bool has_mps, has_memops;
     char bus_id[16];
     const void *anchor;            /* see gc_gpu_anchor() */

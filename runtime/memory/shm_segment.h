@@ -16,9 +16,14 @@ gpucoll_status_t gc_shm_segment_open(struct gc_shm_segment *segment, const struc
 /* Not collective: the memory lasts until its last rank lets go. */
 void gc_shm_segment_close(struct gc_shm_segment *segment);
 
+static inline size_t gc_divide_up(size_t value, size_t unit)
+{
+    return (value + unit - 1) / unit;
+}
+
 static inline size_t gc_round_up(size_t value, size_t unit)
 {
-    return (value + unit - 1) / unit * unit;
+    return gc_divide_up(value, unit) * unit;
 }
 
 #endif

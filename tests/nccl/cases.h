@@ -22,7 +22,7 @@
     X(exits, exit) X(exits, at_once) X(exits, linger) \
     X(faults, count) X(faults, operation) X(faults, message) X(faults, graph) X(faults, then_abort) \
     X(faults, others_destroy) X(faults, others_exit) X(faults, kill) X(faults, stall) X(faults, graph_stall) \
-    X(limits, memory) X(limits, aborts) X(limits, refusals) X(order, ranks)
+    X(limits, memory) X(limits, aborts) X(limits, refusals) X(limits, sibling_graphs) X(order, ranks)
 /* clang-format on */
 
 #define X(family, name) void family##_##name(void);

@@ -43,7 +43,8 @@ test_shared_one_stream_and_queue() {
 }
 
 test_shared_limits() {
-    works --ranks 2 'limits.*'
+    works --ranks 2 limits.memory limits.aborts limits.refusals
+    works --ranks 2 --init-all limits.sibling_graphs
 }
 
 test_shared_endings() {

@@ -1,6 +1,12 @@
-#include "tests/nccl/graph.h"
+#include "tests/nccl/cases.h"
 
-enum { CAPTURE_GLOBAL, CAPTURE_THREAD_LOCAL };
+bool graph_is_possible(void)
+{
+    if (options.per_process == 1 || device_of(0) != device_of(1))
+        return true;
+    skip("ranks that share a process and a GPU cannot be captured");
+    return false;
+}
 
 static int stream_count(const struct graph *graph)
 {

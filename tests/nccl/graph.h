@@ -13,6 +13,11 @@ struct graph {
     void *instances[RANKS_MAX];
 };
 
+enum { CAPTURE_GLOBAL, CAPTURE_THREAD_LOCAL };
+
+/* If not, the case is skipped. */
+bool graph_is_possible(void);
+
 void graph_capture(struct graph *graph, struct comm *comm, const struct spec *specs, size_t count, bool grouped);
 /* Each launch has new inputs. A replay also checks the results. */
 void graph_launch(struct graph *graph);

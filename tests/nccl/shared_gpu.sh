@@ -45,15 +45,14 @@ test_one_stream_for_all_ranks() {
     passes --ranks 3 --init-all --one-stream "${small[@]}"
 }
 
-# A graph for each rank is left out: in one queue, the first would wait for one that is behind it.
 test_one_hardware_queue() {
     export CUDA_DEVICE_MAX_CONNECTIONS=1
     passes --ranks 3 --init-all --one-stream "${small[@]}"
-    passes --ranks 3 --init-all --one-thread "${small[@]}" --except 'graphs.*'
+    passes --ranks 3 --init-all --one-thread "${small[@]}"
 }
 
 test_one_hardware_queue_and_a_thread_for_each_rank() {
-    CUDA_DEVICE_MAX_CONNECTIONS=1 passes --ranks 3 --init-all "${small[@]}" --except 'graphs.*'
+    CUDA_DEVICE_MAX_CONNECTIONS=1 passes --ranks 3 --init-all "${small[@]}"
 }
 
 test_two_processes_with_two_ranks_each() {
@@ -71,7 +70,7 @@ test_two_gpus_with_two_ranks_each() {
 
 test_two_gpus_with_a_process_each() {
     passes --ranks 4 --gpus 2 --per-process 2 --one-thread "${small[@]}"
-    passes --ranks 4 --gpus 2 --per-process 2 'messages.*' 'graphs.*'
+    passes --ranks 4 --gpus 2 --per-process 2 'messages.*'
     CUDA_DEVICE_MAX_CONNECTIONS=1 passes --ranks 4 --gpus 2 --per-process 2 results.collectives 'messages.*'
 }
 
@@ -86,6 +85,7 @@ test_communicators_are_cheap() {
 
 test_what_cannot_be_served_is_refused() {
     works --ranks 2 limits.refusals
+    works --ranks 2 --init-all limits.sibling_graphs
     without_nccl
     works --ranks 2 limits.refusals
 }

@@ -13,6 +13,7 @@
 #include <time.h>
 
 #include "collectives/backends/ipc/ipc.h"
+#include "runtime/cuda/memops.h"
 
 enum {
     LEAST_LARGE = 1 << 20,
@@ -121,16 +122,32 @@ bool gc_ipc_grow_scratch(struct gc_ipc *self, const struct gc_call *call, size_t
     return decide(&sharing, call->captured);
 }
 
+/* The first call that uses it is never a captured one, so this runs before any kernel reads it. */
+gpucoll_status_t gc_ipc_write_grown_table(struct gc_ipc *self, gpucoll_stream_t stream)
+{
+    const gc_CUdeviceptr table =
+        self->control_blocks[self->team.rank] + offsetof(struct gc_ipc_control_block, grown_scratch);
+    struct gc_memops batch;
+
+    if (self->has_grown_table)
+        return GPUCOLL_OK;
+    batch.count = 0;
+    for (int rank = 0; rank < self->team.size; rank++)
+        gc_memops_write64(&batch, table + (size_t)rank * sizeof(uint64_t), self->grown[GC_IPC_FOR_SCRATCH][rank]);
+    self->has_grown_table = true;
+    return gc_memops_flush(&batch, stream);
+}
+
 /* Returns whether `transfer` is large. */
 static bool find_sharing(struct gc_ipc *self, const struct gc_transfer *transfer, struct sharing *sharing)
 {
-    const int sender = transfer->sends ? self->team.rank : transfer->peer;
+    const int receiver = transfer->sends ? transfer->peer : self->team.rank;
 
     if (transfer->bytes <= LEAST_LARGE || transfer->bytes <= gc_ipc_chunk_bytes(self, false))
         return false;
     *sharing = (struct sharing){.use = GC_IPC_FOR_CHUNKS,
-                                .first = sender,
-                                .last = sender,
+                                .first = receiver,
+                                .last = receiver,
                                 .users = 2,
                                 .shared = &gc_ipc_host_state(self)->pairs[gc_ipc_pair(self, transfer)].chunks,
                                 .own = &self->chunk_growth[transfer->sends][transfer->peer]};

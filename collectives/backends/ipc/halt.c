@@ -63,8 +63,9 @@ void gc_ipc_halt(struct gc_engine *engine)
 {
     struct gc_ipc *self = (struct gc_ipc *)engine;
 
-    /* The process is about to exit, and would not wait for a thread to stop the kernels. */
-    if (self->team.fault->is_fatal)
+    if (self->lanes) /* there is no leader */
+        end_waits(self);
+    else if (self->team.fault->is_fatal) /* the process is about to exit, and would not wait for a thread */
         self->has_halt_thread = poison_and_end_waits(self, &self->halt_thread);
     else if (gc_thread_start(&self->halt_thread, "gpucoll-abort", run_halt, self) == GPUCOLL_OK)
         self->has_halt_thread = true;

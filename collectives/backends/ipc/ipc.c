@@ -3,22 +3,25 @@
 
 #include <stdlib.h>
 
+#include "collectives/backends/peer/peer.h"
+
 enum {
     LEAST_SCRATCH_BYTES = 2 << 20,
-    BYTES_BEFORE_GROWTH = 6 << 20, /* in all; the driver hands out multiples of 2 MiB */
+    BYTES_BEFORE_GROWTH = 4 << 20, /* in all; the driver hands out multiples of 2 MiB */
 };
 
-_Static_assert(sizeof(struct gc_ipc_control_block) <= GC_IPC_ONE_SHOT_AREA, "the one-shot area follows it");
+_Static_assert(sizeof(struct gc_ipc_control_block) <= GC_PACKET_AREA, "the packet area follows it");
 
 static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
 {
     struct gc_ipc *self = (struct gc_ipc *)engine;
     const struct gc_shape shape = gc_call_shape(call, self->team.rank, self->team.size);
 
+    if (call->captured && self->siblings.exist)
+        return gc_ipc_refuse_capture(call);
     if (call->kind == GC_P2P_BATCH)
-        return gc_ipc_p2p(self, call);
-    return gc_ipc_fits_one_shot(self, &shape) ? gc_ipc_one_shot(self, call, &shape)
-                                              : gc_ipc_through_leader(self, call, &shape);
+        return self->lanes ? gc_peer_messages(self, call) : gc_ipc_p2p(self, call);
+    return self->lanes ? gc_peer_collective(self, call, &shape) : gc_ipc_through_leader(self, call, &shape);
 }
 
 static gpucoll_status_t check(struct gc_engine *engine)
@@ -41,7 +44,7 @@ static gpucoll_status_t check(struct gc_engine *engine)
                                   gc_ipc_mailboxes(self)[i].bad_expected & shown, self->comm_ranks[i % self->team.size],
                                   name);
     return gc_fail(GPUCOLL_ERR_PEER,
-                   "another rank on this GPU gave up communicator \"%s\" after a fault.\nSee its error.", name);
+                   "another rank on this host gave up communicator \"%s\" after a fault.\nSee its error.", name);
 }
 
 gpucoll_status_t gc_ipc_map(const struct gc_ipc *self, int rank, const struct gc_ipc_export *offer,
@@ -70,13 +73,13 @@ static gpucoll_status_t allocate(struct gc_ipc *self, struct gc_ipc_export *mine
 {
     gpucoll_status_t status;
 
-    self->scratch_start = GC_IPC_ONE_SHOT_AREA + (self->channels ? 2 * GC_IPC_ONE_SHOT_BYTES : 0);
+    self->scratch_start = GC_PACKET_AREA + (self->lanes ? 2 * GC_PACKET_HALF : 0);
     for (self->scratch_bytes = first_scratch_bytes(self);; self->scratch_bytes /= 4) {
         const size_t p2p_bytes =
             gc_engine_runs(&self->engine, GC_P2P_BATCH) ? self->scratch_bytes / GC_IPC_SCRATCH_PER_P2P : 0;
 
-        status = gc_gpu_alloc(&mine->address, self->scratch_start + self->scratch_bytes + p2p_bytes,
-                              sizeof(struct gc_ipc_control_block));
+        status =
+            gc_gpu_alloc(&mine->address, self->scratch_start + self->scratch_bytes + p2p_bytes, self->scratch_start);
         if (status != GPUCOLL_ERR_MEMORY || self->scratch_bytes / 4 < LEAST_SCRATCH_BYTES)
             break;
     }
@@ -119,23 +122,32 @@ static gpucoll_status_t share_memory(struct gc_ipc *self)
     return status;
 }
 
-/* One-shot kernels wait for each other, so every block of every rank must be sure of a multiprocessor. */
-static int count_channels(const struct gc_ipc *self)
+static int count_lanes(const struct gc_ipc *self)
 {
     const struct gc_team *team = &self->team;
-    const int channels = team->gpu->has_mps && !self->siblings.count ? team->gpu->multiprocessors / team->size : 0;
+    const bool run_at_once = !self->siblings.count && (team->gpu->has_mps || !self->shares_gpu);
 
-    return gc_team_reduce(team, channels < GC_IPC_CHANNELS ? channels : GC_IPC_CHANNELS, GC_TEAM_MIN);
+    return gc_team_reduce(team, run_at_once ? gc_peer_count_lanes(team) : 0, GC_TEAM_MIN);
 }
 
-static gpucoll_status_t open_ipc(const struct gc_team *team, struct gc_engine **engine)
+static gpucoll_status_t choose_protocols(struct gc_ipc *self)
+{
+    self->lanes = count_lanes(self);
+    if (self->lanes)
+        self->engine.kinds |= 1 << GC_ALLTOALL;
+    if (self->lanes || self->shares_gpu)
+        return GPUCOLL_OK;
+    return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "some of the ranks share a process.\nGive each rank its own.");
+}
+
+static gpucoll_status_t open_engine(const struct gc_team *team, bool shares_gpu, struct gc_engine **engine)
 {
     gpucoll_status_t status;
     struct gc_ipc *self;
 
     if (team->size > GC_IPC_RANKS)
-        return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "%d ranks share one GPU, and the limit is %d.\nStart fewer ranks.",
-                       team->size, GC_IPC_RANKS);
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "%d ranks share one %s, and the limit is %d.\nStart fewer ranks.",
+                       team->size, shares_gpu ? "GPU" : "host", GC_IPC_RANKS);
     self = gc_team_calloc(team, sizeof *self);
     if (!self)
         return GPUCOLL_ERR_MEMORY;
@@ -148,12 +160,14 @@ static gpucoll_status_t open_ipc(const struct gc_team *team, struct gc_engine **
     if (team->size == team->bootstrap->size)
         self->engine.kinds |= 1 << GC_P2P_BATCH;
     self->team = *team;
+    self->shares_gpu = shares_gpu;
     self->grows = team->settings->nccl_rules;
     self->comm_ranks = gc_team_copy_members(team);
     status = self->comm_ranks ? gc_team_agree(team, gc_kernels_acquire(team->gpu, &self->kernels)) : GPUCOLL_ERR_MEMORY;
     if (!status)
         status = gc_siblings_find(team, &self->siblings);
-    self->channels = count_channels(self);
+    if (!status)
+        status = choose_protocols(self);
     if (!status)
         status = share_memory(self);
     if (status)
@@ -165,7 +179,12 @@ static gpucoll_status_t open_ipc(const struct gc_team *team, struct gc_engine **
 
 gpucoll_status_t gc_peer_open(const struct gc_team *team, struct gc_engine **engine)
 {
-    return open_ipc(team, engine);
+    return open_engine(team, false, engine);
+}
+
+static gpucoll_status_t open_ipc(const struct gc_team *team, struct gc_engine **engine)
+{
+    return open_engine(team, true, engine);
 }
 
 static gpucoll_status_t probe(const struct gc_gpu *gpu)

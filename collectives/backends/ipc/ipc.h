@@ -1,7 +1,8 @@
 /*
- * Collectives among ranks that share a GPU. Each rank's device memory holds a control block, a one-shot area, scratch,
- * and a chunk for its messages to each other rank. Every rank maps them all. Each rank also has a flag in pinned host
- * memory, and each pair a mailbox there. There are three protocols.
+ * Collectives among ranks that map each other's device memory. Each rank's holds a control block, a packet area,
+ * scratch, and a chunk for the messages from each other rank. Each rank also has a flag in pinned host memory, and each
+ * pair a mailbox there. Ranks whose kernels run at the same time use the peer kernels, of peer/peer.h. Those that take
+ * turns on one GPU have two protocols.
  *
  * Leader. Kernels of different processes take turns on a GPU, so one that waits for another wastes a time slice.
  * Streams wait with memory operations instead, and rank 0, the leader, does all the combining. For each piece of a
@@ -13,16 +14,11 @@
  *   3. The peer's stream waits for DONE, and copies the result out. Its next READY says that the scratch is free.
  * The leader uses a registered buffer where it lies, and a peer with nothing to copy stays READY for the whole call.
  *
- * One-shot. Under MPS the ranks' kernels run at once, so a small call takes one kernel in each rank. Each thread block
- * serves a channel: it copies its slice there, stores the channel's next epoch (release), waits for that epoch from
- * every rank (acquire), compares signatures, and combines. Epochs use the two halves of a channel in turn, and a rank
- * that has stored epoch e + 1 has finished reading e.
- *
  * P2p. A batch of sends and receives involves only the ranks at their ends. In each round a rank waits until its
  * outgoing mailboxes are DONE, writes a chunk for each peer and sets them READY. It then waits for the chunks that it
  * expects, compares their tags as it copies them out, and sets their mailboxes DONE.
  *
- * No protocol takes a sequence number from the host, so a graph can replay all three. Ranks that disagree touch no
+ * No protocol takes a sequence number from the host, so a graph can replay both. Ranks that disagree touch no
  * peer's data: the kernel sets `aborted` in every flag, which ends all waits for good, and the host finds it there.
  *
  * Under NCCL's rules, scratch and chunks start small (growth.c), and ranks may share a process (siblings.c).
@@ -38,9 +34,7 @@
 #include "runtime/memory/shm_segment.h"
 
 enum {
-    GC_IPC_ONE_SHOT_AREA = 64 << 10,                              /* where it starts */
-    GC_IPC_ONE_SHOT_BYTES = 2 << 20,                              /* in each of its halves */
-    GC_IPC_MAILBOXES = GC_IPC_RANKS * sizeof(struct gc_ipc_flag), /* where they start among the flags */
+    GC_IPC_UNUSED = 256, /* stands for a buffer that a call does not use: not 0, and never read */
     /* Each piece of a call costs every rank a turn on the GPU, so this is all that the memory budget leaves. */
     GC_IPC_SCRATCH_BYTES = 88 << 20,
     GC_IPC_SCRATCH_PER_P2P = 4, /* p2p chunks take a quarter as much again */
@@ -90,14 +84,15 @@ struct gc_ipc {
     struct gc_kernels *kernels;
     gc_CUdeviceptr control_blocks[GC_IPC_RANKS];
     size_t scratch_start, scratch_bytes; /* from each control block; the chunks follow */
-    int channels;                        /* 0 if one-shot kernels must not run */
+    int lanes;                           /* of the peer kernels; 0 if those must not run */
+    bool shares_gpu;
     struct gc_siblings siblings;
 
     bool grows;
     gc_CUdeviceptr grown[GC_IPC_USES][GC_IPC_RANKS]; /* 0 until it is mapped */
     uint64_t tried[GC_IPC_USES];                     /* a bit for each that is mapped, or cannot be */
     struct gc_ipc_growth scratch_growth, chunk_growth[2][GC_IPC_RANKS]; /* by `sends`, and then by peer */
-    bool has_grown_table;                                               /* in the leader's control block */
+    bool has_grown_table;                                               /* in this rank's control block */
 
     struct gc_shm_segment segment; /* the flags, the mailboxes, and the hosts' state */
     gc_CUdeviceptr flags;
@@ -145,12 +140,23 @@ static inline size_t gc_ipc_chunk_bytes(const struct gc_ipc *self, bool grown)
     return scratch_bytes / GC_IPC_SCRATCH_PER_P2P / (size_t)(self->team.size - 1) / 256 * 256;
 }
 
+/* The chunk that `transfer` goes through, in the memory of its receiver. */
+static inline gc_CUdeviceptr gc_ipc_chunk(const struct gc_ipc *self, const struct gc_transfer *transfer, bool grown)
+{
+    const int rank = self->team.rank;
+    const int from = transfer->sends ? rank : transfer->peer, to = transfer->sends ? transfer->peer : rank;
+    const gc_CUdeviceptr first = grown ? self->grown[GC_IPC_FOR_CHUNKS][to]
+                                       : self->control_blocks[to] + self->scratch_start + self->scratch_bytes;
+
+    return first + (size_t)(from - (from > to)) * gc_ipc_chunk_bytes(self, grown);
+}
+
 static inline bool gc_ipc_is_sibling(const struct gc_ipc *self, int rank)
 {
     return self->siblings.ranks >> rank & 1;
 }
 
-/* What either kernel must know of a call, but for its working area. */
+/* What either kernel must know of a call. */
 static inline struct gc_ipc_call gc_ipc_describe(const struct gc_ipc *self, const struct gc_call *call,
                                                  const struct gc_shape *shape)
 {
@@ -161,6 +167,7 @@ static inline struct gc_ipc_call gc_ipc_describe(const struct gc_ipc *self, cons
         .recv = gc_address(call->recv),
         .signature = call->signature,
         .block = shape->block,
+        .area = self->scratch_start,
         .flow = shape->flow,
         .ranks = self->team.size,
         .op = call->op,
@@ -174,10 +181,6 @@ static inline int gc_ipc_kernel_type(const struct gc_call *call)
 
 gpucoll_status_t gc_ipc_through_leader(struct gc_ipc *self, const struct gc_call *call, const struct gc_shape *shape);
 
-/* The same answer on every rank. */
-bool gc_ipc_fits_one_shot(const struct gc_ipc *self, const struct gc_shape *shape);
-gpucoll_status_t gc_ipc_one_shot(const struct gc_ipc *self, const struct gc_call *call, const struct gc_shape *shape);
-
 gpucoll_status_t gc_ipc_p2p(struct gc_ipc *self, const struct gc_call *call);
 
 /* Find the memory that `rank` offers in this one's addresses. */
@@ -187,11 +190,20 @@ gpucoll_status_t gc_ipc_map(const struct gc_ipc *self, int rank, const struct gc
 /* Whether a collective of `bytes` goes through the grown scratch. The answer is the same on every rank. */
 bool gc_ipc_grow_scratch(struct gc_ipc *self, const struct gc_call *call, size_t bytes);
 
+/* Before a kernel uses the grown scratch: tell this rank's control block where it is. */
+gpucoll_status_t gc_ipc_write_grown_table(struct gc_ipc *self, gpucoll_stream_t stream);
+
+/* A table in device memory: where each rank has mapped this rank's part of `region`. 0 unless all have. */
+gc_CUdeviceptr gc_ipc_bases_on_peers(const struct gc_registered_buffer *region);
+
 /* Flip GC_IPC_GROWN in the tag of each transfer that goes through grown chunks, as its other end does. */
 void gc_ipc_grow_chunks(struct gc_ipc *self, const struct gc_call *call);
 
 /* Wait until every sibling has enqueued as many steps of the leader protocol as this rank, which has just done one. */
 gpucoll_status_t gc_ipc_step_with_siblings(const struct gc_ipc *self);
+
+/* GPUCOLL_ERR_UNAVAILABLE: nothing can keep the graphs of siblings in step. */
+gpucoll_status_t gc_ipc_refuse_capture(const struct gc_call *call);
 
 /* If siblings exist: before the next chunk of a `transfer` is enqueued, and after. */
 gpucoll_status_t gc_ipc_await_turn(const struct gc_ipc *self, const struct gc_transfer *transfer);

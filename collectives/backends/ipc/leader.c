@@ -3,10 +3,7 @@
 #include "runtime/cuda/memops.h"
 #include "runtime/memory/registered_buffer.h"
 
-enum {
-    ALIGNMENT = 256,
-    UNUSED = ALIGNMENT, /* stands for a buffer that the call does not use: not 0, and never read */
-};
+enum { ALIGNMENT = 256 };
 
 static gc_CUdeviceptr scratch_of(const struct gc_ipc *self, int rank, bool grown)
 {
@@ -28,28 +25,14 @@ static size_t pitch_for(const struct gc_ipc *self, const struct gc_shape *shape,
     return gc_round_up((shape->block + pieces - 1) / pieces, ALIGNMENT);
 }
 
-/* The first call that uses it is never a captured one, so this runs before any kernel reads it. */
-static gpucoll_status_t write_grown_table(struct gc_ipc *self, gpucoll_stream_t stream)
-{
-    const gc_CUdeviceptr table = self->control_blocks[0] + offsetof(struct gc_ipc_control_block, grown_scratch);
-    struct gc_memops batch;
-
-    batch.count = 0;
-    for (int rank = 0; rank < self->team.size; rank++)
-        gc_memops_write64(&batch, table + (size_t)rank * sizeof(uint64_t), scratch_of(self, rank, true));
-    self->has_grown_table = true;
-    return gc_memops_flush(&batch, stream);
-}
-
 static gpucoll_status_t run_on_leader(struct gc_ipc *self, const struct gc_call *call, const struct gc_shape *shape,
                                       bool grown)
 {
     struct gc_leader_job job = {
         .call = gc_ipc_describe(self, call, shape), .pitch = pitch_for(self, shape, grown), .grown = grown};
-    gpucoll_status_t status = grown && !self->has_grown_table ? write_grown_table(self, call->stream) : GPUCOLL_OK;
+    gpucoll_status_t status = grown ? gc_ipc_write_grown_table(self, call->stream) : GPUCOLL_OK;
     struct gc_memops batch;
 
-    job.call.area = self->scratch_start;
     batch.count = 0;
     for (; !status && !job.last; job.offset += job.bytes) {
         job.bytes = gc_min(job.pitch, shape->block - job.offset);
@@ -72,7 +55,7 @@ static uint64_t on_leader(const struct gc_call *call, const void *buffer, size_t
     const struct gc_registered_buffer *region;
 
     if (bytes == 0)
-        return UNUSED;
+        return GC_IPC_UNUSED;
     region = gc_registered_buffer_find(call->regions, buffer, bytes);
     return region && region->remote_base ? region->remote_base + (gc_address(buffer) - gc_address(region->base)) : 0;
 }

@@ -28,16 +28,6 @@ static gc_CUdeviceptr mailbox_at(const struct gc_ipc *self, uint32_t index)
     return self->flags + GC_IPC_MAILBOXES + index * sizeof(struct gc_ipc_mailbox);
 }
 
-static gc_CUdeviceptr chunk_of(const struct gc_ipc *self, const struct gc_transfer *transfer, bool grown)
-{
-    const int rank = self->team.rank;
-    const int from = transfer->sends ? rank : transfer->peer, to = transfer->sends ? transfer->peer : rank;
-    const gc_CUdeviceptr first = grown ? self->grown[GC_IPC_FOR_CHUNKS][from]
-                                       : self->control_blocks[from] + self->scratch_start + self->scratch_bytes;
-
-    return first + (size_t)(to - (to > from)) * gc_ipc_chunk_bytes(self, grown);
-}
-
 /* Send one chunk to each peer, or receive one from each. Returns how many transfers that finished. */
 static int move_chunks(const struct gc_ipc *self, const struct gc_call *call, bool sends, struct op_queue *queue)
 {
@@ -53,7 +43,7 @@ static int move_chunks(const struct gc_ipc *self, const struct gc_call *call, bo
         const bool grown = next->tag & GC_IPC_GROWN;
         const struct gc_transfer piece = gc_transfer_cut(next, gc_ipc_chunk_bytes(self, grown));
         const uint32_t mailbox = gc_ipc_pair(self, &piece);
-        const uint64_t ours = gc_address(piece.buffer), chunk = chunk_of(self, &piece, grown);
+        const uint64_t ours = gc_address(piece.buffer), chunk = gc_ipc_chunk(self, &piece, grown);
 
         if (!queue->status && self->siblings.exist)
             queue->status = gc_ipc_await_turn(self, &piece);

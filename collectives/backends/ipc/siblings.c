@@ -7,6 +7,8 @@
  *
  * Siblings need not be in the same batch of messages, and a wait for any rank may hold up a sibling's send. So once two
  * ranks are siblings, the ends of every message take turns on the host.
+ *
+ * Graphs are launched where we cannot see it, and the driver does put one behind another that waits for it.
  */
 #include "collectives/backends/ipc/ipc.h"
 
@@ -36,6 +38,14 @@ gpucoll_status_t gc_ipc_step_with_siblings(const struct gc_ipc *self)
             status = gc_backoff(&wait, seen);
     }
     return status;
+}
+
+gpucoll_status_t gc_ipc_refuse_capture(const struct gc_call *call)
+{
+    return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                   "%s: a graph cannot capture calls among ranks that share both a process and a GPU, since CUDA may "
+                   "run their graphs one after the other.\nGive each rank a process or a GPU of its own.",
+                   gc_kinds[call->kind].name);
 }
 
 gpucoll_status_t gc_ipc_await_turn(const struct gc_ipc *self, const struct gc_transfer *transfer)

@@ -1,11 +1,7 @@
-/* The GPU kernels. collectives/backends/ipc/ipc.h describes the protocols that they take part in. */
-#include "collectives/reduce/gpu/reduce_copy.h"
-
-#define OBJECT(type, address) AT(type, kernel_address(address, sizeof(type)))
-/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
-#define EACH_RANK(rank, ranks) for (int32_t rank = (int32_t)thread_index(); rank < (ranks); rank += thread_count())
-
-enum { POLLS_BETWEEN_ABORT_CHECKS = 1024 }; /* the abort flag is across the bus */
+/* The GPU kernels. ipc/ipc.h and peer/peer.h in collectives/backends/ describe the protocols that they take part in. */
+#include "collectives/reduce/gpu/peer_messages.h"
+#include "collectives/reduce/gpu/peer_packets.h"
+#include "collectives/reduce/gpu/peer_steps.h"
 
 INLINE struct thread_range threads_along_x(void)
 {
@@ -22,23 +18,6 @@ INLINE struct thread_range threads_of_block(void)
 INLINE uint64_t end_of_tile(uint64_t start, uint64_t bytes)
 {
     return bytes - start < GC_KERNEL_TILE ? bytes : start + GC_KERNEL_TILE;
-}
-
-INLINE volatile struct gc_ipc_flag *flag_of(const struct gc_ipc_call *call, int32_t rank)
-{
-    return OBJECT(struct gc_ipc_flag, call->flags + rank * sizeof(struct gc_ipc_flag));
-}
-
-/* One thread shows every host what each rank called, and then ends every wait. */
-INLINE void report_mismatch(const struct gc_ipc_call *call, const uint64_t *signatures)
-{
-    ROLLED
-    for (int32_t rank = 0; rank < call->ranks; rank++)
-        flag_of(call, rank)->signature = signatures[rank];
-    fence_system();
-    ROLLED
-    for (int32_t rank = 0; rank < call->ranks; rank++)
-        flag_of(call, rank)->aborted = 1;
 }
 
 KERNEL void gc_copy_rows(struct gc_rows_job job)
@@ -166,7 +145,7 @@ INLINE void read_descs(const struct gc_ipc_call *call, bool grown, struct buffer
     if (thread_index() == 0)
         descs->differ = 0;
     sync_block();
-    EACH_RANK (rank, call->ranks) {
+    EACH_THREAD (rank, call->ranks) {
         const struct gc_ipc_buffer_desc desc = control_block->descs[rank];
 
         descs->send[rank] = rank ? desc.send : call->send;
@@ -234,9 +213,12 @@ INLINE void release_ranks(const struct gc_leader_job *job, struct buffer_descs *
             control_block->poisoned = 1;
             report_mismatch(&job->call, descs->signature);
         }
+        /* A rank that has poisoned this kernel may not yet have set the flags. */
+        if (thread_index() == 0)
+            flag_of(&job->call, 0)->aborted = 1;
         return;
     }
-    EACH_RANK (rank, job->call.ranks) {
+    EACH_THREAD (rank, job->call.ranks) {
         if (rank > 0 && (job->last || !descs->send[rank] || !descs->recv[rank])) {
             fence_system();
             flag_of(&job->call, rank)->state = GC_IPC_DONE;
@@ -297,151 +279,45 @@ INLINE void run_leader(int type, const struct gc_leader_job *job, struct buffer_
         release_ranks(job, descs);
 }
 
-/* What a block of a one-shot kernel knows of its channel on every rank. */
-struct channel_view {
-    uint64_t control_block[GC_IPC_RANKS], signature[GC_IPC_RANKS];
-    uint32_t epoch, differ, aborted;
-};
-
-INLINE struct gc_ipc_channel *channel_on(const struct channel_view *channel, int32_t rank, int32_t index)
-{
-    return OBJECT(struct gc_ipc_channel, channel->control_block[rank] + index * sizeof(struct gc_ipc_channel));
-}
-
-INLINE void find_channel(const struct gc_one_shot_job *job, struct channel_view *channel, int32_t index)
-{
-    const struct gc_ipc_control_block *control_block = OBJECT(struct gc_ipc_control_block, job->call.control_block);
-
-    EACH_RANK (rank, job->call.ranks) {
-        const uint32_t epoch = control_block->channels[index].epoch;
-
-        channel->control_block[rank] = control_block->control_blocks[rank];
-        if (rank == 0) {
-            channel->epoch = epoch + 1;
-            channel->differ = channel->aborted = 0;
-        }
-    }
-    sync_block();
-}
-
-/* Announce this rank's data in the channel, and wait for everyone's. False if the data must not be used. */
-INLINE bool post_and_wait(const struct gc_one_shot_job *job, struct channel_view *channel, int32_t index)
-{
-    /* A one-shot call is small, so its signature leaves room for enough of the epoch. */
-    const uint32_t epoch = channel->epoch;
-    const uint64_t mine = job->call.signature << 2 | (epoch & 3);
-
-    sync_block();
-    if (thread_index() == 0) {
-        store_release(&channel_on(channel, job->rank, index)->posts[epoch & 1], mine);
-        channel_on(channel, job->rank, index)->epoch = epoch;
-    }
-    EACH_RANK (rank, job->call.ranks) {
-        const uint64_t *post = &channel_on(channel, rank, index)->posts[epoch & 1];
-        uint64_t theirs = mine;
-        bool aborted = false;
-
-        for (uint32_t polls = 1; rank != job->rank && !aborted && ((theirs = load_acquire(post)) ^ mine) & 3; polls++) {
-            aborted = polls % POLLS_BETWEEN_ABORT_CHECKS == 0 && flag_of(&job->call, job->rank)->aborted;
-            relax();
-        }
-        channel->signature[rank] = theirs >> 2;
-        if (aborted)
-            channel->aborted = 1;
-        else if (theirs != mine)
-            channel->differ = 1;
-    }
-    sync_block();
-    if (thread_index() == 0 && index == 0 && channel->differ && !channel->aborted)
-        report_mismatch(&job->call, channel->signature);
-    return !channel->differ && !channel->aborted;
-}
-
-/* Rows are short, so the block splits into ranges of threads that take them side by side. */
-struct row_assignment {
-    int32_t first, step; /* this thread's rows */
-    struct thread_range threads;
-};
-
-INLINE struct row_assignment divide_rows(int32_t rows)
-{
-    const uint32_t ranges = rows < 1 || (uint32_t)rows > thread_count() ? 1 : (uint32_t)rows;
-    const uint32_t size = thread_count() / ranges;
-    const struct row_assignment assignment = {
-        (int32_t)(thread_index() / size), (int32_t)ranges, {thread_index() % size, size}};
-
-    return assignment;
-}
-
-INLINE void one_shot_args(const struct gc_one_shot_job *job, const struct channel_view *channel, uint64_t data,
-                          uint64_t recv, struct reduce_copy_args *args)
-{
-    ROLLED
-    for (int32_t rank = 0; rank < job->call.ranks; rank++)
-        args->from[rank] = channel->control_block[rank] + data;
-    args->to[0] = recv;
-    args->sources = job->call.ranks;
-    args->targets = 1;
-    args->span = 0;
-    resolve_args(args);
-}
-
-INLINE void one_shot_channel(int type, const struct gc_one_shot_job *job, int32_t index, struct channel_view *channel,
-                             struct reduce_copy_args *args)
-{
-    const struct gc_ipc_call *call = &job->call;
-    const struct gc_flow flow = call->flow;
-    const uint64_t offset = index * job->slice;
-    const uint64_t bytes = call->block - offset < job->slice ? call->block - offset : job->slice;
-    const int32_t rows_in = flow.from >= 0 && flow.from != job->rank ? 0 : flow.to == GC_EACH ? call->ranks : 1;
-    const int32_t rows_out = flow.to >= 0 && flow.to != job->rank ? 0 : flow.from == GC_EACH ? call->ranks : 1;
-    const struct row_assignment in = divide_rows(rows_in), out = divide_rows(rows_out);
-    uint64_t data;
-
-    find_channel(job, channel, index);
-    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): another thread has set the epoch */
-    data = call->area + (2 * index + (channel->epoch & 1)) * job->half;
-    ROLLED
-    for (int32_t row = in.first; row < rows_in; row += in.step)
-        copy_bytes(call->control_block + data + row * job->slice, call->send + row * call->block + offset, bytes,
-                   in.threads);
-    if (flow.to == GC_EACH)
-        data += job->rank * job->slice;
-    /* The last thread is the least likely to have had anything to copy. */
-    if (type != BYTES && rows_out && thread_index() == thread_count() - 1) {
-        args->bytes = bytes;
-        one_shot_args(job, channel, data, call->recv + offset, args);
-    }
-    if (!post_and_wait(job, channel, index))
-        return;
-    if (type != BYTES && rows_out)
-        reduce_copy(type, call->op, args, threads_of_block(), 0, bytes);
-    ROLLED
-    for (int32_t row = out.first; type == BYTES && row < rows_out; row += out.step)
-        copy_bytes(call->recv + row * call->block + offset,
-                   channel->control_block[flow.from == GC_EACH ? row : flow.from] + data, bytes, out.threads);
-}
-
-#define DEFINE_KERNELS(name, type)                                                          \
-    KERNEL_FOR(GC_LEADER_BLOCKS) void gc_leader_##name(struct gc_leader_job job)            \
-    {                                                                                       \
-        SHARED struct buffer_descs descs;                                                   \
-        SHARED struct reduce_copy_args args;                                                \
-        run_leader(type, &job, &descs, &args);                                              \
-    }                                                                                       \
-    KERNEL void gc_one_shot_##name(struct gc_one_shot_job job)                              \
-    {                                                                                       \
-        SHARED struct channel_view channel;                                                 \
-        SHARED struct reduce_copy_args args;                                                \
-        ROLLED                                                                              \
-        for (int32_t index = (int32_t)block_x(); index < job.channels; index += grid_x()) { \
-            one_shot_channel(type, &job, index, &channel, &args);                           \
-            sync_block();                                                                   \
-        }                                                                                   \
+#define DEFINE_LEADER(name, type)                                                                   \
+    KERNEL_FOR(GC_KERNEL_THREADS, GC_LEADER_BLOCKS) void gc_leader_##name(struct gc_leader_job job) \
+    {                                                                                               \
+        SHARED struct buffer_descs descs;                                                           \
+        SHARED struct reduce_copy_args args;                                                        \
+        run_leader(type, &job, &descs, &args);                                                      \
     }
 
-DEFINE_KERNELS(bytes, BYTES)
-DEFINE_KERNELS(extended, EXTENDED)
-#define X(ID, name, bytes, family) DEFINE_KERNELS(name, GPUCOLL_##ID)
+DEFINE_LEADER(bytes, BYTES)
+DEFINE_LEADER(extended, EXTENDED)
+#define X(ID, name, bytes, family) DEFINE_LEADER(name, GPUCOLL_##ID)
 GC_COMMON_TYPES(X)
 #undef X
+
+KERNEL_FOR(GC_PEER_THREADS, 1) void gc_peer_steps(struct gc_peer_job job)
+{
+    SHARED struct pipeline pipeline;
+
+    run_steps(&job, &pipeline);
+}
+
+KERNEL_FOR(GC_PEER_THREADS, 1) void gc_peer_packets(struct gc_peer_job job)
+{
+    SHARED struct collective collective;
+    SHARED struct packet_tile tile;
+
+    run_packets(&job, &collective, &tile);
+}
+
+KERNEL_FOR(GC_PEER_THREADS, 1) void gc_peer_few_messages(struct gc_few_messages_job job)
+{
+    SHARED struct batch batch;
+
+    run_batch(&job.batch, job.messages, &batch);
+}
+
+KERNEL_FOR(GC_PEER_THREADS, 1) void gc_peer_messages(struct gc_messages_job job)
+{
+    SHARED struct batch batch;
+
+    run_batch(&job.batch, job.messages, &batch);
+}

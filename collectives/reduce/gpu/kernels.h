@@ -6,14 +6,13 @@
 
 #include "collectives/call/flow.h"
 #include "collectives/call/types.h"
+#include "collectives/reduce/gpu/peer_state.h"
 #include "runtime/trace/device_log.h"
 
 enum {
     GC_KERNEL_THREADS = 512,   /* in a block */
     GC_KERNEL_TILE = 16 << 10, /* bytes that a block takes at a time */
     GC_LEADER_BLOCKS = 3,      /* on each multiprocessor */
-    GC_IPC_RANKS = 64,         /* that share a GPU, at most */
-    GC_IPC_CHANNELS = 64,      /* blocks in a one-shot kernel, at most */
     GC_LIST_ITEMS = 128,       /* that fit among a kernel's parameters */
 };
 
@@ -79,6 +78,8 @@ struct gc_ipc_flag {
     uint64_t unused[6];
 };
 
+enum { GC_IPC_MAILBOXES = GC_IPC_RANKS * sizeof(struct gc_ipc_flag) }; /* where they start among the flags */
+
 /* In the same memory: one for each sender and receiver. Its first two words are a flag too. */
 struct gc_ipc_mailbox {
     uint32_t state, aborted;
@@ -91,25 +92,18 @@ struct gc_ipc_buffer_desc {
     uint64_t send, recv, signature;
 };
 
-/* One block's share of a rank's one-shot area. The two halves serve calls in turn. */
-struct gc_ipc_channel {
-    uint64_t posts[2]; /* a call's signature, above the low two bits of its epoch */
-    uint32_t epoch;
-    uint32_t unused[27];
-};
-
 /* The start of each rank's device memory. */
 struct gc_ipc_control_block {
-    struct gc_ipc_channel channels[GC_IPC_CHANNELS];
+    struct gc_peer_state peer;
     struct gc_ipc_buffer_desc descs[GC_IPC_RANKS]; /* used on the leader alone */
     uint64_t control_blocks[GC_IPC_RANKS];         /* every rank's control block, in this rank's addresses */
-    uint64_t grown_scratch[GC_IPC_RANKS];          /* the same for the scratch that has grown, on the leader alone */
+    uint64_t grown_scratch[GC_IPC_RANKS];          /* the same for the scratch that has grown */
     uint32_t tiles_begun[GC_IPC_RANKS]; /* tiles of each block of the result that the running kernel has begun */
     uint32_t finished;                  /* blocks of the running kernel that have done their work */
     uint32_t poisoned;                  /* the calls differed, so no descriptor can be trusted */
 };
 
-/* What both kinds of ipc kernel are told. */
+/* What the leader and the peer kernel are both told. */
 struct gc_ipc_call {
     uint64_t control_block, flags;
     uint64_t send, recv;
@@ -130,25 +124,66 @@ struct gc_leader_job {
     int32_t last, grown;
 };
 
-/* One rank's work on a whole call, in `channels` channels of `slice` bytes from each block. */
-struct gc_one_shot_job {
+enum gc_peer_protocol { GC_PACKETS, GC_ONE_SHOT, GC_TWO_SHOT };
+
+/* A buffer lies `offset` beyond the address that a table of `bases` has for each rank. With no table, that is 0. */
+struct gc_peer_buffer {
+    uint64_t bases, offset;
+};
+
+/* One rank's work on a whole collective. */
+struct gc_peer_job {
     struct gc_ipc_call call;
-    uint64_t slice;
-    uint64_t half; /* bytes in half a channel */
-    int32_t rank, channels;
+    struct gc_peer_buffer send, recv; /* as the other ranks see them; 0 where they cannot */
+    uint64_t direct_piece;            /* a lane's bytes where no copy is needed */
+    uint32_t piece;                   /* bytes that a lane sends to a rank at a time */
+    uint32_t packet_pitch;            /* bytes that the packet area holds of each rank */
+    uint32_t pieces, stride;          /* that each lane has, and the bytes from one to the next */
+    uint32_t stage_bytes;             /* that one piece takes in scratch */
+    int32_t rank, lanes, type;
+    uint8_t protocol, grown;
+    uint8_t has_buffers;  /* the headers carry `send` and `recv` */
+    uint8_t shares_slots; /* data for all ranks stays in the sender's scratch */
+};
+
+/* One end of a message. */
+struct gc_peer_message {
+    uint64_t buffer, slots, tag;
+    uint64_t bytes : 48, peer : 7, sends : 1, grown : 1;
+    uint64_t follows : 7; /* the message before it on its channel, or GC_PEER_MESSAGES */
+};
+
+struct gc_batch_job {
+    uint64_t control_block, flags;
+    uint32_t slot_bytes[2]; /* by `grown` */
+    int32_t rank, ranks, count;
+    int32_t lanes, most_lanes; /* of this launch, and of any */
+    uint8_t is_gate, follows_gate;
+};
+
+/* A launch takes longer the more parameters it has, so most batches use the first of these. */
+struct gc_few_messages_job {
+    struct gc_batch_job batch;
+    struct gc_peer_message messages[GC_PEER_FEW_MESSAGES];
+};
+
+struct gc_messages_job {
+    struct gc_batch_job batch;
+    struct gc_peer_message messages[GC_PEER_MESSAGES];
 };
 
 /* X(name, parameter). Those of the type "bytes" move data and combine nothing. */
 /* clang-format off */
-#define GC_TYPED_KERNELS(X, name) X(gc_leader_##name, gc_leader_job) X(gc_one_shot_##name, gc_one_shot_job)
+#define GC_LEADER_KERNEL(X, name) X(gc_leader_##name, gc_leader_job)
 #define GC_KERNELS(X) \
     X(gc_copy_rows, gc_rows_job) X(gc_convert_elements, gc_convert_job) X(gc_copy_list, gc_list_job) \
-    X(gc_write_log, gc_log_job) \
-    GC_TYPED_KERNELS(X, bytes) GC_TYPED_KERNELS(X, extended) \
-    GC_TYPED_KERNELS(X, int8) GC_TYPED_KERNELS(X, uint8) GC_TYPED_KERNELS(X, int16) GC_TYPED_KERNELS(X, uint16) \
-    GC_TYPED_KERNELS(X, int32) GC_TYPED_KERNELS(X, uint32) GC_TYPED_KERNELS(X, int64) GC_TYPED_KERNELS(X, uint64) \
-    GC_TYPED_KERNELS(X, float16) GC_TYPED_KERNELS(X, bfloat16) GC_TYPED_KERNELS(X, float32) \
-    GC_TYPED_KERNELS(X, float64)
+    X(gc_write_log, gc_log_job) X(gc_peer_packets, gc_peer_job) X(gc_peer_steps, gc_peer_job) \
+    X(gc_peer_few_messages, gc_few_messages_job) X(gc_peer_messages, gc_messages_job) \
+    GC_LEADER_KERNEL(X, bytes) GC_LEADER_KERNEL(X, extended) \
+    GC_LEADER_KERNEL(X, int8) GC_LEADER_KERNEL(X, uint8) GC_LEADER_KERNEL(X, int16) GC_LEADER_KERNEL(X, uint16) \
+    GC_LEADER_KERNEL(X, int32) GC_LEADER_KERNEL(X, uint32) GC_LEADER_KERNEL(X, int64) GC_LEADER_KERNEL(X, uint64) \
+    GC_LEADER_KERNEL(X, float16) GC_LEADER_KERNEL(X, bfloat16) GC_LEADER_KERNEL(X, float32) \
+    GC_LEADER_KERNEL(X, float64)
 /* clang-format on */
 
 #endif

@@ -16,7 +16,7 @@ struct gc_kernels {
     struct gc_gpu gpu;
     gc_CUmodule module;
     unsigned blocks; /* of the leader, that fill the GPU */
-    gc_CUfunction rows, list, convert, log, leader[TYPED_COUNT], one_shot[TYPED_COUNT];
+    gc_CUfunction rows, list, convert, log, leader[TYPED_COUNT], packets, steps, few_messages, messages;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -42,13 +42,16 @@ static gpucoll_status_t find_functions(struct gc_kernels *kernels)
         gc_CUfunction *function;
         const char *name;
     } wanted[] = {
-#define TYPED(type, name) \
-    {&kernels->leader[type], "gc_leader_" #name}, {&kernels->one_shot[type], "gc_one_shot_" #name},
+#define TYPED(type, name) {&kernels->leader[type], "gc_leader_" #name},
 #define X(ID, name, bytes, family) TYPED(GPUCOLL_##ID, name)
         {&kernels->rows, "gc_copy_rows"},
         {&kernels->convert, "gc_convert_elements"},
         {&kernels->list, "gc_copy_list"},
         {&kernels->log, "gc_write_log"},
+        {&kernels->packets, "gc_peer_packets"},
+        {&kernels->steps, "gc_peer_steps"},
+        {&kernels->few_messages, "gc_peer_few_messages"},
+        {&kernels->messages, "gc_peer_messages"},
         TYPED(FOR_BYTES, bytes) TYPED(FOR_EXTENDED, extended) GC_COMMON_TYPES(X)
 #undef X
 #undef TYPED
@@ -190,7 +193,7 @@ gc_CUDA_KERNEL_NODE_PARAMS_v1 gc_log_node(const struct gc_kernels *kernels, void
     return (gc_CUDA_KERNEL_NODE_PARAMS_v1){kernels->log, 1, 1, 1, 1, 1, 1, .kernelParams = job};
 }
 
-/* Which kernel of each protocol serves `type`. The one for extended types is told the type in `call`. */
+/* Which arithmetic serves `type`. The one for extended types is told the type in `call`. */
 static int choose(int type, struct gc_ipc_call *call)
 {
     const gpucoll_op_t op = call->op & 0xff;
@@ -210,8 +213,19 @@ gpucoll_status_t gc_launch_leader(const struct gc_kernels *kernels, int type, st
                        stream);
 }
 
-gpucoll_status_t gc_launch_one_shot(const struct gc_kernels *kernels, int type, struct gc_one_shot_job *job,
-                                    gc_CUstream stream)
+static gpucoll_status_t launch_lanes(gc_CUfunction function, int lanes, void *job, gc_CUstream stream)
 {
-    return launch(kernels->one_shot[choose(type, &job->call)], (size_t)job->channels, 1, job, stream);
+    return GC_CU(cuLaunchKernel, function, (unsigned)lanes, 1, 1, GC_PEER_THREADS, 1, 1, 0, stream, &job, NULL);
+}
+
+gpucoll_status_t gc_launch_peer(const struct gc_kernels *kernels, int type, struct gc_peer_job *job, gc_CUstream stream)
+{
+    job->type = choose(type, &job->call);
+    return launch_lanes(job->protocol == GC_PACKETS ? kernels->packets : kernels->steps, job->lanes, job, stream);
+}
+
+gpucoll_status_t gc_launch_messages(const struct gc_kernels *kernels, struct gc_messages_job *job, gc_CUstream stream)
+{
+    return launch_lanes(job->batch.count <= GC_PEER_FEW_MESSAGES ? kernels->few_messages : kernels->messages,
+                        job->batch.lanes, job, stream);
 }

@@ -26,8 +26,9 @@ gpucoll_status_t gc_launch_convert(const struct gc_kernels *kernels, struct gc_c
 gpucoll_status_t gc_launch_log(const struct gc_kernels *kernels, struct gc_log_job *job, gc_CUstream stream);
 gpucoll_status_t gc_launch_leader(const struct gc_kernels *kernels, int type, struct gc_leader_job *job, int blocks,
                                   gc_CUstream stream);
-gpucoll_status_t gc_launch_one_shot(const struct gc_kernels *kernels, int type, struct gc_one_shot_job *job,
-                                    gc_CUstream stream);
+gpucoll_status_t gc_launch_peer(const struct gc_kernels *kernels, int type, struct gc_peer_job *job,
+                                gc_CUstream stream);
+gpucoll_status_t gc_launch_messages(const struct gc_kernels *kernels, struct gc_messages_job *job, gc_CUstream stream);
 
 /* The same launch as gc_launch_log(), for a graph. `job` points to the address of the job. */
 gc_CUDA_KERNEL_NODE_PARAMS_v1 gc_log_node(const struct gc_kernels *kernels, void **job);

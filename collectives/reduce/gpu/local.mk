@@ -2,8 +2,17 @@
 kernel_sources = \
 	collectives/call/flow.h \
 	collectives/reduce/gpu/element.h \
+	collectives/reduce/gpu/ipc_flags.h \
 	collectives/reduce/gpu/kernels.cu \
 	collectives/reduce/gpu/kernels.h \
+	collectives/reduce/gpu/peer_collective.h \
+	collectives/reduce/gpu/peer_lanes.h \
+	collectives/reduce/gpu/peer_messages.h \
+	collectives/reduce/gpu/peer_packets.h \
+	collectives/reduce/gpu/peer_plan.h \
+	collectives/reduce/gpu/peer_rows.h \
+	collectives/reduce/gpu/peer_state.h \
+	collectives/reduce/gpu/peer_steps.h \
 	collectives/reduce/gpu/reduce_copy.h \
 	collectives/reduce/gpu/target.h \
 	collectives/reduce/gpu/target_host.h \

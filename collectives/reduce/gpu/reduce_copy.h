@@ -5,6 +5,10 @@
 #include "collectives/reduce/gpu/element.h"
 #include "collectives/reduce/gpu/kernels.h"
 
+#define OBJECT(type, address) AT(type, kernel_address(address, sizeof(type)))
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define EACH_THREAD(i, count) for (int32_t i = (int32_t)thread_index(); i < (count); i += thread_count())
+
 enum {
     BYTES = -1,    /* in place of a type: one source, moved as it is */
     EXTENDED = -2, /* in place of a type: the operation says what it is, above its low 8 bits */

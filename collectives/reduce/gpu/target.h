@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "collectives/reduce/gpu/peer_state.h"
+
 struct vector {
     uint32_t word[4];
 };
@@ -18,9 +20,10 @@ struct vector {
 #else
 
 /* A kernel of which a multiprocessor must hold `blocks` at once. */
-#define KERNEL_FOR(blocks) extern "C" __attribute__((global)) __attribute__((launch_bounds(GC_KERNEL_THREADS, blocks)))
+#define KERNEL_FOR(threads, blocks) extern "C" __attribute__((global)) __attribute__((launch_bounds(threads, blocks)))
 #define KERNEL extern "C" __attribute__((global)) __attribute__((launch_bounds(GC_KERNEL_THREADS)))
 #define INLINE static inline __attribute__((device)) __attribute__((always_inline))
+#define OUT_OF_LINE static __attribute__((device)) __attribute__((noinline))
 #define SHARED __attribute__((shared))
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
@@ -60,6 +63,22 @@ INLINE void store_vector(uint64_t address, struct vector v)
                  "r"(v.word[2]), "r"(v.word[3]));
 }
 
+/* The same, for a line that is to be the first to leave the cache. */
+INLINE struct vector load_once(uint64_t address)
+{
+    struct vector v;
+    asm volatile("ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(v.word[0]), "=r"(v.word[1]), "=r"(v.word[2]), "=r"(v.word[3])
+                 : "l"(address));
+    return v;
+}
+
+INLINE void store_once(uint64_t address, struct vector v)
+{
+    asm volatile("st.global.cs.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(v.word[0]), "r"(v.word[1]),
+                 "r"(v.word[2]), "r"(v.word[3]));
+}
+
 INLINE void relax(void)
 {
 }
@@ -74,16 +93,101 @@ INLINE void fence_system(void)
     asm volatile("fence.acq_rel.sys;" ::: "memory");
 }
 
+/* A barrier that tells every thread whether any has passed true. */
+INLINE bool sync_block_or(bool value)
+{
+    uint32_t any;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.pred p, 0, p; selp.u32 %0, 1, 0, p; }"
+                 : "=r"(any)
+                 : "r"((uint32_t)value)
+                 : "memory");
+    return any;
+}
+
+enum {
+    WARP = 32,
+    LONG_PATIENCE = 1 << 15, /* polls, which take about 10 ms */
+    SHORT_PATIENCE = 1 << 8,
+};
+
+/* In the peer kernels, the last warp of a block signals, and the rest are workers. */
+INLINE uint32_t worker_count(void)
+{
+    return GC_PEER_THREADS - WARP;
+}
+
+INLINE uint32_t signaller_count(void)
+{
+    return WARP;
+}
+
+INLINE uint32_t signaller_index(void)
+{
+    return thread_index() - worker_count();
+}
+
+INLINE bool is_worker(void)
+{
+    return thread_index() < worker_count();
+}
+
+INLINE bool is_signaller(void)
+{
+    return !is_worker();
+}
+
+INLINE uint32_t leading_zeros(uint32_t word)
+{
+    uint32_t count;
+    asm("clz.b32 %0, %1;" : "=r"(count) : "r"(word));
+    return count;
+}
+
+INLINE void sync_workers(void)
+{
+    asm volatile("barrier.sync 1, %0;" ::"r"(worker_count()) : "memory");
+}
+
+/* What ranks tell each other is at system scope, since they may be on different GPUs. */
 INLINE uint64_t load_acquire(const uint64_t *word)
 {
     uint64_t value;
-    asm volatile("ld.acquire.gpu.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+    asm volatile("ld.acquire.sys.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
     return value;
 }
 
-INLINE void store_release(uint64_t *word, uint64_t value)
+INLINE uint64_t load_relaxed(const uint64_t *word)
 {
-    asm volatile("st.release.gpu.u64 [%0], %1;" ::"l"(word), "l"(value) : "memory");
+    uint64_t value;
+    asm volatile("ld.relaxed.sys.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+    return value;
+}
+
+INLINE void store_relaxed(uint64_t *word, uint64_t value)
+{
+    asm volatile("st.relaxed.sys.global.u64 [%0], %1;" ::"l"(word), "l"(value) : "memory");
+}
+
+/* Two words, of which each moves at once, and the pair need not. */
+INLINE void load_pair(const void *pair, bool acquires, uint64_t *low, uint64_t *high)
+{
+    if (acquires)
+        asm volatile("ld.acquire.sys.global.v2.u64 {%0, %1}, [%2];" : "=l"(*low), "=l"(*high) : "l"(pair) : "memory");
+    else
+        asm volatile("ld.relaxed.sys.global.v2.u64 {%0, %1}, [%2];" : "=l"(*low), "=l"(*high) : "l"(pair) : "memory");
+}
+
+INLINE void store_pair(void *pair, uint64_t low, uint64_t high)
+{
+    asm volatile("st.relaxed.sys.global.v2.u64 [%0], {%1, %2};" ::"l"(pair), "l"(low), "l"(high) : "memory");
+}
+
+/* Add one to a word of the block's own, and return the old value. */
+INLINE uint32_t count_in_block(uint32_t *word)
+{
+    uint32_t old;
+    asm volatile("atom.relaxed.cta.add.u32 %0, [%1], 1;" : "=r"(old) : "l"(word) : "memory");
+    return old;
 }
 
 /* Add one, wrapping to 0 after `last`, and return the old value. */

@@ -10,8 +10,9 @@ void *gc_host_kernel_memory(uint64_t address, size_t bytes);
 void gc_host_kernel_pause(void);
 
 #define KERNEL static
-#define KERNEL_FOR(blocks) static
+#define KERNEL_FOR(threads, blocks) static
 #define INLINE static inline
+#define OUT_OF_LINE static
 #define SHARED
 #define UNROLL
 #define ROLLED
@@ -22,6 +23,14 @@ void gc_host_kernel_pause(void);
 #define grid_x() 1U
 #define block_y() 0U
 #define grid_y() 1U
+#define worker_count() 1U
+#define signaller_count() 1U
+#define signaller_index() 0U
+#define is_worker() true
+#define is_signaller() true
+
+/* So few polls that tests park and resume lanes all the time. */
+enum { LONG_PATIENCE = 8, SHORT_PATIENCE = 2 };
 
 #define kernel_address(address, bytes) \
     ((bytes) > 0 ? (uint64_t)(uintptr_t)gc_host_kernel_memory(address, bytes) : (address))
@@ -29,7 +38,30 @@ void gc_host_kernel_pause(void);
 #define sync_block() ((void)0)
 #define fence_system() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 #define load_acquire(word) __atomic_load_n(word, __ATOMIC_ACQUIRE)
-#define store_release(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)
+#define load_relaxed(word) __atomic_load_n(word, __ATOMIC_RELAXED)
+#define store_relaxed(word, value) __atomic_store_n(word, value, __ATOMIC_RELAXED)
+#define leading_zeros(word) ((word) ? (uint32_t)__builtin_clz(word) : 32)
+#define sync_workers() ((void)0)
+#define count_in_block(word) ((*(word))++)
+
+INLINE bool sync_block_or(bool value)
+{
+    return value;
+}
+
+INLINE void load_pair(const void *pair, bool acquires, uint64_t *low, uint64_t *high)
+{
+    *low = load_relaxed((const uint64_t *)pair);
+    *high = load_relaxed((const uint64_t *)pair + 1);
+    if (acquires)
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+}
+
+INLINE void store_pair(void *pair, uint64_t low, uint64_t high)
+{
+    store_relaxed((uint64_t *)pair, low);
+    store_relaxed((uint64_t *)pair + 1, high);
+}
 
 /* A GPU faults on a vector that is not aligned. */
 INLINE struct vector *vector_at(uint64_t address)
@@ -41,6 +73,8 @@ INLINE struct vector *vector_at(uint64_t address)
 
 #define load_vector(address) (*vector_at(address))
 #define store_vector(address, value) (*vector_at(address) = (value))
+#define load_once load_vector
+#define store_once store_vector
 
 INLINE uint32_t count_up(uint32_t *word, uint32_t last)
 {

@@ -21,6 +21,8 @@ void graphs_first(void)
     static const struct spec specs[] = {{ALL_REDUCE, 1000, ncclFloat32, .op = ncclAvg},
                                         {SHIFT, 1000, ncclInt32, .root = 1}};
 
+    if (!graph_is_possible())
+        return;
     for (size_t i = 0; i < COUNT_OF(specs); i++) {
         struct comm comm = comm_open();
 
@@ -32,8 +34,11 @@ void graphs_first(void)
 void graphs_replay(void)
 {
     struct spec specs[KINDS];
-    struct comm comm = comm_open();
+    struct comm comm;
 
+    if (!graph_is_possible())
+        return;
+    comm = comm_open();
     for (enum kind kind = ALL_REDUCE; kind < KINDS; kind++)
         specs[kind] = (struct spec){kind, 2000 + kind, ncclFloat32, .root = 1, .in_place = kind % 2};
     exercise(&comm);
@@ -50,9 +55,12 @@ void graphs_premul(void)
         {ALL_REDUCE, 1000, ncclBfloat16, PREMUL_DEVICE, .in_place = true},
         {REDUCE_SCATTER, 1000, ncclFloat32, .op = PREMUL_DEVICE},
     };
-    struct comm comm = comm_open();
     struct graph graph;
+    struct comm comm;
 
+    if (!graph_is_possible())
+        return;
+    comm = comm_open();
     graph_capture(&graph, &comm, specs, COUNT_OF(specs), false);
     for (int i = 0; i < REPLAYS; i++)
         graph_replay(&graph);

@@ -39,9 +39,12 @@ void large_graphs(void)
 {
     const struct spec captured[] = {small(ALL_REDUCE), small(SHIFT), large(ALL_REDUCE, 8), large(SHIFT, 8)};
     const struct spec plain[] = {large(ALL_REDUCE, 12), large(SHIFT, 10)};
-    struct comm comm = comm_open();
     struct graph before, after;
+    struct comm comm;
 
+    if (!graph_is_possible())
+        return;
+    comm = comm_open();
     graph_capture(&before, &comm, captured, COUNT_OF(captured), false);
     for (int round = 0; round < 3; round++) {
         graph_launch(&before);

@@ -117,3 +117,20 @@ void limits_refusals(void)
     exercise(&comm);
     comm_destroy(&comm);
 }
+
+/* Ranks of one process on one GPU, with a thread each. A real driver deadlocks on their graphs, now and then. */
+void limits_sibling_graphs(void)
+{
+    struct comm comm = comm_open();
+    struct call call = call_make(&comm, (struct spec){ALL_REDUCE, 1000, ncclFloat32, .op = ncclSum});
+    cudaStream_t stream = self.gpus->streams[FIRST_STREAM];
+    void *graph;
+
+    CU(cuStreamBeginCapture, stream, CAPTURE_THREAD_LOCAL);
+    check_refusal("cannot capture", call_try(&call), comm.members->handle);
+    CU(cuStreamEndCapture, stream, &graph);
+    CU(cuGraphDestroy, graph);
+    call_free(&call);
+    exercise(&comm);
+    comm_destroy(&comm);
+}
