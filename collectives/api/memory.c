@@ -53,7 +53,7 @@ static gpucoll_status_t add_region(gpucoll_comm_t comm, struct gc_registered_buf
     *region = *wanted;
     region->next = *list_for(comm, region);
     region->id = ++comm->regions_made;
-    region->sharing = &gc_same_gpu_sharing;
+    region->sharing = gc_route_has_peer(&comm->routes[GC_DEVICE]) ? &gc_same_host_sharing : &gc_same_gpu_sharing;
     status = open_region(comm, region);
     if (status) {
         free(region);

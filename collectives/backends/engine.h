@@ -127,8 +127,8 @@ GC_BACKENDS(X)
 /* Collective. The peer kernels among ranks of one host that have a GPU each, and can map each other's memory. */
 gpucoll_status_t gc_peer_open(const struct gc_team *team, struct gc_engine **engine);
 
-/* For registered buffers on a GPU that several ranks share. */
-extern const struct gc_buffer_sharing gc_same_gpu_sharing;
+/* For registered buffers on a GPU that several ranks share, and on GPUs between which the peer kernels run. */
+extern const struct gc_buffer_sharing gc_same_gpu_sharing, gc_same_host_sharing;
 
 /* The engine of a team of one. */
 struct gc_engine *gc_self_engine(enum gc_space space);

@@ -29,6 +29,12 @@ struct gc_route {
 void gc_route_plan(struct gc_route *route, enum gc_space space, const struct gc_team *team,
                    const struct gc_locality *layout);
 
+static inline bool gc_route_has_peer(const struct gc_route *route)
+{
+    return !gc_selection_is_empty(&route->selection) ||
+           (route->plan.stages.count > 0 && route->plan.stages.items[0] == &gc_peer_backend);
+}
+
 /* Its name for one call of the program's, whose blocks have `bytes`. */
 static inline const char *gc_route_name_for(const struct gc_route *route, enum gc_kind kind, size_t bytes)
 {

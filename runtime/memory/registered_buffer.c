@@ -50,7 +50,7 @@ gpucoll_status_t gc_registered_buffer_open(struct gc_registered_buffer *region, 
     gpucoll_status_t status;
 
     region->gpu = team->gpu;
-    status = gc_team_split(team, team->group[region->space == GC_HOST ? GC_SAME_HOST : GC_SAME_GPU], &group);
+    status = gc_team_split(team, team->group[region->space == GC_HOST ? GC_SAME_HOST : region->sharing->scope], &group);
     if (!status)
         status = region->space == GC_HOST ? open_on_host(region, &group) : open_on_device(region, &group);
     gc_team_free(&group);

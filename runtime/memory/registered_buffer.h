@@ -10,8 +10,9 @@
 
 struct gc_registered_buffer;
 
-/* How a back end lets the ranks of one GPU reach each other's buffers. */
+/* How a back end lets ranks reach each other's device buffers. */
 struct gc_buffer_sharing {
+    enum gc_scope scope; /* what those ranks have in common */
     /* Collective over those ranks. It sets `attachment` and `remote_base` where it can. */
     void (*attach)(struct gc_registered_buffer *region, const struct gc_team *team);
     /* Undo and free `attachment`. */

@@ -76,7 +76,7 @@ static void write_table(struct imports *imports, const gc_CUdeviceptr *table, in
 /* Ranks that take turns on a GPU leave all the work to the first. */
 static void attach(struct gc_registered_buffer *region, const struct gc_team *team)
 {
-    const bool all_import = gc_team_all(team, team->gpu->has_mps);
+    const bool all_import = gc_team_all(team, team->gpu->has_mps || region->sharing->scope == GC_SAME_HOST);
     const struct exported mine = all_import || team->rank > 0 ? export(region) : (struct exported){0};
     struct exported *all = team->size <= GC_IPC_RANKS ? gc_team_gather(team, &mine, sizeof mine) : NULL;
     struct imports *imports = gc_team_calloc(team, sizeof *imports);
@@ -113,4 +113,5 @@ gc_CUdeviceptr gc_ipc_bases_on_peers(const struct gc_registered_buffer *region)
     return imports ? imports->table : 0;
 }
 
-const struct gc_buffer_sharing gc_same_gpu_sharing = {attach, detach};
+const struct gc_buffer_sharing gc_same_gpu_sharing = {GC_SAME_GPU, attach, detach};
+const struct gc_buffer_sharing gc_same_host_sharing = {GC_SAME_HOST, attach, detach};
