@@ -24,12 +24,15 @@ static gpucoll_comm_t world;
 static int rank, ranks;
 static float *buffer;
 static gc_CUstream stream;
+static gc_CUevent event;
 
 static struct {
     int (*get_info)(size_t *available, size_t *total);
     int (*alloc)(float **buffer, size_t bytes);
     gc_cuStreamCreate_fn *create_stream;
     gc_cuStreamSynchronize_fn *synchronize;
+    gc_cuEventCreate_fn *create_event;
+    gc_cuEventRecord_fn *record;
 } cuda;
 
 static void check(int result, const char *what)
@@ -136,26 +139,31 @@ static int compare_times(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* The two take turns, in rounds that are too short to fill the GPU's queue. */
+/* They take turns, in rounds that are too short to fill the GPU's queue. The drop-in needs an event for each call. */
 static void time_call(const char *name, void (*call)(const struct nccl *, gc_ncclComm_t), const struct nccl nccls[2],
                       const gc_ncclComm_t comms[2])
 {
-    double times[2][ROUNDS];
+    enum { DROP_IN, NCCL, NCCL_AND_EVENT, WAYS };
+    double times[WAYS][ROUNDS];
 
-    for (int i = 0; i < 2 * ROUNDS; i++) {
+    for (int i = 0; i < WAYS * ROUNDS; i++) {
+        const int way = i % WAYS;
         double start;
 
         settle();
         start = microseconds();
-        for (int j = 0; j < CALLS_IN_A_ROUND; j++)
-            call(&nccls[i % 2], comms[i % 2]);
-        times[i % 2][i / 2] = (microseconds() - start) / CALLS_IN_A_ROUND;
+        for (int j = 0; j < CALLS_IN_A_ROUND; j++) {
+            call(&nccls[way != DROP_IN], comms[way != DROP_IN]);
+            if (way == NCCL_AND_EVENT)
+                CHECK(cuda.record(event, stream));
+        }
+        times[way][i / WAYS] = (microseconds() - start) / CALLS_IN_A_ROUND;
     }
-    for (int i = 0; i < 2; i++)
-        qsort(times[i], ROUNDS, sizeof(double), compare_times);
+    for (int way = 0; way < WAYS; way++)
+        qsort(times[way], ROUNDS, sizeof(double), compare_times);
     if (rank == 0)
-        printf("%s: %.2f us to enqueue through the drop-in, and %.2f in NCCL; medians of %d\n", name,
-               times[0][ROUNDS / 2], times[1][ROUNDS / 2], ROUNDS);
+        printf("%s: %.2f us to enqueue through the drop-in, %.2f in NCCL, and %.2f with an event; medians of %d\n",
+               name, times[DROP_IN][ROUNDS / 2], times[NCCL][ROUNDS / 2], times[NCCL_AND_EVENT][ROUNDS / 2], ROUNDS);
 }
 
 static void time_calls(const struct nccl *drop_in)
@@ -191,6 +199,9 @@ int main(int argc, char **argv)
     find(driver, "cuMemAlloc_v2", (void *)&cuda.alloc);
     find(driver, "cuStreamCreate", (void *)&cuda.create_stream);
     find(driver, "cuStreamSynchronize", (void *)&cuda.synchronize);
+    find(driver, "cuEventCreate", (void *)&cuda.create_event);
+    find(driver, "cuEventRecord", (void *)&cuda.record);
+    CHECK(cuda.create_event(&event, GC_CU_EVENT_DISABLE_TIMING));
     CHECK(cuda.alloc(&buffer, sizeof *buffer * 2 * COUNT));
     CHECK(cuda.create_stream(&stream, GC_CU_STREAM_NON_BLOCKING));
     (strcmp(argv[1], "comms") == 0 ? time_comms : time_calls)(&drop_in);
