@@ -32,8 +32,8 @@ static size_t extent(const struct copy *copy, uint64_t pitch)
 static void run_copy(const void *payload)
 {
     const struct copy *copy = payload;
-    enum memory_kind kind;
-    char *to = reach_for_copy(copy->to, extent(copy, copy->to_pitch), &kind);
+    enum memory_kind to_kind, kind = PAGEABLE;
+    char *to = reach_for_copy(copy->to, extent(copy, copy->to_pitch), &to_kind);
     const char *from =
         copy->from ? reach_for_copy(copy->from, extent(copy, copy->from_pitch), &kind) : (void *)(copy + 1);
 
@@ -41,6 +41,8 @@ static void run_copy(const void *payload)
         crash("a copy's memory was freed before it ran");
     for (size_t row = 0; row < copy->rows; row++)
         memmove(to + row * copy->to_pitch, from + row * copy->from_pitch, copy->width);
+    if (kind == DEVICE && to_kind != DEVICE && is_result_corrupt())
+        to[copy->width - 1] ^= 0x40;
 }
 
 static int check_side(const char *function, uint64_t address, size_t bytes, enum side side, enum memory_kind *kind)

@@ -46,6 +46,8 @@ void *reach(int gpu, uint64_t address, size_t bytes);
 void *reach_or_crash(const char *what, uint64_t address, size_t bytes);
 /* The same for a copy, which may use any GPU's memory and the host's. */
 void *reach_for_copy(uint64_t address, size_t bytes, enum memory_kind *kind);
+/* Whether a copy to the host is to get a wrong bit, since a kernel before it has used a link that corrupts. */
+bool is_result_corrupt(void);
 void destroy_memory(int gpu);
 /* Memory as the virtual memory API gives it, for NCCL. */
 int allocate_virtual(gc_CUdeviceptr *address, size_t size);

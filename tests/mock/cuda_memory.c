@@ -42,6 +42,7 @@ struct ipc_handle {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct block *blocks;
+static bool has_used_bad_link;
 struct ledger mock_ledger;
 
 static bool within(uint64_t address, uint64_t start, size_t size)
@@ -72,7 +73,18 @@ void *reach(int gpu, uint64_t address, size_t bytes)
 {
     struct block block = find(address);
 
+    if (block.link == CORRUPTING_LINK)
+        __atomic_store_n(&has_used_bad_link, true, __ATOMIC_RELAXED);
     return block.kind == DEVICE && block.gpu != gpu ? NULL : part_of(&block, address - block.address, bytes);
+}
+
+/* Which bytes crossed the link depends on the kernel's protocol. So the damage is done where a program looks. */
+bool is_result_corrupt(void)
+{
+    static long results;
+
+    return __atomic_exchange_n(&has_used_bad_link, false, __ATOMIC_RELAXED) &&
+           __atomic_fetch_add(&results, 1, __ATOMIC_RELAXED) >= number_from("MOCK_LINK_AFTER", 0);
 }
 
 void *reach_or_crash(const char *what, uint64_t address, size_t bytes)

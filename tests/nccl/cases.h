@@ -17,12 +17,13 @@
     X(large, calls) X(large, graphs) \
     X(endings, orders) X(endings, abort)
 
-/* These run only when named. Some end the process. The rest hold for gpucoll, and not for NCCL. */
+/* These run only when named. Some end the process. The rest do not hold for every library and route. */
 #define NAMED_CASES(X) \
     X(exits, exit) X(exits, at_once) X(exits, linger) \
     X(faults, count) X(faults, operation) X(faults, message) X(faults, graph) X(faults, then_abort) \
     X(faults, others_destroy) X(faults, others_exit) X(faults, kill) X(faults, stall) X(faults, graph_stall) \
-    X(limits, memory) X(limits, aborts) X(limits, refusals) X(limits, sibling_graphs) X(order, ranks)
+    X(limits, memory) X(limits, aborts) X(limits, refusals) X(limits, sibling_graphs) X(order, ranks) \
+    X(order, streams) X(memory, pinned)
 /* clang-format on */
 
 #define X(family, name) void family##_##name(void);

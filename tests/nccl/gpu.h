@@ -20,6 +20,8 @@
     X(cuInit, "", (unsigned)) \
     X(cuLaunchHostFunc, "", (cudaStream_t, void (*)(void *), void *)) \
     X(cuMemAlloc, "_v2", (void **, size_t)) \
+    X(cuMemAllocHost, "_v2", (void **, size_t)) \
+    X(cuMemFreeHost, "", (void *)) \
     X(cuMemFree, "_v2", (void *)) \
     X(cuMemGetInfo, "_v2", (size_t *, size_t *)) \
     X(cuMemcpyAsync, "", (void *, const void *, size_t, cudaStream_t)) \

@@ -21,6 +21,14 @@ says '^3 passed, 0 failed$'
 succeeds "${script%/*}/gpu-faults.sh" staged_shm__a_mismatch_ends
 says '^ok ' 1
 
+mkdir "$work/bin"
+ln -s "$top_srcdir/tests/launcher/mps-control" "$work/bin/nvidia-cuda-mps-control"
+if [[ ${GC_KERNEL_IMAGES-unknown} ]]; then
+    PATH=$work/bin:$PATH MPS_LOG=$work/mps MOCK_MPS=1 MOCK_NCCL_VERSION=23207 RANKS=2 TUNE_SECONDS=0.1 \
+        succeeds "${script%/*}/gpu-peer.sh" mismatch
+    says '^ok ' 2
+fi
+
 MOCK_GPUS=0 fails "$script" staged
 says '^FAIL staged '
 fails "$script" nonesuch

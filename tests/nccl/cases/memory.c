@@ -1,4 +1,4 @@
-/* Calls on memory from ncclMemAlloc, which is then registered. */
+/* Calls on memory from ncclMemAlloc, which is then registered, and on pinned memory. */
 #include "tests/nccl/cases.h"
 
 #define BYTES (4 * MIB)
@@ -40,4 +40,19 @@ void memory_registered(void)
 void memory_window(void)
 {
     use_own_memory(true);
+}
+
+/* NCCL's kernels take pinned host memory, so the calls that a tuning file takes from them must too. */
+void memory_pinned(void)
+{
+    CHECK(options.per_process == 1);
+
+    struct comm comm = comm_open();
+    struct gpu gpu = *comm.members->gpu;
+
+    comm.members->gpu = &gpu;
+    CU(cuMemAllocHost, (void **)&gpu.arena, BYTES);
+    run_call(&comm, (struct spec){ALL_REDUCE, 100, ncclFloat32, .op = ncclSum});
+    CU(cuMemFreeHost, gpu.arena);
+    comm_destroy(&comm);
 }

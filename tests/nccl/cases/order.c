@@ -1,4 +1,4 @@
-/* With GPUCOLL_REPRODUCIBLE=1, a sum is taken in the order of the ranks. */
+/* The order of the terms of a sum, and that of calls on different streams. */
 #include "tests/nccl/cases.h"
 
 enum { COUNT = 4096 };
@@ -23,6 +23,7 @@ static void check_sums(const float *sums)
     }
 }
 
+/* It needs GPUCOLL_REPRODUCIBLE=1. */
 void order_ranks(void)
 {
     CHECK(options.per_process == 1);
@@ -40,5 +41,28 @@ void order_ranks(void)
     CU(cuStreamSynchronize, stream);
     check_sums(terms);
     gpu_return(self.gpus);
+    comm_destroy(&comm);
+}
+
+/* The first result is read through the second call's stream. A tuning file may give each call to another engine. */
+void order_streams(void)
+{
+    struct comm comm = comm_open();
+
+    for (size_t turn = 0; turn < 2; turn++) {
+        struct call first = call_make(&comm, (struct spec){ALL_REDUCE, 999 + turn, ncclFloat32, .late = true});
+        struct call second =
+            call_make(&comm, (struct spec){ALL_REDUCE, 1000 - turn, ncclFloat32, .stream = SECOND_STREAM});
+
+        call_fill(&second);
+        call_fill(&first);
+        call_issue(&first);
+        call_issue(&second);
+        first.spec.stream = SECOND_STREAM;
+        call_check(&first);
+        call_check(&second);
+        call_free(&first);
+        call_free(&second);
+    }
     comm_destroy(&comm);
 }
