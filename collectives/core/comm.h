@@ -65,9 +65,7 @@ static inline bool gc_comm_is_in_service(gpucoll_comm_t comm)
 /* Whether NCCL alone is to serve its device buffers, between two ranks or more. */
 static inline bool gc_comm_plans_nccl(gpucoll_comm_t comm)
 {
-    const struct gc_backend_list *stages = &comm->routes[GC_DEVICE].plan.stages;
-
-    return comm->team.size > 1 && stages->count == 1 && stages->items[0] == &gc_nccl_backend;
+    return comm->team.size > 1 && gc_plan_is_nccl_alone(&comm->routes[GC_DEVICE].plan);
 }
 
 /* Refuse `function`, which would destroy `comm`, while the program can still run the calls of an open group. */

@@ -42,6 +42,11 @@ const char *gc_plan_obstacle(const struct gc_backend *backend, enum gc_space spa
 /* Write "ipc+staged(shm+mpi)" or the like, and return `name`. */
 const char *gc_plan_name(const struct gc_plan *plan, char name[static GC_PLAN_NAME_MAX]);
 
+static inline bool gc_plan_is_nccl_alone(const struct gc_plan *plan)
+{
+    return plan->stages.count == 1 && plan->stages.items[0] == &gc_nccl_backend;
+}
+
 bool gc_plan_stages_on_host(const struct gc_plan *plan);
 bool gc_plan_calls_mpi(const struct gc_plan *plan);
 bool gc_plan_compares_aside(const struct gc_plan *plan);

@@ -65,7 +65,7 @@ static bool can_be_tuned(const struct gc_route *route)
     const struct gc_locality *layout = route->layout;
 
     return layout->has_tuning && layout->ranks > 1 && layout->groups[GC_SAME_HOST] == 1 &&
-           route->plan.stages.count == 1 && route->plan.stages.items[0] == &gc_nccl_backend;
+           gc_plan_is_nccl_alone(&route->plan);
 }
 
 void gc_route_plan(struct gc_route *route, enum gc_space space, const struct gc_team *team,
