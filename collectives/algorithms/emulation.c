@@ -5,6 +5,7 @@
 
 enum {
     BYTES_BESIDE_P2P_ENGINE = 2 << 20, /* all that a hierarchy and its p2p engine leave of the memory budget */
+    BYTES_ABOVE_SELECTOR = 6 << 20,    /* all that a selector's two engines leave */
     BYTES_FOR_NCCL = 1 << 20,          /* of NCCL's calls, only a group's all-reduces need any */
 };
 
@@ -294,7 +295,7 @@ gpucoll_status_t gc_emulation_open(const struct gc_team *team, enum gc_space spa
     }
     *self = (struct emulation){
         .engine = {run, check, halt, close_emulation, GC_EVERY_KIND, (*engine)->blocking, (*engine)->native,
-                   (p2p_engine ? p2p_engine : *engine)->passes_any_message, (*engine)->flush ? flush : NULL},
+                   (p2p_engine ? p2p_engine : *engine)->passes_any_message, .flush = (*engine)->flush ? flush : NULL},
         .p2p_engine = p2p_engine,
         .guarded = guarded,
         .reproducible = team->settings->reproducible,
@@ -307,6 +308,7 @@ gpucoll_status_t gc_emulation_open(const struct gc_team *team, enum gc_space spa
     status = gc_layer_open(&self->layer, team, space,
                            team->settings->nccl_rules ? BYTES_FOR_NCCL
                            : p2p_engine               ? BYTES_BESIDE_P2P_ENGINE
+                           : (*engine)->declines      ? BYTES_ABOVE_SELECTOR
                                                       : GC_WORKSPACE_BYTES,
                            *engine);
     *engine = &self->engine;

@@ -117,7 +117,7 @@ gpucoll_status_t gc_type_adapter_open(const struct gc_team *team, enum gc_space 
     }
     *self = (struct type_adapter){
         .engine = {run, check, halt, close_adapter, (*engine)->kinds, (*engine)->blocking, (*engine)->native,
-                   (*engine)->passes_any_message, (*engine)->flush ? flush : NULL},
+                   (*engine)->passes_any_message, .flush = (*engine)->flush ? flush : NULL},
         .requirements = requirements,
         .reproducible = team->settings->reproducible,
     };

@@ -13,4 +13,7 @@ struct gc_siblings {
 /* Collective, with the same status on all ranks. */
 gpucoll_status_t gc_siblings_find(const struct gc_team *team, struct gc_siblings *siblings);
 
+/* The same. GPUCOLL_ERR_UNAVAILABLE if two ranks share a process, whatever their GPUs. */
+gpucoll_status_t gc_check_own_processes(const struct gc_team *team);
+
 #endif

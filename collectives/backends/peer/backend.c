@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "collectives/reduce/gpu/launch.h"
+#include "runtime/bootstrap/siblings.h"
 
 gpucoll_status_t gc_peer_describe(const struct gc_team *team, struct gc_node_gpus *node)
 {
@@ -28,9 +29,9 @@ static gpucoll_status_t match(const struct gc_team *team)
 static gpucoll_status_t open_tested(const struct gc_team *team, struct gc_engine **engine)
 {
     struct gc_engine *opened = NULL;
-    gpucoll_status_t status = gc_peer_open(team, &opened);
+    gpucoll_status_t status = gc_check_own_processes(team); /* one cannot open its own IPC handles */
 
-    if (status)
+    if (status || (status = gc_peer_open(team, &opened)) != GPUCOLL_OK)
         return status;
     status = gc_peer_self_test(team, opened);
     if (status)

@@ -8,7 +8,7 @@
 enum {
     SMALL = 64,        /* elements in a block */
     LARGE = 512 << 10, /* and in a whole buffer */
-    DEADLINE_S = 10,
+    DEADLINE_S = 5,
     SECOND_NS = 1000000000,
 };
 
@@ -131,8 +131,6 @@ static gpucoll_status_t try_calls(struct test *self)
     gpucoll_status_t status = GPUCOLL_OK;
 
     for (const enum gc_kind *kind = kinds; !status && kind < kinds + sizeof kinds / sizeof *kinds; kind++) {
-        if (!gc_engine_runs(self->engine, *kind))
-            continue;
         status = try_call(self, *kind, SMALL);
         if (!status)
             status = try_call(self, *kind, *kind == GC_ALLREDUCE ? LARGE : LARGE / (size_t)self->team->size);
