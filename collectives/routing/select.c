@@ -20,7 +20,10 @@ struct selector {
     const struct gc_selection *selection;
 };
 
-/* For the reason in this thread's last error. Every rank notes it, since any may be the first of a later split. */
+/*
+ * Collective, for the reason in this thread's last error. Every rank notes the warning, since any may be the first of a
+ * later split; but only after rank 0, which may be in the same process.
+ */
 static void give_up(struct gc_selection *selection, const struct gc_team *team, const char *what)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
@@ -29,10 +32,12 @@ static void give_up(struct gc_selection *selection, const struct gc_team *team, 
     memset(selection, 0, sizeof *selection);
     if (atomic_load(&team->fault->status))
         return;
-    if (!atomic_flag_test_and_set(&warned) && team->rank == 0)
+    if (team->rank == 0 && !atomic_flag_test_and_set(&warned))
         gc_log(GC_LOG_WARN, "%s, so NCCL runs every call: %s%s", what, reason, strchr(reason, '\n') ? "" : "\n" RETUNE);
     else if (team->rank == 0)
         gc_log(GC_LOG_INFO, "communicator \"%s\": %s: %s", team->settings->name, what, reason);
+    gc_team_barrier(team);
+    atomic_flag_test_and_set(&warned);
 }
 
 /* Collective. Copies that differ only in their layout count as the same. */
@@ -92,8 +97,7 @@ struct gc_engine *gc_selection_open_peer(struct gc_selection *selection, const s
     if (gc_peer_backend.open(team, &peer) == GPUCOLL_OK)
         return peer;
     give_up(selection, team, "not using peer");
-    gc_team_barrier(team);
-    gc_peer_backend.reclaim(team->gpu);
+    gc_peer_backend.reclaim(team->gpu); /* all ranks have closed theirs by now */
     return NULL;
 }
 
