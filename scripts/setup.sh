@@ -100,6 +100,7 @@ need_for_tests() {
     need cmake cmake has cmake
     need abigail-tools libabigail has abidiff
     need doxygen doxygen has doxygen
+    need spin spin has spin
     need python3 python3 has python3
     # The tests of --accelerate-mpi use the system's mpi4py, which belongs to the system's MPI.
     [[ $(command -v mpicc) != /usr/bin/* ]] || need python3-mpi4py python3-mpi4py-openmpi /usr/bin/python3 -c 'import mpi4py'

@@ -13,10 +13,13 @@ fail() {
     exit 1
 }
 
-needs_kernels() {
-    [[ -z ${GC_KERNEL_IMAGES-unknown} ]] || return 0
-    echo 'SKIP: this build has no GPU kernels'
+skip() {
+    echo "SKIP: $1"
     exit 77
+}
+
+needs_kernels() {
+    [[ -n ${GC_KERNEL_IMAGES-unknown} ]] || skip 'this build has no GPU kernels'
 }
 
 # on_mock GPUS: from here on, jobs find that many mock GPUs and the mock NCCL.

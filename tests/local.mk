@@ -17,6 +17,7 @@ include tests/suite/local.mk
 include tests/faults/local.mk
 include tests/sockets/local.mk
 include tests/robustness/local.mk
+include tests/kernels/local.mk
 include tests/bench/local.mk
 include tests/interposer/local.mk
 include tests/nccl/local.mk

@@ -3,11 +3,6 @@
 # shellcheck source=tests/lib.sh
 . "${top_srcdir:?}/tests/lib.sh"
 
-skip() {
-    echo "SKIP: $1"
-    exit 77
-}
-
 [[ -z ${SANITIZER_FLAGS:-} ]] || skip 'ThreadSanitizer cannot be combined with ASan'
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
