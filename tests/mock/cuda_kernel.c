@@ -6,6 +6,14 @@
 #include "tests/mock/cuda_driver.h"
 
 #define GC_KERNELS_ON_HOST
+#include "collectives/reduce/gpu/target.h"
+
+/* The analyser cannot follow the loops that fill shared memory, and would take all of it for uninitialised. */
+#ifdef __clang_analyzer__
+#undef SHARED
+#define SHARED static
+#endif
+
 #include "collectives/reduce/gpu/kernels.cu"
 
 enum { PARAMETERS_MAX = 4096 };

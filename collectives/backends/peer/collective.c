@@ -79,9 +79,9 @@ static struct gc_peer_buffer on_peers(const struct gc_call *call, const void *bu
 static void name_buffers(const struct gc_call *call, const struct gc_shape *shape, struct gc_peer_job *job)
 {
     const bool is_written = shape->flow.from == GC_ALL && shape->flow.to != GC_EACH;
+    const size_t parts = is_written ? (size_t)job->call.ranks : 1;
 
-    job->direct_piece =
-        gc_round_up(gc_divide_up(shape->block, (size_t)(job->lanes * (is_written ? job->call.ranks : 1))), ALIGNMENT);
+    job->direct_piece = gc_round_up(gc_divide_up(shape->block, (size_t)job->lanes * parts), ALIGNMENT);
     job->has_buffers = call->regions && !call->in_place;
     job->send = on_peers(call, call->send, (size_t)shape->sends * shape->block);
     job->recv = on_peers(call, call->recv, is_written ? (size_t)shape->receives * shape->block : 0);

@@ -27,6 +27,7 @@ OUT_OF_LINE void copy_ragged(uint64_t to, uint64_t from, uint64_t bytes, uint32_
 /* The program's buffers pass through the cache once, and are marked so that they do not push the scratch out. */
 enum direction { FROM_BUFFER, TO_BUFFER, EITHER_WAY };
 
+/* NOLINTBEGIN(bugprone-branch-clone): a CPU has no such marks */
 INLINE void copy_row(struct row row, struct thread_range threads, enum direction direction)
 {
     const uint32_t stride = 16 * threads.count;
@@ -55,6 +56,7 @@ INLINE void copy_row(struct row row, struct thread_range threads, enum direction
         to += ROWS_IN_FLIGHT * stride;
     }
 }
+/* NOLINTEND(bugprone-branch-clone) */
 
 /* Rows are short, so the workers split into ranges that take them side by side. Powers of two need no division. */
 struct row_share {
