@@ -6,8 +6,8 @@
  * Lanes. A call is dealt to lanes, each of which talks only to the same lane on other ranks. A thread block serves one.
  * Blocks that wait hold multiprocessors, which a late rank may need. So a lane that has waited long is parked, and its
  * block leaves. The first block stays, takes the parked lanes in turn, and looks for an abort between them. A call thus
- * ends as long as one block of each rank can run. A large call first waits in a gate, a launch of one block, so that it
- * seldom comes to that.
+ * ends as long as the GPU has room for every first block and one more. A large call first waits in a gate, a launch of
+ * one block, so that it seldom comes to that.
  *
  * Headers. A collective sends every rank its signature. No buffer is written before all have come and are equal. The
  * number of the collective is its flag, and its lowest bit picks one of two halves for headers and packets. A rank
