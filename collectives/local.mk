@@ -34,6 +34,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/backends/ipc/halt.c \
 	collectives/backends/ipc/ipc.c collectives/backends/ipc/ipc.h \
 	collectives/backends/ipc/leader.c \
+	collectives/backends/ipc/mapping.c \
 	collectives/backends/ipc/p2p.c \
 	collectives/backends/ipc/register.c \
 	collectives/backends/ipc/siblings.c \

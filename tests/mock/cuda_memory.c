@@ -7,6 +7,7 @@
  */
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -513,6 +514,7 @@ int cuIpcGetMemHandle(gc_CUipcMemHandle *handle, gc_CUdeviceptr address)
 int cuIpcOpenMemHandle(gc_CUdeviceptr *address, gc_CUipcMemHandle handle, unsigned flags)
 {
     struct block block = {.kind = DEVICE, .origin = IMPORTED, .fd = -1};
+    static _Atomic uint64_t being_opened;
     struct ipc_handle theirs;
     char path[64];
     int error = enter_uncaptured(__func__);
@@ -528,6 +530,8 @@ int cuIpcOpenMemHandle(gc_CUdeviceptr *address, gc_CUipcMemHandle handle, unsign
     if (theirs.gpu != current_gpu() && (!flags || ordinal_of(theirs.gpu) < 0 || block.link == NO_LINK))
         return misuse(PEER_ACCESS_UNSUPPORTED, "cuIpcOpenMemHandle of another GPU's memory, with no peer access");
     snprintf(path, sizeof path, "/proc/%d/fd/%d", theirs.pid, theirs.fd);
+    if (atomic_exchange(&being_opened, theirs.inode) == theirs.inode)
+        return misuse(ALREADY_MAPPED, "cuIpcOpenMemHandle of a handle that another thread is opening");
 
     int fd = open(path, O_RDWR | O_CLOEXEC);
 
@@ -538,6 +542,7 @@ int cuIpcOpenMemHandle(gc_CUdeviceptr *address, gc_CUipcMemHandle handle, unsign
     }
     if (fd >= 0)
         close(fd);
+    atomic_store(&being_opened, 0);
     /* No program can rule out that the other process has died. */
     snprintf(path, sizeof path, "/proc/%d/exe", theirs.pid);
     if (!block.size && access(path, F_OK) != 0)

@@ -9,13 +9,6 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gc_ipc *closed;
 
-static void unmap(const struct gc_ipc *self, const gc_CUdeviceptr *addresses)
-{
-    for (int rank = 0; rank < self->team.size; rank++)
-        if (rank != self->team.rank && !gc_ipc_is_sibling(self, rank))
-            GC_CU_RELEASE(self->team.gpu, cuIpcCloseMemHandle, addresses[rank]);
-}
-
 static void release(struct gc_ipc *self)
 {
     for (int use = 0; use < GC_IPC_USES; use++)
@@ -32,8 +25,8 @@ void gc_ipc_close(struct gc_engine *engine)
     if (self->has_halt_thread)
         pthread_join(self->halt_thread, NULL);
     for (int use = 0; use < GC_IPC_USES; use++)
-        unmap(self, self->grown[use]);
-    unmap(self, self->control_blocks);
+        gc_ipc_unmap(self, self->grown[use]);
+    gc_ipc_unmap(self, self->control_blocks);
     if (self->flags)
         GC_CU_RELEASE(self->team.gpu, cuMemHostUnregister, self->segment.base);
     gc_kernels_release(self->kernels);

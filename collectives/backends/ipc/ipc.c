@@ -47,20 +47,6 @@ static gpucoll_status_t check(struct gc_engine *engine)
                    "another rank on this host gave up communicator \"%s\" after a fault.\nSee its error.", name);
 }
 
-gpucoll_status_t gc_ipc_map(const struct gc_ipc *self, int rank, const struct gc_ipc_export *offer,
-                            gc_CUdeviceptr *address)
-{
-    gc_CUdeviceptr mapped = offer->address;
-    const gpucoll_status_t status =
-        rank == self->team.rank || gc_ipc_is_sibling(self, rank)
-            ? GPUCOLL_OK
-            : GC_CU(cuIpcOpenMemHandle, &mapped, offer->handle, GC_CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
-
-    if (!status)
-        *address = mapped;
-    return status;
-}
-
 static size_t first_scratch_bytes(const struct gc_ipc *self)
 {
     const size_t share = (BYTES_BEFORE_GROWTH - self->scratch_start) / (GC_IPC_SCRATCH_PER_P2P + 1) / 256 * 256;
@@ -137,7 +123,7 @@ static gpucoll_status_t choose_protocols(struct gc_ipc *self)
         self->engine.kinds |= 1 << GC_ALLTOALL;
     if (self->lanes || self->shares_gpu)
         return GPUCOLL_OK;
-    return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "some of the ranks share a process.\nGive each rank its own.");
+    return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "the GPU has fewer multiprocessors than ranks.\nStart fewer ranks.");
 }
 
 static gpucoll_status_t open_engine(const struct gc_team *team, bool shares_gpu, struct gc_engine **engine)

@@ -187,6 +187,9 @@ gpucoll_status_t gc_ipc_p2p(struct gc_ipc *self, const struct gc_call *call);
 gpucoll_status_t gc_ipc_map(const struct gc_ipc *self, int rank, const struct gc_ipc_export *offer,
                             gc_CUdeviceptr *address);
 
+/* Undo that for every rank whose entry in `addresses` is not 0. */
+void gc_ipc_unmap(const struct gc_ipc *self, const gc_CUdeviceptr *addresses);
+
 /* Whether a collective of `bytes` goes through the grown scratch. The answer is the same on every rank. */
 bool gc_ipc_grow_scratch(struct gc_ipc *self, const struct gc_call *call, size_t bytes);
 
