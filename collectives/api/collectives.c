@@ -8,9 +8,9 @@ static inline gpucoll_status_t check_memory(gpucoll_comm_t comm, const struct gc
     gpucoll_status_t status = GPUCOLL_OK;
 
     if (shape.block && shape.sends)
-        status = gc_pointer_cache_check(&comm->pointers, &comm->gpu, stream, call->send, name, "send");
+        status = gc_admit_memory(comm, stream, name, "send", call->send);
     if (shape.block && shape.receives && !status)
-        status = gc_pointer_cache_check(&comm->pointers, &comm->gpu, stream, call->recv, name, "recv");
+        status = gc_admit_memory(comm, stream, name, "recv", call->recv);
     return status;
 }
 

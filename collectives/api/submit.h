@@ -15,15 +15,22 @@ static inline gpucoll_status_t gc_admit(gpucoll_comm_t comm, const char *functio
     return status ? status : gc_comm_space(comm, stream, function, space);
 }
 
+/* On a rank with a GPU. Where another rank has none, stream 0 stands for the host. */
+static inline gpucoll_status_t gc_admit_memory(gpucoll_comm_t comm, gpucoll_stream_t stream, const char *function,
+                                               const char *name, const void *buffer)
+{
+    return gc_pointer_cache_check(&comm->pointers, &comm->gpu, comm->team.gpu ? stream : GPUCOLL_HOST, buffer, function,
+                                  name);
+}
+
 /* Check the argument `name`, of which `bytes` are used, and its kind of memory. */
 static inline gpucoll_status_t gc_admit_buffer(gpucoll_comm_t comm, gpucoll_stream_t stream, const char *function,
                                                const char *name, const void *buffer, gpucoll_type_t type, size_t bytes)
 {
     const gpucoll_status_t status = gc_call_check_buffer(function, name, buffer, type, bytes);
 
-    return status || bytes == 0 || comm->gpu.ordinal < 0
-               ? status
-               : gc_pointer_cache_check(&comm->pointers, &comm->gpu, stream, buffer, function, name);
+    return status || bytes == 0 || comm->gpu.ordinal < 0 ? status
+                                                         : gc_admit_memory(comm, stream, function, name, buffer);
 }
 
 /* Pass on the `status` of a call that failed its checks. It spoils an open group. */

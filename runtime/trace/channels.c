@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LEAST_ROOM = 4 };
+enum { LEAST_ROOM = 32 };
 
 struct pending {
     uint64_t tag, hash;
@@ -53,23 +53,24 @@ void gc_channels_free(struct gc_channels *self)
     free(self);
 }
 
+/* Only a channel that is more than half full grows, so that a steady flow of messages allocates nothing. */
 static bool make_room(struct channel *channel)
 {
-    const size_t count = channel->end - channel->first, room = count < LEAST_ROOM ? LEAST_ROOM : 2 * count;
-    struct pending *items;
+    const size_t count = channel->end - channel->first, room = count < LEAST_ROOM / 2 ? LEAST_ROOM : 2 * count;
 
     if (channel->end < channel->room)
         return true;
-    items = malloc(room * sizeof *items);
-    if (!items)
-        return false;
-    if (count)
-        memcpy(items, channel->items + channel->first, count * sizeof *items);
-    free(channel->items);
-    channel->items = items;
+    if (room > channel->room) {
+        struct pending *items = realloc(channel->items, room * sizeof *items);
+
+        if (!items)
+            return false;
+        channel->items = items;
+        channel->room = room;
+    }
+    memmove(channel->items, channel->items + channel->first, count * sizeof *channel->items);
     channel->first = 0;
     channel->end = count;
-    channel->room = room;
     return true;
 }
 
