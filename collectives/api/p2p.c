@@ -30,7 +30,7 @@ static gpucoll_status_t add_message(gpucoll_comm_t comm, const char *function, s
 static gpucoll_status_t post(const char *function, struct message out, struct message in, gpucoll_type_t type,
                              gpucoll_comm_t comm, gpucoll_stream_t stream, gpucoll_request_t *request)
 {
-    struct gc_transfer transfers[2];
+    struct gc_transfer transfers[2] = {0};
     struct gc_call call = {GC_P2P_BATCH, type, .transfers = transfers, .stream = stream};
     enum gc_space space = GC_HOST;
     gpucoll_status_t status = gc_admit(comm, function, stream, request, &space);

@@ -62,12 +62,12 @@ static void *run_halt(void *context)
 void gc_ipc_halt(struct gc_engine *engine)
 {
     struct gc_ipc *self = (struct gc_ipc *)engine;
+    const bool has_leader = !self->lanes;
 
-    if (self->lanes) /* there is no leader */
-        end_waits(self);
-    else if (self->team.fault->is_fatal) /* the process is about to exit, and would not wait for a thread */
+    /* The process is about to exit, and would not wait for a thread to stop the kernels. */
+    if (has_leader && self->team.fault->is_fatal)
         self->has_halt_thread = poison_and_end_waits(self, &self->halt_thread);
-    else if (gc_thread_start(&self->halt_thread, "gpucoll-abort", run_halt, self) == GPUCOLL_OK)
+    else if (has_leader && gc_thread_start(&self->halt_thread, "gpucoll-abort", run_halt, self) == GPUCOLL_OK)
         self->has_halt_thread = true;
     else
         end_waits(self);

@@ -15,7 +15,7 @@ struct exported {
     int valid;
 };
 
-/* The driver exports only whole allocations, and neither managed memory nor that of a pool. */
+/* The driver exports only whole allocations, and no managed memory, nor that of a pool or of NCCL's. */
 static struct exported export(const struct gc_registered_buffer *region)
 {
     int attributes[] = {GC_CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, GC_CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
@@ -23,11 +23,12 @@ static struct exported export(const struct gc_registered_buffer *region)
     const gc_CUdeviceptr address = gc_address(region->base);
     gc_CUdeviceptr start = address;
     struct exported mine = {0};
-    unsigned capable = !region->borrowed;
+    const bool is_plain = !region->borrowed && !region->allocator;
+    unsigned capable = is_plain;
     size_t size = region->bytes;
     void *values[] = {&capable, &start, &size};
 
-    if (region->borrowed &&
+    if (!is_plain &&
         (!region->bytes || gc_cuda.cuPointerGetAttributes(3, attributes, values, address) != GC_CUDA_SUCCESS))
         return mine;
     mine.offset = address - start;

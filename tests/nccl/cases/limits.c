@@ -18,33 +18,44 @@ static long bytes_in_use(void)
     return sum_over_threads(counts ? (long)(total - available) : 0);
 }
 
-void limits_memory(void)
+static void open_all(struct comm *comms)
 {
-    const long slack = cuda.is_mock ? 0 : options.ranks * (long)(2 * MIB); /* a real driver keeps a page or so */
-    struct comm comms[COMMS] = {comm_open()};
-
-    /* What the process takes once, such as the kernels, is no communicator's. */
-    exercise(comms);
-    comm_destroy(comms);
-
-    const long before = bytes_in_use();
-
     for (int i = 0; i < COMMS; i++) {
         comms[i] = comm_open();
         exercise(&comms[i]);
     }
+}
 
-    const long each = (bytes_in_use() - before) / COMMS / options.ranks;
-
-    if (each > (long)(8 * MIB))
-        FAIL("a communicator takes %ld bytes for each rank", each);
-    for (int round = 0; round < 3; round++)
-        run_call(comms, (struct spec){ALL_REDUCE, 2 * MIB, ncclInt64, .in_place = true});
+static void destroy_all(struct comm *comms)
+{
     for (int i = 0; i < COMMS; i++)
         comm_destroy(&comms[i]);
+}
 
-    const long kept = bytes_in_use() - before;
+void limits_memory(void)
+{
+    const long slack = cuda.is_mock ? 0 : options.ranks * (long)(2 * MIB); /* a real driver keeps a page or so */
+    struct comm comms[COMMS] = {comm_open()};
+    long before, each, kept;
 
+    /* What the process takes once, such as the kernels, is no communicator's. */
+    exercise(comms);
+    comm_destroy(comms);
+    before = bytes_in_use();
+    open_all(comms);
+    each = (bytes_in_use() - before) / COMMS / options.ranks;
+    if (each > (long)(8 * MIB))
+        FAIL("a communicator takes %ld bytes for each rank", each);
+    /* A real driver keeps the memory of destroyed events for later ones, so only a second round shows a leak. */
+    if (!cuda.is_mock) {
+        destroy_all(comms);
+        before = bytes_in_use();
+        open_all(comms);
+    }
+    for (int round = 0; round < 3; round++)
+        run_call(comms, (struct spec){ALL_REDUCE, 2 * MIB, ncclInt64, .in_place = true});
+    destroy_all(comms);
+    kept = bytes_in_use() - before;
     if (kept > slack)
         FAIL("%ld bytes were not given back", kept);
 }
