@@ -12,7 +12,7 @@ try:
     import matplotlib
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-    from matplotlib.ticker import FuncFormatter, NullFormatter
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 except ImportError:
     sys.exit(
         "plot-performance.py needs matplotlib. Install python3-matplotlib, or run pip install matplotlib."
@@ -95,6 +95,7 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
         )
     axes.set_xscale("log", base=2)
     axes.set_yscale("log")
+    axes.xaxis.set_major_locator(LogLocator(base=32))
     axes.xaxis.set_major_formatter(FuncFormatter(name_size))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda time, _position: f"{time:,g}"))
     axes.yaxis.set_minor_formatter(NullFormatter())
