@@ -60,8 +60,7 @@ static bool check_node(gpucoll_comm_t comm)
 
 static bool prepare(gpucoll_comm_t comm)
 {
-    gpucoll_status_t status = gpucoll_comm_prepare(comm);
-    return tune_agree(status == GPUCOLL_OK, "%s", gpucoll_last_error());
+    return tune_succeeded(comm, gpucoll_comm_prepare(comm));
 }
 
 static void destroy(struct tune_engines engines)
@@ -121,6 +120,8 @@ static bool tune_tables(struct tune_engines whole)
 
 static bool write_file(bool is_proved)
 {
+    if (!tune_agree(is_proved || tune_is_disproved(), "tuning did not finish, so %s is left as it was.", options.path))
+        return false;
     const char *nccl = "";
     gpucoll_library("nccl", NULL, &nccl);
     if (!is_proved)

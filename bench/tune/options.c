@@ -19,8 +19,8 @@ const char tune_help[] =
     "      --version            print the version\n"
     "  -h, --help               print this\n"
     "\n"
-    "After a wrong result or a hang, the file switches nothing on. The exit status is 1 after that or an error, and 2\n"
-    "after a bad command line.\n";
+    "After a wrong result or a hang, the file switches nothing on. Any other error leaves the file as it was.\n"
+    "The exit status is 1 after either, and 2 after a bad command line.\n";
 
 static const char *parse_flag(struct tune_options *options, int key, const char *text)
 {

@@ -69,7 +69,7 @@ bool tune_sync(gpucoll_comm_t comm, gpucoll_status_t status)
 {
     if (status == GPUCOLL_OK)
         status = gpucoll_sync(comm, bench_job.stream);
-    return tune_agree(status == GPUCOLL_OK, "%s", gpucoll_last_error());
+    return tune_succeeded(comm, status);
 }
 
 static void prepare(const struct bench_call *call)
@@ -81,8 +81,10 @@ static void prepare(const struct bench_call *call)
 static bool is_right(const struct bench_call *call)
 {
     uint64_t wrong = bench_outputs_wrong(call);
-    return tune_agree(wrong == 0, "the peer kernels got %" PRIu64 " elements wrong in %s of %zu %s on %d ranks.", wrong,
-                      call->collective->name, call->count, call->type->name, bench_job.ranks);
+    tune_disprove_if(wrong > 0);
+    return tune_agree(wrong == 0, "the peer kernels got %" PRIu64 " element%s wrong in %s of %zu %s on %d ranks.",
+                      wrong, wrong == 1 ? "" : "s", call->collective->name, call->count, call->type->name,
+                      bench_job.ranks);
 }
 
 bool tune_check(gpucoll_comm_t peer, const struct bench_call *call)

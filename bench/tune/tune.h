@@ -30,6 +30,13 @@ BENCH_PRINTF(3, 4) void tune_print(const struct tune_phase *phase, double done, 
 /* Whether `ok` holds on every rank. If not, the first where it does not prints the message. */
 BENCH_PRINTF(2, 3) bool tune_agree(bool ok, const char *format, ...);
 
+/* failure.c. The first is tune_agree() for the `status` of a call on `comm`, and notes a failure of the kernels. */
+bool tune_succeeded(gpucoll_comm_t comm, gpucoll_status_t status);
+void tune_disprove_if(bool is_wrong_or_hung);
+
+/* Whether the peer kernels have got an element wrong, or hung, on any rank. */
+bool tune_is_disproved(void);
+
 /* stress.c. These return false, and say why, after a wrong element or a fault. */
 bool tune_stress(gpucoll_comm_t peer, size_t max_bytes, const struct tune_phase *phase);
 bool tune_check(gpucoll_comm_t peer, const struct bench_call *call);
