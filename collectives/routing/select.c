@@ -58,8 +58,7 @@ static gpucoll_status_t read_everywhere(struct gc_tuning *tuning, const struct g
                                                       path, team->rank));
 }
 
-static gpucoll_status_t load(struct gc_selection *selection, const struct gc_team *team, struct gc_tuning *tuning,
-                             struct gc_node_gpus *node)
+static gpucoll_status_t load(const struct gc_team *team, struct gc_tuning *tuning, struct gc_node_gpus *node)
 {
     gpucoll_status_t status = read_everywhere(tuning, team);
 
@@ -69,24 +68,58 @@ static gpucoll_status_t load(struct gc_selection *selection, const struct gc_tea
         status = gc_team_agree(team, gc_node_gpus_match(node, &tuning->node));
     if (!status)
         status = gc_team_agree(team, gc_peer_backend.probe(team->gpu));
-    for (int i = 0; !status && i < tuning->table_count; i++)
-        if (tuning->tables[i].ranks == team->size)
-            *selection = tuning->tables[i].selection;
     return status;
+}
+
+/* Collective. No rank notes the communicator before all have looked, since some may be in the same process. */
+static bool is_first_communicator(const struct gc_team *team)
+{
+    static atomic_bool has_had_one;
+    const bool is_first = gc_team_all(team, !atomic_load(&has_had_one));
+
+    atomic_store(&has_had_one, true);
+    return is_first;
+}
+
+static void warn_of_no_table(const struct gc_team *team, const struct gc_tuning *tuning)
+{
+    char tables[GC_TUNING_SUMMARY];
+
+    gc_log(GC_LOG_WARN,
+           "%s has %s, so NCCL runs every call of these %d ranks.\n"
+           "Run gpurun -np %d gpucoll-tune -o FILE on their GPUs, and name that file in GPUCOLL_TUNING.",
+           team->settings->tuning, gc_tuning_summarize(tuning, tables), team->size, team->size);
+}
+
+/* A program may split its ranks in any way, so only its first communicator is expected to have a table. */
+static void take_table(struct gc_selection *selection, const struct gc_team *team, const struct gc_tuning *tuning,
+                       bool is_first)
+{
+    const struct gc_tuning_table *table = tuning->tables, *end = table + tuning->table_count;
+
+    while (table < end && table->ranks != team->size)
+        table++;
+    if (table < end)
+        *selection = table->selection;
+    if (team->rank == 0 && table == end && is_first)
+        warn_of_no_table(team, tuning);
+    else if (team->rank == 0)
+        gc_log(GC_LOG_INFO, "communicator \"%s\": %s sends %s calls of %d ranks to peer", team->settings->name,
+               team->settings->tuning, gc_selection_is_empty(selection) ? "no" : "some", team->size);
 }
 
 void gc_selection_load(struct gc_selection *selection, const struct gc_team *team)
 {
+    const bool is_first = is_first_communicator(team);
     struct {
         struct gc_tuning tuning;
         struct gc_node_gpus node;
     } *room = gc_team_calloc(team, sizeof *room);
 
-    if (!room || load(selection, team, &room->tuning, &room->node))
+    if (!room || load(team, &room->tuning, &room->node))
         give_up(selection, team, "ignoring the tuning file");
-    else if (team->rank == 0)
-        gc_log(GC_LOG_INFO, "communicator \"%s\": %s sends %s calls of %d ranks to peer", team->settings->name,
-               team->settings->tuning, gc_selection_is_empty(selection) ? "no" : "some", team->size);
+    else
+        take_table(selection, team, &room->tuning, is_first);
     free(room);
 }
 

@@ -5,7 +5,7 @@
 #include "collectives/routing/selection.h"
 #include "runtime/cuda/node.h"
 
-enum { GC_TUNING_VERSION = 1, GC_TUNING_TABLES = 16 };
+enum { GC_TUNING_VERSION = 1, GC_TUNING_TABLES = 16, GC_TUNING_SUMMARY = 128 };
 
 /* Files that say the same give the same bytes. */
 struct gc_tuning {
@@ -19,6 +19,9 @@ struct gc_tuning {
 
 /* Fill a zeroed `tuning`. The error for a damaged file has its line. */
 gpucoll_status_t gc_tuning_read(struct gc_tuning *tuning, const char *path);
+
+/* Write "no tables" or such as "tables for 8, 4 and 2 ranks", and return `text`. */
+const char *gc_tuning_summarize(const struct gc_tuning *tuning, char text[static GC_TUNING_SUMMARY]);
 
 /* Fails as gc_tuning_write() would for want of a folder or a permission, and changes nothing. */
 gpucoll_status_t gc_tuning_check_writable(const char *path);

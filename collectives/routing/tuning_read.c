@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>
@@ -11,6 +12,7 @@
 #include "runtime/base/error.h"
 
 #define BOM "\xef\xbb\xbf"
+#define CORRECT "\nCorrect that line, or tune again with gpurun gpucoll-tune -o FILE, which discards any edits."
 
 enum { FILE_BYTES_MAX = 1 << 20 };
 
@@ -60,7 +62,7 @@ static int line_of(const struct reader *self, const char *key)
 
 static gpucoll_status_t refuse(const struct reader *self, struct member member, const char *rule)
 {
-    return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s, line %d: \"%.64s\" %s.", self->path, line_of(self, member.key),
+    return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s, line %d: \"%.64s\" %s." CORRECT, self->path, line_of(self, member.key),
                    member.key, rule);
 }
 
@@ -76,7 +78,7 @@ static gpucoll_status_t find(const struct reader *self, struct member parent, js
     *found = member_at(json_object_iter_at(object, key));
     return found->value
                ? GPUCOLL_OK
-               : gc_fail(GPUCOLL_ERR_ARGUMENT, "%s, line %d: \"%s\" is missing.", self->path,
+               : gc_fail(GPUCOLL_ERR_ARGUMENT, "%s, line %d: \"%s\" is missing." CORRECT, self->path,
                          line_of(self, json_object_size(object) ? json_object_iter_key(json_object_iter(object))
                                                                 : parent.key),
                          key);
@@ -109,6 +111,8 @@ static gpucoll_status_t read_gpu(const struct reader *self, struct member gpus, 
 
     if (!status)
         status = read_text(self, gpus, object, "bus_id", gpu->bus_id);
+    for (char *next = gpu->bus_id; *next; next++)
+        *next = (char)toupper((unsigned char)*next);
     if (!status)
         status = find(self, gpus, object, "links", &links);
     for (size_t i = 0; !status && i < count; i++) {
@@ -157,12 +161,42 @@ static gpucoll_status_t read_ranges(const struct reader *self, struct member siz
     return GPUCOLL_OK;
 }
 
-static gpucoll_status_t read_collective(const struct reader *self, struct member sizes, struct gc_selection *selection)
+/* GC_KIND_COUNT if there is none. gpucoll-bench spells two of them as nccl-tests does. */
+static int kind_named(const char *key)
 {
+    int kind = 0;
+
+    if (strcmp(key, "all_reduce") == 0)
+        return GC_ALLREDUCE;
+    if (strcmp(key, "all_gather") == 0)
+        return GC_ALLGATHER;
+    while (kind < GC_KIND_COUNT && strcmp(key, gc_kinds[kind].name) != 0)
+        kind++;
+    return kind;
+}
+
+static gpucoll_status_t refuse_key(const struct reader *self, struct member sizes)
+{
+    char rule[GC_MESSAGE_MAX / 2] = "is not a collective that can be tuned. The keys are ranks";
+
     for (int kind = 0; kind < GC_KIND_COUNT; kind++)
-        if (GC_SELECTABLE_KINDS >> kind & 1 && strcmp(sizes.key, gc_kinds[kind].name) == 0)
-            return read_ranges(self, sizes, kind == GC_BARRIER || kind == GC_P2P_BATCH, &selection->by_kind[kind]);
-    return refuse(self, sizes, "is not a collective that can be tuned");
+        if (GC_SELECTABLE_KINDS >> kind & 1)
+            snprintf(rule + strlen(rule), sizeof rule - strlen(rule), ", %s", gc_kinds[kind].name);
+    return refuse(self, sizes, rule);
+}
+
+static gpucoll_status_t read_collective(const struct reader *self, json_t *table, struct member sizes,
+                                        struct gc_selection *selection)
+{
+    const int kind = kind_named(sizes.key);
+
+    if (kind >= GC_GATHERV && kind <= GC_ALLTOALLV)
+        return refuse(self, sizes, "travels as messages, so the key \"sendrecv\" governs it");
+    if (!(GC_SELECTABLE_KINDS >> kind & 1))
+        return refuse_key(self, sizes);
+    if (strcmp(sizes.key, gc_kinds[kind].name) != 0 && json_object_get(table, gc_kinds[kind].name))
+        return refuse(self, sizes, "is in this table twice, in two spellings");
+    return read_ranges(self, sizes, kind == GC_BARRIER || kind == GC_P2P_BATCH, &selection->by_kind[kind]);
 }
 
 static gpucoll_status_t read_table(const struct reader *self, struct member tables, json_t *object,
@@ -182,7 +216,7 @@ static gpucoll_status_t read_table(const struct reader *self, struct member tabl
             return refuse(self, ranks, "must differ from that of every other table");
     for (void *next = json_object_iter(object); !status && next; next = json_object_iter_next(object, next))
         if (json_object_iter_key(next) != ranks.key)
-            status = read_collective(self, member_at(next), &table->selection);
+            status = read_collective(self, object, member_at(next), &table->selection);
     return status;
 }
 
@@ -220,9 +254,9 @@ static gpucoll_status_t parse(struct gc_tuning *tuning, const char *path, const 
     json_error_t error;
     const struct reader self = {path, text + skipped,
                                 json_loadb(text + skipped, length - skipped, JSON_REJECT_DUPLICATES, &error)};
-    gpucoll_status_t status = self.root
-                                  ? check_version(&self)
-                                  : gc_fail(GPUCOLL_ERR_ARGUMENT, "%s, line %d: %s.", path, error.line, error.text);
+    gpucoll_status_t status =
+        self.root ? check_version(&self)
+                  : gc_fail(GPUCOLL_ERR_ARGUMENT, "%s, line %d: %s." CORRECT, path, error.line, error.text);
 
     if (!status)
         status = read_node(&self, &tuning->node);
@@ -258,4 +292,20 @@ gpucoll_status_t gc_tuning_read(struct gc_tuning *tuning, const char *path)
 
     free(text);
     return status;
+}
+
+const char *gc_tuning_summarize(const struct gc_tuning *tuning, char text[static GC_TUNING_SUMMARY])
+{
+    const int count = tuning->table_count;
+    int used = snprintf(text, GC_TUNING_SUMMARY, "%s",
+                        count == 0   ? "no tables"
+                        : count == 1 ? "a table for "
+                                     : "tables for ");
+
+    for (int i = 0; i < count; i++)
+        used += snprintf(text + used, GC_TUNING_SUMMARY - (size_t)used, "%d%s", tuning->tables[i].ranks,
+                         i == count - 1   ? " ranks"
+                         : i == count - 2 ? " and "
+                                          : ", ");
+    return text;
 }

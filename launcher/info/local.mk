@@ -11,6 +11,7 @@ launcher_gpucoll_info_SOURCES = \
 	launcher/info/settings.c \
 	launcher/info/summary.c \
 	launcher/info/topology.c \
+	launcher/info/tuning.c \
 	launcher/info/world.c launcher/info/world.h
 launcher_gpucoll_info_LDADD = launcher/libgpurun.la collectives/libcore.la
 

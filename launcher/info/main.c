@@ -87,19 +87,25 @@ static void next_part(const struct options *options)
 static bool describe(const struct options *options, const struct gc_settings *settings,
                      const struct gc_machine *machine)
 {
+    bool passed = true;
+
     if (machine) {
         next_part(options);
         gc_info_summary(machine, options->json);
+    }
+    if (machine && *settings->tuning) {
+        next_part(options);
+        passed = gc_info_tuning(settings->tuning, options->json);
     }
     if (options->settings) {
         next_part(options);
         gc_info_settings(settings, options->json);
     }
     if (!options->topology)
-        return true;
+        return passed;
     next_part(options);
     if (gc_info_topology(options->json))
-        return true;
+        return passed;
     gc_log(GC_LOG_ERROR, "%s", gpucoll_last_error());
     return false;
 }

@@ -5,7 +5,12 @@
 #include "launcher/info/machine.h"
 #include "launcher/info/print.h"
 
+enum { GC_INFO_LABEL = 10 }; /* the width of the summary's first column */
+
 void gc_info_summary(const struct gc_machine *machine, struct gc_json *json);
+
+/* Returns whether the tuning file at `path` reads. */
+bool gc_info_tuning(const char *path, struct gc_json *json);
 
 void gc_info_settings(const struct gc_settings *settings, struct gc_json *json);
 

@@ -7,7 +7,7 @@
 #include "runtime/cuda/loader.h"
 #include "runtime/nccl/loader.h"
 
-enum { LABEL = 10 };
+enum { LABEL = GC_INFO_LABEL };
 
 static void label(const char *text)
 {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "runtime/base/error.h"
 
@@ -92,7 +93,7 @@ static int find_gpu(const struct gc_node_gpus *node, const struct gc_node_gpu *g
 {
     for (int i = 0; i < node->count; i++)
         if (!(taken >> i & 1) && strcmp(node->gpus[i].name, gpu->name) == 0 &&
-            strcmp(node->gpus[i].bus_id, gpu->bus_id) == 0)
+            strcasecmp(node->gpus[i].bus_id, gpu->bus_id) == 0)
             return i;
     return -1;
 }

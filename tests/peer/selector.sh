@@ -72,10 +72,19 @@ test_no_file_sets_nothing_up() {
     counts err 0 .
 }
 
-test_other_communicators_stay_with_nccl_in_silence() {
+test_only_the_first_communicator_warns_that_it_has_no_table() {
     sweep 0 4
     counts out 0 peer
-    counts err 0 .
+    counts err 1 'version1.json has tables for 8, 3 and 2 ranks, so NCCL runs every call of these 4 ranks'
+    counts err 1 'Run gpurun -np 4 gpucoll-tune -o FILE'
+    edit 's/"ranks": 2/"ranks": 5/'
+    suite 3 --thin 20 'comms.split*'
+    edit 's/"ranks": 3/"ranks": 5/'
+    run 0 -np 3 "$top_builddir/tests/suite/suite" --only device --thin 20 'comms.split*'
+    counts err 1 'NCCL runs every call'
+}
+
+test_several_hosts_stay_with_nccl_in_silence() {
     sweep 0 2 "$top_srcdir/tests/suite/pretend-hosts" a,b
     counts out 0 peer
     counts err 0 .
@@ -100,7 +109,28 @@ test_a_damaged_file_gets_one_warning_for_all_communicators() {
     run 0 -np 3 "$top_builddir/tests/suite/suite" --only device --thin 20 'comms.split*'
     counts err 1 'NCCL runs every call'
     said 'tuning.json, line 19: .* expected near '
-    said 'Run gpurun gpucoll-tune -o FILE'
+    said 'Correct that line, or tune again'
+}
+
+# info CODE [FLAG...]
+info() {
+    local code=0
+    "$top_builddir/launcher/gpucoll-info" "${@:2}" >out 2>err || code=$?
+    ((code == $1)) || fail "gpucoll-info exited with $code"
+}
+
+test_info_says_whether_the_file_reads() {
+    info 0
+    counts out 1 '^tuning +.*version1.json reads, and has tables for 8, 3 and 2 ranks$'
+    info 0 --json
+    tr -d ' \n' <out | grep -F 'version1.json","ranks":[8,3,2]}' || fail "the JSON lacks the tables"
+    sed '19s/4096/4K/' "$fixture" >bad.json
+    GPUCOLL_TUNING=bad.json info 1
+    counts out 1 '^ +bad.json, line 19: .* expected near '
+    GPUCOLL_TUNING=bad.json info 1 --json
+    counts out 1 '"reason": "bad.json, line 19: '
+    GPUCOLL_TUNING='' info 0
+    counts out 0 '^tuning'
 }
 
 test_bad_links_fall_back() {

@@ -32,19 +32,39 @@ switches_nothing_on() {
     said "$1"
     said '^gpucoll-tune: the peer kernels are not proved on this node'
     counts tuned.json 0 '"ranks"'
+    counts err 0 GPUCOLL_BACKENDS
+}
+
+test_a_hang_switches_nothing_on() {
+    MOCK_LINK=loses switches_nothing_on '^gpucoll-tune: cannot use peer: the self-test failed .* did not end'
+}
+
+# keeps_the_file REGEX
+keeps_the_file() {
+    cat "$fixture" >tuned.json
+    tune 1 6,7
+    said "$1"
+    counts err 0 'GPUCOLL_BACKENDS|not proved'
+    cmp "$fixture" tuned.json
+}
+
+test_other_failures_keep_an_older_file() {
+    MOCK_FAIL=cuMemAlloc MOCK_FAIL_RANK=1 MOCK_FAIL_AFTER=4 keeps_the_file 'tuned.json is left as it was'
+    MOCK_FAIL=cuIpcOpenMemHandle MOCK_FAIL_RANK=1 keeps_the_file 'cannot use peer: .*cuIpcOpenMemHandle'
+    GPUCOLL_NCCL_LIBRARY=/nonexistent keeps_the_file 'cannot use nccl: '
 }
 
 test_one_wrong_element_switches_nothing_on() {
     export MOCK_LINK=corrupts
     MOCK_LINK_AFTER=0 switches_nothing_on 'the self-test failed'
-    MOCK_LINK_AFTER=$((self_test_results + 1)) switches_nothing_on 'the peer kernels got [12] elements wrong'
+    MOCK_LINK_AFTER=$((self_test_results + 1)) switches_nothing_on 'got (1 element|2 elements) wrong'
     counts out 0 'checked calls'
-    MOCK_LINK_AFTER=$((self_test_results + 12)) switches_nothing_on 'the peer kernels got [12] elements wrong'
+    MOCK_LINK_AFTER=$((self_test_results + 12)) switches_nothing_on 'got (1 element|2 elements) wrong'
     counts out 1 ' allreduce '
     unset MOCK_LINK
     GPUCOLL_TUNING=tuned.json sweep 0 2 --gpus 6,7
     counts out 0 peer
-    counts err 0 .
+    counts err 1 'tuned.json has no tables, so NCCL runs every call'
 }
 
 test_a_node_that_cannot_be_tuned_gets_no_file() {

@@ -86,12 +86,29 @@ static void an_editors_file_reads_like_a_clean_one(void **state)
     assert_memory_equal(&tuning, &clean, sizeof clean);
 }
 
+static void other_spellings_read_the_same(void **state)
+{
+    static const char *const cases[][2] = {
+        {"\"allreduce\"", "\"all_reduce\""}, {"\"allgather\"", "\"all_gather\""}, {"0000:1C", "0000:1c"}};
+
+    (void)state;
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_int_equal(read_edited(cases[i][0], cases[i][1]), GPUCOLL_OK);
+        assert_memory_equal(&tuning, &clean, sizeof clean);
+    }
+    tuning.node.gpus[0].bus_id[strlen("0000:1")] = 'a';
+    assert_int_equal(gc_node_gpus_match(&tuning.node, &clean.node), GPUCOLL_OK);
+}
+
 static void damage_gets_its_line_and_cause(void **state)
 {
     static const char *const cases[][3] = {
         {"\"broadcast\": true,", "\"broadcast\": true", "file, line 22: '}' expected"},
         {"\"reduce\": false", "\"barrier\": false", "line 23: duplicate object key"},
-        {"\"allgather\"", "\"all_gather\"", "line 20: \"all_gather\" is not a collective"},
+        {"\"allgather\"", "\"allgahter\"", "can be tuned. The keys are ranks, allreduce, "},
+        {"\"allgather\"", "\"all_reduce\"", "line 20: \"all_reduce\" is in this table twice"},
+        {"\"allgather\"", "\"alltoallv\"", "\"alltoallv\" travels as messages, so the key \"sendrecv\" governs it"},
+        {"\"allgather\"", "\"\"", "sendrecv.\nCorrect that line, or tune again"},
         {"\"reduce\"", "\"scan\"", "line 23: \"scan\" is not a collective"},
         {"[0, 4096]", "[4096, 0]", "line 19: \"reduce_scatter\" must have ranges"},
         {"[0, 4096]", "[-1, 4096]", "line 19: \"reduce_scatter\" must have ranges"},
@@ -213,6 +230,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(version_1_reads),
         cmocka_unit_test(an_editors_file_reads_like_a_clean_one),
+        cmocka_unit_test(other_spellings_read_the_same),
         cmocka_unit_test(damage_gets_its_line_and_cause),
         cmocka_unit_test(a_file_that_is_cut_short_is_refused),
         cmocka_unit_test(writing_replaces_the_file_whole),
