@@ -51,7 +51,7 @@ static enum gc_init_state check_limits(struct gc_init_tracker *init_tracker, dou
     if (init_tracker->warned || settings->warn_after <= 0 || waited < settings->warn_after)
         return GC_INIT_WAITING;
     init_tracker->warned = true;
-    describe(init_tracker, settings->warn_after, "The job goes on. Set GPUCOLL_TIMEOUT to end a wait like this.");
+    describe(init_tracker, settings->warn_after, gc_settings_stall_advice(settings));
     return GC_INIT_WARNING;
 }
 

@@ -78,6 +78,13 @@ const char *gc_settings_format(const struct gc_settings *settings, enum gc_setti
 /* The first shared setting on which `a` and `b` differ, or GC_SETTING_COUNT. */
 enum gc_setting_id gc_settings_difference(const struct gc_settings *a, const struct gc_settings *b);
 
+/* The last line of a warning about a long wait. */
+static inline const char *gc_settings_stall_advice(const struct gc_settings *settings)
+{
+    return settings->timeout > 0 ? "The job goes on until the wait reaches GPUCOLL_TIMEOUT."
+                                 : "The job goes on. Set GPUCOLL_TIMEOUT to end a wait like this.";
+}
+
 /* For a "NAME=value" or "NAME" that starts GPUCOLL_ and is no setting, the nearest setting's name. Else NULL. */
 const char *gc_settings_misspelt(const char *variable);
 

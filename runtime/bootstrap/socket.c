@@ -95,10 +95,8 @@ static gpucoll_status_t check_patience(struct patience *patience, const char *ab
     if (warns && settings->warn_after > 0 && waited >= settings->warn_after &&
         waited >= WARNING_FACTOR * patience->warned_at) {
         patience->warned_at = waited;
-        gc_log(GC_LOG_WARN,
-               "rank %d (%s) has waited %.1f s for %s, to make a new communicator.\n"
-               "The job goes on. Set GPUCOLL_TIMEOUT to end a wait like this.",
-               patience->rank, gc_host_name(), waited, absent);
+        gc_log(GC_LOG_WARN, "rank %d (%s) has waited %.1f s for %s, to make a new communicator.\n%s", patience->rank,
+               gc_host_name(), waited, absent, gc_settings_stall_advice(settings));
     }
     return GPUCOLL_OK;
 }

@@ -120,8 +120,7 @@ gpucoll_status_t gc_mpi_check_arrival(gc_mpi_comm mpi, int rank, int ranks, cons
         }
         if (!warned && waited > settings->warn_after) {
             warned = true;
-            describe(check, settings->name, settings->warn_after,
-                     "The job goes on. Set GPUCOLL_TIMEOUT to end a wait like this.");
+            describe(check, settings->name, settings->warn_after, gc_settings_stall_advice(settings));
             if (is_speaker(check))
                 gc_log(GC_LOG_WARN, "%s", gpucoll_last_error());
         }

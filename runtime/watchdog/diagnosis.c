@@ -453,7 +453,8 @@ bool gc_diagnose_loss(const struct gc_snapshot *snapshot, bool with_deaths, stru
     static const char *const words[LOSS_COUNT][2] = {
         [DIED] = {"died or exited while others still call on", "Look above for its own last words, or for a signal."},
         [DESTROYED] = {"stopped short of the calls that others make on",
-                       "Make the same calls on every rank before destroying a communicator or leaving."},
+                       "Make the same calls on every rank, and give each send a receive, before destroying a "
+                       "communicator or leaving."},
         [FAILED] = {"aborted or had a fault on", "Destroy the communicator."},
     };
     const int waiter = gc_snapshot_longest_waiting(snapshot);

@@ -214,7 +214,7 @@ static int64_t check_stall(struct gc_monitor *monitor, const struct gc_snapshot 
         return -1;
     }
     if (waited >= warning) {
-        gc_diagnose_stall(snapshot, waiter, "The job goes on. Set GPUCOLL_TIMEOUT to end a wait like this.", &report);
+        gc_diagnose_stall(snapshot, waiter, gc_settings_stall_advice(settings), &report);
         monitor->actions->warn(monitor, report.text);
         monitor->warned = stall;
         warning = never;
