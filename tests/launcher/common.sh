@@ -108,6 +108,19 @@ finish() {
     [[ $code == "$1" ]] || fail "gpurun exited with $code, not $1"
 }
 
+# run_test NAME TMPDIR. Its status goes to a file, since bash now and then forgets that of a job that ended long ago.
+run_test() {
+    set +e
+    (
+        set -e
+        cd "$work/$1"
+        export TMPDIR=$2
+        "$1"
+        soon is_empty "$TMPDIR"
+    )
+    echo $? >"$work/$1.status"
+}
+
 # Run each function whose name starts with test_, in a folder of its own, which it must leave without temporary
 # files. They mostly sleep, so $1 of them run at once.
 run_tests() {
@@ -116,27 +129,22 @@ run_tests() {
     ((${#names[@]})) || fail "no test starts with ${TEST_ONLY-}"
     for name in "${names[@]}"; do
         mkdir -p "$work/$name" "$work/${#pids[@]}"
-        (
-            cd "$work/$name"
-            export TMPDIR=$work/${#pids[@]}
-            "$name"
-            soon is_empty "$TMPDIR"
-        ) >"$work/$name.log" 2>&1 </dev/null &
+        run_test "$name" "$work/${#pids[@]}" >"$work/$name.log" 2>&1 </dev/null &
         pids+=($!)
         while (($(jobs -pr | grep -cFx "${pids[@]/#/-e}") >= $1)); do
             sleep 0.05
         done
     done
-    for name in "${!names[@]}"; do
-        code=0
-        wait "${pids[name]}" || code=$?
+    wait "${pids[@]}" 2>/dev/null || true
+    for name in "${names[@]}"; do
+        code=$(cat "$work/$name.status") || code=1
         if ((code == 0)); then
-            echo "ok ${names[name]}"
+            echo "ok $name"
         elif ((code == 77)); then
-            echo "ok ${names[name]} # $(tail -n 1 "$work/${names[name]}.log")"
+            echo "ok $name # $(tail -n 1 "$work/$name.log")"
         else
-            echo "not ok ${names[name]}"
-            cat "$work/${names[name]}.log"
+            echo "not ok $name"
+            cat "$work/$name.log"
             failed=1
         fi
     done
