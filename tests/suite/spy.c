@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -25,11 +26,21 @@ typedef intptr_t any_function(intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, 
 
 static const char *_Atomic last_called;
 
+/* The watchdog connects to other ranks when they are late, which no call waits for and no test can time. */
+static void note_call(const char *name)
+{
+    char thread[16] = "";
+
+    pthread_getname_np(pthread_self(), thread, sizeof thread);
+    if (strcmp(thread, "gpucoll-watch") != 0)
+        last_called = name;
+}
+
 #define X(name)                                                                                          \
     static any_function *real_##name;                                                                    \
     static intptr_t relay_##name(intptr_t a, intptr_t b, intptr_t c, intptr_t d, intptr_t e, intptr_t f) \
     {                                                                                                    \
-        last_called = #name;                                                                             \
+        note_call(#name);                                                                                \
         return real_##name(a, b, c, d, e, f);                                                            \
     }
 WATCHED(X)
