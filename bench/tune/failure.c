@@ -19,13 +19,6 @@ bool tune_is_disproved(void)
     return is_disproved;
 }
 
-/* The self-test has one status for these and for an error of CUDA's, so only its words tell them apart. */
-static bool is_self_test_verdict(const char *reason)
-{
-    return strstr(reason, "the self-test failed") &&
-           (strstr(reason, " is wrong on rank ") || strstr(reason, "it did not end in "));
-}
-
 bool tune_succeeded(gpucoll_comm_t comm, gpucoll_status_t status)
 {
     const struct gc_candidate *only = comm->routes[GC_DEVICE].candidates;
@@ -37,6 +30,6 @@ bool tune_succeeded(gpucoll_comm_t comm, gpucoll_status_t status)
     bool ok = tune_agree(status == GPUCOLL_OK, "%s", *message ? message : gpucoll_last_error());
     if (!ok)
         tune_disprove_if(strcmp(backend, "peer") == 0 &&
-                         (status == GPUCOLL_ERR_TIMEOUT || is_self_test_verdict(only->failure)));
+                         (status == GPUCOLL_ERR_TIMEOUT || only->status == GPUCOLL_ERR_MISMATCH));
     return ok;
 }

@@ -19,8 +19,9 @@ static struct gc_candidate *candidate_of(struct gc_route *route, const struct gc
 }
 
 /* For the reason in this thread's last error. */
-static void rule_out(const struct gc_route *route, struct gc_candidate *candidate)
+static void rule_out(const struct gc_route *route, struct gc_candidate *candidate, gpucoll_status_t status)
 {
+    candidate->status = status;
     snprintf(candidate->failure, sizeof candidate->failure, "%s", gpucoll_last_error());
     if (route->team->rank == 0)
         gc_log(GC_LOG_INFO, "not using %s: %s", candidate->backend->name, candidate->failure);
@@ -37,7 +38,7 @@ static bool passes_probe(const struct gc_route *route, struct gc_candidate *cand
         status = backend->match(route->team);
     candidate->probed = true;
     if (status)
-        rule_out(route, candidate);
+        rule_out(route, candidate, status);
     return !status;
 }
 
@@ -209,7 +210,7 @@ gpucoll_status_t gc_route_open(struct gc_route *route)
         if (status) {
             struct gc_candidate *culprit = candidate_of(route, route->plan.stages.items[stage]);
 
-            rule_out(route, culprit);
+            rule_out(route, culprit, status);
             reclaim(route);
             memset(&route->selection, 0, sizeof route->selection);
             replan(route, culprit->plan_name);

@@ -18,6 +18,7 @@ struct gc_route {
     struct gc_candidate {
         const struct gc_backend *backend;
         bool probed;
+        gpucoll_status_t status;          /* of its failure */
         char failure[GC_MESSAGE_MAX];     /* empty while it is usable */
         char plan_name[GC_PLAN_NAME_MAX]; /* of the plan that followed its failure; a program may still hold it */
     } candidates[GC_BACKEND_COUNT];

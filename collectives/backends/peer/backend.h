@@ -13,7 +13,8 @@ gpucoll_status_t gc_peer_describe(const struct gc_team *team, struct gc_node_gpu
 
 /*
  * Collective, with the same result on every rank. Send checked data between every pair through a new `engine`, under a
- * deadline. After a failure no call is in flight, and the engine is good only for closing.
+ * deadline. GPUCOLL_ERR_MISMATCH if it arrives wrong, or never. After any failure no call is in flight, and the engine
+ * is good only for closing.
  */
 gpucoll_status_t gc_peer_self_test(const struct gc_team *team, struct gc_engine *engine);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "collectives/backends/peer/backend.h"
+#include "runtime/base/stopwatch.h"
 
 enum {
     SMALL = 64,        /* elements in a block */
@@ -66,14 +67,15 @@ static gpucoll_status_t run_messages(const struct test *self, const struct gc_ca
 
 static gpucoll_status_t await_stream(const struct test *self)
 {
-    const int64_t deadline = gc_now() + (int64_t)DEADLINE_S * SECOND_NS;
+    struct gc_stopwatch stopwatch = {0};
     struct gc_wait wait = {.fault = self->team->fault};
     gpucoll_status_t status = GPUCOLL_OK;
     int result;
 
     while (!status && (result = gc_cuda.cuStreamQuery(self->stream)) == GC_CUDA_ERROR_NOT_READY)
-        status = gc_now() < deadline ? gc_backoff(&wait, 0)
-                                     : gc_fail(GPUCOLL_ERR_UNAVAILABLE, "it did not end in %d s.", DEADLINE_S);
+        status = gc_stopwatch_read(&stopwatch, gc_now()) < (int64_t)DEADLINE_S * SECOND_NS
+                     ? gc_backoff(&wait, 0)
+                     : gc_fail(GPUCOLL_ERR_MISMATCH, "it did not end in %d s.", DEADLINE_S);
     if (!status)
         status = gc_cuda_check(result, "a kernel");
     return status ? status : gc_engine_check(self->engine);
@@ -89,7 +91,7 @@ static gpucoll_status_t check_output(const struct test *self, const struct gc_ca
         status = GC_CU(cuStreamSynchronize, self->stream);
     for (size_t i = 0; !status && i < length; i++)
         if (self->host[i] != output_of(self, call, i))
-            status = gc_fail(GPUCOLL_ERR_UNAVAILABLE, "element %zu is wrong on rank %d.", i, self->team->rank);
+            status = gc_fail(GPUCOLL_ERR_MISMATCH, "element %zu is wrong on rank %d.", i, self->team->rank);
     return status;
 }
 
@@ -118,7 +120,7 @@ static gpucoll_status_t try_call(struct test *self, enum gc_kind kind, size_t co
     status = gc_team_agree(self->team, status ? status : check_output(self, &call));
     if (!status || gc_fault_check(self->team->fault))
         return status;
-    return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+    return gc_fail(status,
                    "the self-test failed in %s of %zu bytes: %.*s\n"
                    "Check the links with nvidia-smi nvlink --errorcounters, and that ACS and the IOMMU are off.",
                    gc_kinds[kind].name, gc_call_block(&call), (int)strcspn(gpucoll_last_error(), "\n"),
