@@ -154,16 +154,17 @@ static gpucoll_status_t flush(struct gc_engine *engine)
     return gc_nccl_bounce_finish(&self->bounce, self->last.stream, start(self, &launch));
 }
 
-/* After a failure, none of them is left for NCCL. */
 static gpucoll_status_t defer_messages(struct nccl *self, const struct gc_call *call)
 {
-    const int before = self->messages.count;
+    const int before = self->messages.count, receives_before = self->bounce.receives.count;
     gpucoll_status_t status = gc_transfers_append(&self->messages, call->transfers, call->transfer_count);
 
     for (int i = before; !status && self->is_symmetric && i < self->messages.count; i++)
         status = gc_nccl_bounce_message(&self->bounce, call, &self->messages.items[i]);
-    if (status)
+    if (status) {
         self->messages.count = before;
+        self->bounce.receives.count = receives_before;
+    }
     return status;
 }
 
@@ -181,16 +182,20 @@ static gpucoll_status_t match_broadcast(const struct nccl *self, struct gc_call 
     return GC_CU(cuMemcpyAsync, gc_address(call->recv), gc_address(send), bytes, call->stream);
 }
 
+/* A call that fails leaves nothing for the flush. */
 static gpucoll_status_t defer(struct nccl *self, const struct gc_call *call)
 {
     struct gc_call *kept = &self->collectives[self->collective_count];
+    gpucoll_status_t status;
 
     self->last = *call;
     if (call->kind == GC_P2P_BATCH)
         return defer_messages(self, call);
     *kept = *call;
-    self->collective_count++;
-    return self->is_symmetric ? match_broadcast(self, kept) : GPUCOLL_OK;
+    status = self->is_symmetric ? match_broadcast(self, kept) : GPUCOLL_OK;
+    if (!status)
+        self->collective_count++;
+    return status;
 }
 
 /* A call that cannot wait takes the deferred ones with it, since it depends on none of them. */
