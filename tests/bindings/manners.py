@@ -65,6 +65,7 @@ def test_tables_agree_with_the_headers():
 def test_communicators():
     assert (comm.rank, comm.size, comm.device) == (world.rank, 2, None)
     assert comm.route() == comm.route_for("alltoall", 100, "float64") == "shm"
+    assert comm.route_for("allreduce", 1, "bool", "lor") == "shm"
     refused("collective cannot be 'all'", comm.route_for, "all", 1)
     refused("count cannot be -1", comm.route_for, "allreduce", -1)
     with comm.split(0, key=-rank) as reversed_ranks:

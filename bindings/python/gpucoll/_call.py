@@ -34,9 +34,14 @@ class Options(TypedDict, total=False):
 
 
 @functools.cache
+def element_name(dtype: str) -> str:
+    """The library's name for it."""
+    return "uint8" if dtype == "bool" else dtype
+
+
 def _element(dtype: str) -> tuple[int, int] | None:
     """The type's number and size."""
-    number = TYPES.get("uint8" if dtype == "bool" else dtype)
+    number = TYPES.get(element_name(dtype))
     return None if number is None else (number, api.type_size(number))
 
 

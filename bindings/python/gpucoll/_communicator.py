@@ -14,7 +14,7 @@ from ctypes import byref
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from ._arrays import HOST, Array, describe, stream_handle
-from ._call import Call, Options
+from ._call import Call, Options, element_name
 from ._errors import ArgumentError, Error, Fault
 from ._group import Group
 from ._library import COLLECTIVES, OPS, TYPES, api, c_int, c_text, raised_faults
@@ -228,7 +228,7 @@ class Communicator:
         call = (
             _look_up(COLLECTIVES, collective, "collective"),
             operator.index(count),
-            _look_up(TYPES, dtype, "dtype"),
+            _look_up(TYPES, element_name(dtype), "dtype"),
             _look_up(OPS, op, "op"),
             stream_handle(stream),
         )
