@@ -14,6 +14,11 @@ struct place {
     cpu_set_t cpus;
 };
 
+struct gpu_place {
+    uint64_t id; /* 0 for a rank with no GPU */
+    gc_CUuuid uuid;
+};
+
 static uint64_t hash_shared_settings(const struct gc_settings *settings)
 {
     char value[GC_BACKENDS_MAX];
@@ -83,7 +88,7 @@ static void group_by_host(struct gc_team *team, const struct place *places, stru
 }
 
 /* On the first rank of each host. */
-static void warn_of_idle_gpus(const struct gc_team *team, const struct place *places, const uint64_t *gpus)
+static void warn_of_idle_gpus(const struct gc_team *team, const struct place *places, const struct gpu_place *gpus)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
     int ranks = 0, used = 0;
@@ -93,7 +98,7 @@ static void warn_of_idle_gpus(const struct gc_team *team, const struct place *pl
 
         if (places[rank].host != places[team->rank].host)
             continue;
-        while (gpus[first] != gpus[rank])
+        while (gpus[first].id != gpus[rank].id)
             first++;
         ranks++;
         used += first == rank;
@@ -114,39 +119,35 @@ static uint64_t identify_gpu(const struct gc_team *team, const struct gc_gpu *gp
 }
 
 /* A communicator may have only some of the processes on its GPU, so the most that any has had counts for all. */
-static gpucoll_status_t count_sharers(const struct gc_team *team, struct gc_gpu *gpu)
+static int count_sharers(const struct gc_team *team, const struct gpu_place *gpus)
 {
     static atomic_int most;
-    gc_CUuuid *uuids = gc_team_gather(team, &gpu->uuid, sizeof *uuids);
     int count = 0, seen = atomic_load(&most);
 
-    if (!uuids)
-        return GPUCOLL_ERR_MEMORY;
     for (int rank = 0; rank < team->size; rank++)
-        count += memcmp(&uuids[rank], &gpu->uuid, sizeof *uuids) == 0;
-    free(uuids);
+        count += memcmp(&gpus[rank].uuid, &gpus[team->rank].uuid, sizeof gpus->uuid) == 0;
     while (seen < count && !atomic_compare_exchange_weak(&most, &seen, count))
         continue;
-    gpu->sharers = seen > count ? seen : count;
-    return GPUCOLL_OK;
+    return seen > count ? seen : count;
 }
 
 static gpucoll_status_t group_by_gpu(struct gc_team *team, struct gc_gpu *gpu, const struct place *places,
                                      bool inherited, struct gc_locality *layout)
 {
-    const uint64_t mine = gpu->ordinal < 0 ? 0 : identify_gpu(team, gpu, places[team->rank].host);
-    uint64_t *gpus = gc_team_gather(team, &mine, sizeof mine);
+    const struct gpu_place mine = {gpu->ordinal < 0 ? 0 : identify_gpu(team, gpu, places[team->rank].host), gpu->uuid};
+    struct gpu_place *gpus = gc_team_gather(team, &mine, sizeof mine);
     int with = -1, without = -1;
 
     if (!gpus)
         return GPUCOLL_ERR_MEMORY;
     for (int rank = team->size - 1; rank >= 0; rank--) {
-        *(gpus[rank] ? &with : &without) = rank;
-        if (gpus[rank] == mine)
+        *(gpus[rank].id ? &with : &without) = rank;
+        if (gpus[rank].id == mine.id)
             team->group[GC_SAME_GPU] = rank;
     }
     if (without < 0) {
         team->gpu = gpu;
+        gpu->sharers = count_sharers(team, gpus);
         layout->groups[GC_SAME_GPU] = gc_team_reduce(team, team->group[GC_SAME_GPU] == team->rank, GC_TEAM_SUM);
         /* NCCL's programs make communicators of any of their ranks. */
         if (!inherited && layout->local_rank == 0 && !team->settings->nccl_rules)
@@ -189,8 +190,6 @@ gpucoll_status_t gc_locality_find(struct gc_team *team, struct gc_gpu *gpu, bool
             team, gc_gpu_choose(gpu, settings->device, launched_as >= 0 ? launched_as : layout->local_rank));
     if (!status)
         status = group_by_gpu(team, gpu, places, inherited, layout);
-    if (!status && team->gpu)
-        status = count_sharers(team, gpu);
     free(places);
     return status ? status : gc_fault_check(team->fault);
 }
