@@ -34,9 +34,10 @@ const char *bench_route_for(const struct bench_call *call)
 
 void bench_report_change_of_route(const struct bench_call *call, const char **route)
 {
-    if (strcmp(bench_route_for(call), *route) != 0)
-        bench_print("# from here on: %s\n", bench_route_for(call));
-    *route = bench_route_for(call);
+    const char *next = bench_route_for(call);
+    if (strcmp(next, *route) != 0)
+        bench_print("# from here on: %s\n", next);
+    *route = next;
 }
 
 const char *bench_op_name(const struct bench_call *call)

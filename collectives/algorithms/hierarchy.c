@@ -19,15 +19,15 @@ static gpucoll_status_t allreduce(struct gc_hierarchy *self, const struct gc_cal
 
 static gpucoll_status_t broadcast(struct gc_hierarchy *self, const struct gc_call *call)
 {
-    const int subteam = self->slots[call->root] / self->width, member = self->slots[call->root] % self->width;
+    const struct gc_hierarchy_place root = gc_hierarchy_locate(self, call->root);
     gpucoll_status_t status = GPUCOLL_OK;
 
-    if (subteam == self->subteam)
+    if (root.subteam == self->subteam)
         gc_hierarchy_step(&status, self->inner,
-                          gc_call_step(call, GC_BROADCAST, call->send, call->recv, call->count, member));
+                          gc_call_step(call, GC_BROADCAST, call->send, call->recv, call->count, root.member));
     gc_hierarchy_step(&status, self->outer,
-                      gc_call_step(call, GC_BROADCAST, call->recv, call->recv, call->count, subteam));
-    if (subteam != self->subteam)
+                      gc_call_step(call, GC_BROADCAST, call->recv, call->recv, call->count, root.subteam));
+    if (root.subteam != self->subteam)
         gc_hierarchy_step(&status, self->inner,
                           gc_call_step(call, GC_BROADCAST, call->recv, call->recv, call->count, 0));
     return status;
@@ -36,7 +36,7 @@ static gpucoll_status_t broadcast(struct gc_hierarchy *self, const struct gc_cal
 /* Only the root has a buffer for the result, so the partial ones lie in scratch. */
 static gpucoll_status_t reduce(struct gc_hierarchy *self, const struct gc_call *call)
 {
-    const int subteam = self->slots[call->root] / self->width, member = self->slots[call->root] % self->width;
+    const struct gc_hierarchy_place root = gc_hierarchy_locate(self, call->root);
     const size_t size = gc_types[call->type].size, piece = gc_workspace_fit(&self->workspace, 1, call->type);
     char *partial = self->workspace.scratch;
     gpucoll_status_t status = GPUCOLL_OK;
@@ -47,8 +47,8 @@ static gpucoll_status_t reduce(struct gc_hierarchy *self, const struct gc_call *
 
         gc_hierarchy_step(&status, self->inner,
                           gc_call_step(call, GC_REDUCE, gc_offset(call->send, done * size), result, count, 0));
-        gc_hierarchy_step(&status, self->outer, gc_call_step(call, GC_REDUCE, result, result, count, subteam));
-        if (subteam == self->subteam && member > 0)
+        gc_hierarchy_step(&status, self->outer, gc_call_step(call, GC_REDUCE, result, result, count, root.subteam));
+        if (root.subteam == self->subteam && root.member > 0)
             gc_hierarchy_step(&status, self->inner, gc_call_step(call, GC_BROADCAST, result, result, count, 0));
     }
     return status;

@@ -21,6 +21,15 @@ struct gc_hierarchy {
     struct gc_transfer *messages; /* room for two for each slot, if the leaders exchange any */
 };
 
+struct gc_hierarchy_place {
+    int subteam, member;
+};
+
+static inline struct gc_hierarchy_place gc_hierarchy_locate(const struct gc_hierarchy *self, int rank)
+{
+    return (struct gc_hierarchy_place){self->slots[rank] / self->width, self->slots[rank] % self->width};
+}
+
 static inline size_t gc_hierarchy_slot_count(const struct gc_hierarchy *self)
 {
     return (size_t)self->subteams * (size_t)self->width;

@@ -68,12 +68,12 @@ static void gather(struct piece *piece)
 {
     const struct gc_hierarchy *self = piece->self;
     const struct gc_call *call = &piece->call;
-    const int subteam = self->slots[call->root] / self->width, member = self->slots[call->root] % self->width;
+    const struct gc_hierarchy_place root = gc_hierarchy_locate(self, call->root);
     char *slots = self->workspace.scratch;
 
     run_inside(piece, GC_GATHER, call->send, slots + (size_t)self->subteam * piece->row, 1, 0);
-    move_rows(piece, subteam, true);
-    if (subteam == self->subteam && member > 0)
+    move_rows(piece, root.subteam, true);
+    if (root.subteam == self->subteam && root.member > 0)
         run_inside(piece, GC_BROADCAST, slots, slots, gc_hierarchy_slot_count(self), 0);
     if (self->rank == call->root)
         copy_slots(piece, call->recv, true);
@@ -83,14 +83,14 @@ static void scatter(struct piece *piece)
 {
     const struct gc_hierarchy *self = piece->self;
     const struct gc_call *call = &piece->call;
-    const int subteam = self->slots[call->root] / self->width, member = self->slots[call->root] % self->width;
+    const struct gc_hierarchy_place root = gc_hierarchy_locate(self, call->root);
     char *slots = self->workspace.scratch;
 
     if (self->rank == call->root)
         copy_slots(piece, call->send, false);
-    if (subteam == self->subteam && member > 0)
-        run_inside(piece, GC_BROADCAST, slots, slots, gc_hierarchy_slot_count(self), member);
-    move_rows(piece, subteam, false);
+    if (root.subteam == self->subteam && root.member > 0)
+        run_inside(piece, GC_BROADCAST, slots, slots, gc_hierarchy_slot_count(self), root.member);
+    move_rows(piece, root.subteam, false);
     run_inside(piece, GC_SCATTER, slots + (size_t)self->subteam * piece->row, call->recv, 1, 0);
 }
 

@@ -7,11 +7,9 @@
 #include "runtime/cuda/loader.h"
 #include "runtime/nccl/loader.h"
 
-enum { LABEL = GC_INFO_LABEL };
-
 static void label(const char *text)
 {
-    printf("%-*s", LABEL, text);
+    printf("%-*s", GC_INFO_LABEL, text);
 }
 
 static void print_cuda(const struct gc_machine *machine)
@@ -24,13 +22,13 @@ static void print_cuda(const struct gc_machine *machine)
     printf("%s%s\n", *machine->kernel_module ? "; kernel module " : "", machine->kernel_module);
     if (*machine->cuda_error) {
         label("GPUs");
-        gc_info_paragraph(LABEL, machine->cuda_error);
+        gc_info_paragraph(GC_INFO_LABEL, machine->cuda_error);
     }
     for (int i = 0; i < machine->gpu_count; i++) {
         const struct gc_info_gpu *gpu = &machine->gpus[i];
 
-        printf("GPU %-*d%s, %s, compute capability %s, %d SMs%s\n", LABEL - 4, i, gpu->name, gpu->pci, gpu->capability,
-               gpu->multiprocessors, gpu->mps ? ", MPS" : "");
+        printf("GPU %-*d%s, %s, compute capability %s, %d SMs%s\n", GC_INFO_LABEL - 4, i, gpu->name, gpu->pci,
+               gpu->capability, gpu->multiprocessors, gpu->mps ? ", MPS" : "");
     }
 }
 
@@ -41,10 +39,10 @@ static void print_nccl(void)
     label("NCCL");
     puts(gc_nccl.path ? gc_nccl.version_text : candidate ? "none suits" : "none was found");
     for (; candidate; candidate = candidate->next) {
-        printf("%*s%s (%s%s%s%s%s)\n", LABEL, "", candidate->path, candidate->version_text,
+        printf("%*s%s (%s%s%s%s%s)\n", GC_INFO_LABEL, "", candidate->path, candidate->version_text,
                *candidate->cuda_text ? " for CUDA " : "", candidate->cuda_text,
                *candidate->version_text ? ", from " : "from ", candidate->source);
-        printf("%*s%s: %s\n", LABEL + 2, "", candidate->taken ? "taken" : "passed over", candidate->reason);
+        printf("%*s%s: %s\n", GC_INFO_LABEL + 2, "", candidate->taken ? "taken" : "passed over", candidate->reason);
     }
 }
 
@@ -55,7 +53,7 @@ static void print_mpi(const struct gc_info_mpi *mpi)
         printf("%s, %s, %s%s\n", mpi->version, mpi->path, *mpi->launcher ? "started by " : "with no mpirun",
                mpi->launcher);
     else
-        gc_info_paragraph(LABEL, mpi->error);
+        gc_info_paragraph(GC_INFO_LABEL, mpi->error);
     label("");
     printf("plug-ins:%s", mpi->plugin_count ? "" : " none");
     for (int i = 0; i < mpi->plugin_count; i++)
@@ -70,7 +68,7 @@ static void print_backends(const struct gc_machine *machine)
         const struct gc_info_backend *backend = &machine->backends[i];
         char message[GC_MESSAGE_MAX + 32];
 
-        printf("  %-*s", LABEL - 2, backend->name);
+        printf("  %-*s", GC_INFO_LABEL - 2, backend->name);
         if (!*backend->error) {
             puts(backend->listed ? "available" : "available, but GPUCOLL_BACKENDS leaves it out");
         } else if (strcmp(backend->error, machine->cuda_error) == 0) {
@@ -79,7 +77,7 @@ static void print_backends(const struct gc_machine *machine)
             puts("unavailable: it needs an MPI");
         } else {
             snprintf(message, sizeof message, "unavailable: %s", backend->error);
-            gc_info_paragraph(LABEL, message);
+            gc_info_paragraph(GC_INFO_LABEL, message);
         }
     }
 }
@@ -100,7 +98,7 @@ static void print_text(const struct gc_machine *machine)
     printf("%s free of %s\n", gc_info_size(machine->shm_free, sizes[0]), gc_info_size(machine->shm_bytes, sizes[1]));
     if (*machine->shm_error) {
         label("");
-        gc_info_paragraph(LABEL, machine->shm_error);
+        gc_info_paragraph(GC_INFO_LABEL, machine->shm_error);
     }
     print_backends(machine);
 }

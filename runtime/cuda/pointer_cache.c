@@ -17,8 +17,8 @@ static bool belongs_to_graph(const void *buffer, gpucoll_stream_t stream, const 
 gpucoll_status_t gc_pointer_cache_ask(struct gc_pointer_cache *known, const struct gc_gpu *gpu, gpucoll_stream_t stream,
                                       const void *buffer, const char *call, const char *argument)
 {
-    const enum gc_space space = stream == GPUCOLL_HOST ? GC_HOST : GC_DEVICE;
-    const void **set = gc_pointer_cache_set(known, stream, buffer);
+    const enum gc_space space = gc_space_of_stream(stream);
+    const void **set = gc_pointer_cache_set(known, space, buffer);
     struct gc_residence residence;
     const gpucoll_status_t status = gc_gpu_locate(buffer, &residence);
     bool suits_all;

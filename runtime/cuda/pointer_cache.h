@@ -12,11 +12,13 @@ struct gc_pointer_cache {
     bool takes_any_mapped; /* as NCCL does, a stream also takes pinned memory and that of other GPUs */
 };
 
-static inline const void **gc_pointer_cache_set(struct gc_pointer_cache *known, gpucoll_stream_t stream,
-                                                const void *buffer)
+static inline enum gc_space gc_space_of_stream(gpucoll_stream_t stream)
 {
-    const enum gc_space space = stream == GPUCOLL_HOST ? GC_HOST : GC_DEVICE;
+    return stream == GPUCOLL_HOST ? GC_HOST : GC_DEVICE;
+}
 
+static inline const void **gc_pointer_cache_set(struct gc_pointer_cache *known, enum gc_space space, const void *buffer)
+{
     return known->sets[space][(uint64_t)(uintptr_t)buffer * UINT64_C(0x9e3779b97f4a7c15) >> (64 - GC_POINTER_SET_BITS)];
 }
 
@@ -28,7 +30,7 @@ static inline gpucoll_status_t gc_pointer_cache_check(struct gc_pointer_cache *k
                                                       gpucoll_stream_t stream, const void *buffer, const char *call,
                                                       const char *argument)
 {
-    const void **set = gc_pointer_cache_set(known, stream, buffer);
+    const void **set = gc_pointer_cache_set(known, gc_space_of_stream(stream), buffer);
 
     return set[0] == buffer || set[1] == buffer ? GPUCOLL_OK
                                                 : gc_pointer_cache_ask(known, gpu, stream, buffer, call, argument);
