@@ -5,41 +5,17 @@
  * somewhere else, and that another process opens through /proc to import it. Registered host memory gets a device
  * address of its own in the same way, as it does on some real machines.
  */
-#include <fcntl.h>
 #include <pthread.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "tests/mock/cuda_driver.h"
+#include "tests/mock/cuda_memory.h"
 
 #define CAPACITY ((size_t)8 << 30)
 
-enum { GAP = 1 << 16, LITTER = 1 << 18, HANDLE_MAGIC = 0x49504331 };
-enum origin { ALLOCATED, IMPORTED, HOST_ALLOCATED, REGISTERED, POOLED, VIRTUAL };
-
-struct block {
-    struct block *next;
-    uint64_t address; /* what kernels use */
-    char *bytes;
-    size_t size;
-    enum memory_kind kind;
-    enum origin origin;
-    int gpu;
-    int fd;
-    enum link link;        /* IMPORTED: to the GPU that has it */
-    bool in_graph, doomed; /* POOLED: it was allocated in a capture; its free has been called */
-};
-
-struct ipc_handle {
-    uint32_t magic;
-    int pid, fd, gpu;
-    uint64_t size, inode;
-};
+enum { GAP = 1 << 16, LITTER = 1 << 18 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct block *blocks;
@@ -51,8 +27,7 @@ static bool within(uint64_t address, uint64_t start, size_t size)
     return address - start < size;
 }
 
-/* The block that holds `address`, seen from the device or, if registered, from the host. Its size is 0 if none does. */
-static struct block find(uint64_t address)
+struct block find_block(uint64_t address)
 {
     struct block found = {0};
 
@@ -72,7 +47,7 @@ static void *part_of(const struct block *block, uint64_t offset, size_t bytes)
 
 void *reach(int gpu, uint64_t address, size_t bytes)
 {
-    struct block block = find(address);
+    struct block block = find_block(address);
 
     if (block.link == CORRUPTING_LINK)
         __atomic_store_n(&has_used_bad_link, true, __ATOMIC_RELAXED);
@@ -99,7 +74,7 @@ void *reach_or_crash(const char *what, uint64_t address, size_t bytes)
 
 void *reach_for_copy(uint64_t address, size_t bytes, enum memory_kind *kind)
 {
-    struct block block = find(address);
+    struct block block = find_block(address);
 
     *kind = block.kind;
     if (!block.size)
@@ -121,7 +96,7 @@ static size_t bytes_in_use(int gpu)
     return total;
 }
 
-static void *map(size_t size, int access, int fd)
+void *map_or_crash(size_t size, int access, int fd)
 {
     void *memory = mmap(NULL, size, access, fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED, fd, 0);
 
@@ -135,12 +110,12 @@ static bool has_own_address(const struct block *block)
     return block->kind == DEVICE || block->origin == REGISTERED;
 }
 
-static uint64_t add(struct block block)
+uint64_t add_block(struct block block)
 {
     struct block *kept = zeroed(sizeof *kept);
 
     block.gpu = current_gpu();
-    block.address = (uintptr_t)(has_own_address(&block) ? map(block.size + GAP, PROT_NONE, -1) : block.bytes);
+    block.address = (uintptr_t)(has_own_address(&block) ? map_or_crash(block.size + GAP, PROT_NONE, -1) : block.bytes);
     *kept = block;
     mock_ledger.acquisitions++;
     mock_ledger.bytes += block.origin == IMPORTED ? 0 : (long)block.size;
@@ -174,9 +149,9 @@ static int create(const char *function, struct block block, gc_CUdeviceptr *addr
         if (block.fd < 0 || ftruncate(block.fd, (off_t)size) != 0)
             crash("cannot make a file of %zu bytes", size);
     }
-    block.bytes = map(size, PROT_READ | PROT_WRITE, block.fd);
+    block.bytes = map_or_crash(size, PROT_READ | PROT_WRITE, block.fd);
     litter(&block);
-    *address = add(block);
+    *address = add_block(block);
     return 0;
 }
 
@@ -236,8 +211,7 @@ static struct block *take(enum origin origin, uint64_t address)
     return block;
 }
 
-/* As in the real driver, this first waits for every stream. */
-static int release(const char *function, enum origin origin, uint64_t address)
+int release_block(const char *function, enum origin origin, uint64_t address)
 {
     const int error = enter_uncaptured(function);
 
@@ -267,7 +241,7 @@ int cuMemAllocManaged(gc_CUdeviceptr *address, size_t size, unsigned flags)
 
 int cuMemFree(gc_CUdeviceptr address)
 {
-    return address ? release(__func__, ALLOCATED, address) : 0;
+    return address ? release_block(__func__, ALLOCATED, address) : 0;
 }
 
 int allocate_virtual(gc_CUdeviceptr *address, size_t size)
@@ -285,7 +259,7 @@ int free_virtual(gc_CUdeviceptr address)
 
 bool is_virtual(gc_CUdeviceptr address)
 {
-    return find(address).origin == VIRTUAL;
+    return find_block(address).origin == VIRTUAL;
 }
 
 /*
@@ -294,7 +268,7 @@ bool is_virtual(gc_CUdeviceptr address)
  */
 static void run_litter(const void *payload)
 {
-    const struct block block = find(*(const uint64_t *)payload);
+    const struct block block = find_block(*(const uint64_t *)payload);
 
     if (!block.size)
         crash("memory from a pool was freed before its stream had allocated it");
@@ -384,7 +358,7 @@ int cuMemHostAlloc(void **memory, size_t size, unsigned flags)
 
 int cuMemFreeHost(void *memory)
 {
-    return memory ? release(__func__, HOST_ALLOCATED, (uintptr_t)memory) : 0;
+    return memory ? release_block(__func__, HOST_ALLOCATED, (uintptr_t)memory) : 0;
 }
 
 int cuMemHostRegister(void *memory, size_t size, unsigned flags)
@@ -395,20 +369,20 @@ int cuMemHostRegister(void *memory, size_t size, unsigned flags)
         return error;
     if (!memory || size == 0 || flags > 15)
         return misuse(INVALID_VALUE, "cuMemHostRegister of %zu bytes at %p, with flags %u", size, memory, flags);
-    if (find((uintptr_t)memory).size || find((uintptr_t)memory + size - 1).size)
+    if (find_block((uintptr_t)memory).size || find_block((uintptr_t)memory + size - 1).size)
         return misuse(HOST_MEMORY_ALREADY_REGISTERED, "cuMemHostRegister of memory that the driver already knows");
-    add((struct block){.bytes = memory, .size = size, .kind = PINNED, .origin = REGISTERED, .fd = -1});
+    add_block((struct block){.bytes = memory, .size = size, .kind = PINNED, .origin = REGISTERED, .fd = -1});
     return 0;
 }
 
 int cuMemHostUnregister(void *memory)
 {
-    return release(__func__, REGISTERED, (uintptr_t)memory);
+    return release_block(__func__, REGISTERED, (uintptr_t)memory);
 }
 
 int cuMemHostGetDevicePointer(gc_CUdeviceptr *address, void *memory, unsigned flags)
 {
-    struct block block = find((uintptr_t)memory);
+    struct block block = find_block((uintptr_t)memory);
     int error = enter_context(__func__);
 
     if (error)
@@ -434,7 +408,7 @@ int cuMemGetInfo(size_t *available, size_t *total)
 
 int cuMemGetAddressRange(gc_CUdeviceptr *start, size_t *size, gc_CUdeviceptr address)
 {
-    struct block block = find(address);
+    struct block block = find_block(address);
     int error = enter_context(__func__);
 
     if (start)
@@ -478,7 +452,7 @@ static int describe(const struct block *block, int attribute, void *value)
 
 int cuPointerGetAttributes(unsigned count, int *attributes, void **values, gc_CUdeviceptr address)
 {
-    struct block block = find(address);
+    struct block block = find_block(address);
     int error = enter(__func__);
 
     if (block.in_graph) /* the driver knows it only while the graph runs */
@@ -486,71 +460,4 @@ int cuPointerGetAttributes(unsigned count, int *attributes, void **values, gc_CU
     for (unsigned i = 0; i < count && !error; i++)
         error = describe(&block, attributes[i], values[i]);
     return error;
-}
-
-static uint64_t inode_of(int fd)
-{
-    struct stat status;
-
-    return fstat(fd, &status) == 0 ? status.st_ino : 0;
-}
-
-int cuIpcGetMemHandle(gc_CUipcMemHandle *handle, gc_CUdeviceptr address)
-{
-    struct block block = find(address);
-    struct ipc_handle ours = {HANDLE_MAGIC, getpid(), block.fd, block.gpu, block.size, 0};
-    int error = enter_context(__func__);
-
-    if (error)
-        return error;
-    if (block.kind != DEVICE || block.origin != ALLOCATED || block.gpu != current_gpu())
-        return misuse(INVALID_VALUE, "cuIpcGetMemHandle of memory that cuMemAlloc did not give in this context");
-    ours.inode = inode_of(block.fd);
-    memset(handle, 0, sizeof *handle);
-    memcpy(handle, &ours, sizeof ours);
-    return 0;
-}
-
-int cuIpcOpenMemHandle(gc_CUdeviceptr *address, gc_CUipcMemHandle handle, unsigned flags)
-{
-    struct block block = {.kind = DEVICE, .origin = IMPORTED, .fd = -1};
-    static _Atomic uint64_t being_opened;
-    struct ipc_handle theirs;
-    char path[64];
-    int error = enter_uncaptured(__func__);
-
-    if (error)
-        return error;
-    memcpy(&theirs, &handle, sizeof theirs);
-    if (theirs.magic != HANDLE_MAGIC || flags > GC_CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)
-        return misuse(INVALID_VALUE, "cuIpcOpenMemHandle with a bad handle or flags");
-    if (theirs.pid == getpid())
-        return misuse(INVALID_CONTEXT, "cuIpcOpenMemHandle in the process that made the handle");
-    block.link = link_between(current_gpu(), theirs.gpu);
-    if (theirs.gpu != current_gpu() && (!flags || ordinal_of(theirs.gpu) < 0 || block.link == NO_LINK))
-        return misuse(PEER_ACCESS_UNSUPPORTED, "cuIpcOpenMemHandle of another GPU's memory, with no peer access");
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", theirs.pid, theirs.fd);
-    if (atomic_exchange(&being_opened, theirs.inode) == theirs.inode)
-        return misuse(ALREADY_MAPPED, "cuIpcOpenMemHandle of a handle that another thread is opening");
-
-    int fd = open(path, O_RDWR | O_CLOEXEC);
-
-    if (fd >= 0 && inode_of(fd) == theirs.inode) {
-        block.size = theirs.size;
-        block.bytes = map(block.size, PROT_READ | PROT_WRITE, block.link == LOSING_LINK ? -1 : fd);
-        *address = add(block);
-    }
-    if (fd >= 0)
-        close(fd);
-    atomic_store(&being_opened, 0);
-    /* No program can rule out that the other process has died. */
-    snprintf(path, sizeof path, "/proc/%d/exe", theirs.pid);
-    if (!block.size && access(path, F_OK) != 0)
-        return INVALID_HANDLE;
-    return block.size ? 0 : misuse(INVALID_HANDLE, "cuIpcOpenMemHandle of memory that has been freed");
-}
-
-int cuIpcCloseMemHandle(gc_CUdeviceptr address)
-{
-    return release(__func__, IMPORTED, address);
 }

@@ -11,9 +11,11 @@ tests_mock_libcuda_la_SOURCES = \
 	tests/mock/cuda_device.c \
 	tests/mock/cuda_driver.h \
 	tests/mock/cuda_exports.h \
+	tests/mock/cuda_ipc.c \
 	tests/mock/cuda_kernel.c \
 	tests/mock/cuda_graph.c tests/mock/cuda_graph.h \
 	tests/mock/cuda_memory.c \
+	tests/mock/cuda_memory.h \
 	tests/mock/cuda_stream.c tests/mock/cuda_stream.h \
 	tests/mock/ledger.h \
 	tests/mock/services.h
