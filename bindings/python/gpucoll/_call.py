@@ -33,12 +33,12 @@ class Options(TypedDict, total=False):
     """Take the arrays' bytes as this type, such as "bfloat16" or numpy.uint8."""
 
 
-@functools.cache
 def element_name(dtype: str) -> str:
     """The library's name for it."""
     return "uint8" if dtype == "bool" else dtype
 
 
+@functools.cache
 def _element(dtype: str) -> tuple[int, int] | None:
     """The type's number and size."""
     number = TYPES.get(element_name(dtype))
