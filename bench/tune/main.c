@@ -33,7 +33,9 @@ static gpucoll_comm_t create_comm(const char *backend)
     config.name = config.backends = backend;
     config.reproducible = 0;
     config.on_fault = GPUCOLL_ON_FAULT_RETURN;
-    config.timeout = getenv("GPUCOLL_TIMEOUT") ? GPUCOLL_UNSET : DEADLINE_S;
+    struct gc_settings settings;
+    gc_settings_load(&settings, NULL); /* a bad value is for the communicator to refuse */
+    config.timeout = settings.origin[GC_SETTING_TIMEOUT] == GC_FROM_ENVIRONMENT ? GPUCOLL_UNSET : DEADLINE_S;
     gpucoll_status_t status = bench_world.create_comm(&config, &comm);
     bench_require(status == GPUCOLL_OK, "%s", gpucoll_last_error());
     return comm;
