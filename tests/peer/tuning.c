@@ -218,7 +218,6 @@ static int set_up(void **state)
     return gc_tuning_read(&clean, "tests/peer/version1.json") || !mkdtemp(folder) || chdir(folder) != 0;
 }
 
-/* It fails if a draft is left. */
 static int tear_down(void **state)
 {
     (void)state;
@@ -239,5 +238,6 @@ int main(void)
         cmocka_unit_test(messages_need_a_win_at_every_size),
     };
 
-    return cmocka_run_group_tests(tests, set_up, tear_down);
+    /* A draft that is left keeps the folder, and cmocka does not count a failed teardown. */
+    return cmocka_run_group_tests(tests, set_up, tear_down) || access(folder, F_OK) == 0;
 }
