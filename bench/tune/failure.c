@@ -9,9 +9,7 @@ static bool is_disproved;
 
 void tune_disprove_if(bool is_wrong_or_hung)
 {
-    int32_t on_any_rank = is_wrong_or_hung;
-    bench_world.allreduce(&on_any_rank, 1, GPUCOLL_INT32, GPUCOLL_MAX);
-    is_disproved |= on_any_rank != 0;
+    is_disproved |= !bench_all(!is_wrong_or_hung);
 }
 
 bool tune_is_disproved(void)

@@ -31,15 +31,10 @@ const char *gn_call_name(const struct gn_call *call)
     return kinds[call->kind].name;
 }
 
-static bool is_built_in(int op)
-{
-    return op >= 0 && op < ncclNumOps;
-}
-
 /* Every operator that a program makes is a sum, and its number differs between ranks. */
 static gpucoll_op_t op_of(const struct gn_call *call)
 {
-    return is_built_in(call->op) ? ops[call->op] : GPUCOLL_SUM;
+    return gn_is_built_in(call->op) ? ops[call->op] : GPUCOLL_SUM;
 }
 
 gpucoll_call_t gn_call_describe(const struct gn_call *call)
@@ -56,7 +51,7 @@ static ncclResult_t check_op(struct gn_call *call)
 {
     const struct gn_factor *factor;
 
-    if (is_built_in(call->op))
+    if (gn_is_built_in(call->op))
         return ncclSuccess;
     factor = gn_operators_find(&call->comm->operators, call->op);
     if (!factor || factor->type != call->type)

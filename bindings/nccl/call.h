@@ -40,6 +40,11 @@ struct gn_call {
 
 extern const gpucoll_type_t gn_types[GN_TYPE_COUNT];
 
+static inline bool gn_is_built_in(int op)
+{
+    return op >= 0 && op < ncclNumOps;
+}
+
 static inline bool gn_is_type(int type)
 {
     return type >= 0 && type < GN_TYPE_COUNT;

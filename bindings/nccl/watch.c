@@ -88,7 +88,7 @@ bool gn_watch_takes(const struct gn_call *call)
     const char *route = NULL;
     gpucoll_call_t ours;
 
-    if (!gn_is_type(call->type) || call->op < 0 || call->op >= ncclNumOps)
+    if (!gn_is_type(call->type) || !gn_is_built_in(call->op))
         return false;
     ours = gn_call_describe(call);
     return !gn_core.comm_route_for(call->comm->core, ours.collective, ours.count, ours.type, ours.op, NULL, &route) &&

@@ -117,8 +117,7 @@ static gpucoll_status_t copy_out(struct gc_staging *self, const struct cursor *c
 
 gpucoll_status_t gc_staging_enqueue_p2p(struct gc_staging *self, const struct gc_call *call, struct gc_memops *batch)
 {
-    struct cursor cursor = {
-        call, {call->transfers, call->transfers + call->transfer_count}, .left = call->transfer_count};
+    struct cursor cursor = {call, gc_call_round(call), .left = call->transfer_count};
     gpucoll_status_t status = GPUCOLL_OK;
 
     for (size_t sent = 0, received = 0; !status && (cursor.left || received < sent);) {

@@ -42,7 +42,7 @@ void gc_call_simplify(struct gc_call *call)
 
 void gc_call_describe(uint64_t signature, char *text, size_t size)
 {
-    const unsigned kind = gc_sign_field(signature, GC_SIGN_KIND, GC_SIGN_TYPE) - 1;
+    const unsigned kind = gc_sign_kind(signature);
     const unsigned type = gc_sign_field(signature, GC_SIGN_TYPE, GC_SIGN_OP);
     const unsigned op = gc_sign_field(signature, GC_SIGN_OP, GC_SIGN_ROOT);
     const size_t count = signature >> GC_SIGN_COUNT;

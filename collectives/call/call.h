@@ -113,6 +113,11 @@ static inline size_t gc_call_block(const struct gc_call *call)
     return call->count * gc_types[call->type].size;
 }
 
+static inline struct gc_round gc_call_round(const struct gc_call *call)
+{
+    return (struct gc_round){call->transfers, call->transfers + call->transfer_count};
+}
+
 /* A call as one rank sees it. */
 struct gc_shape {
     struct gc_flow flow;
@@ -197,9 +202,14 @@ static inline unsigned gc_sign_field(uint64_t signature, int start, int end)
     return (unsigned)(signature >> start) & ((1U << (end - start)) - 1);
 }
 
+static inline unsigned gc_sign_kind(uint64_t signature)
+{
+    return gc_sign_field(signature, GC_SIGN_KIND, GC_SIGN_TYPE) - 1;
+}
+
 static inline bool gc_sign_is_kind(uint64_t signature, enum gc_kind kind)
 {
-    return gc_sign_field(signature, GC_SIGN_KIND, GC_SIGN_TYPE) == kind + 1;
+    return gc_sign_kind(signature) == kind;
 }
 
 /* Exact for counts under 2^37 and roots under 2^13; beyond that, their low bits. Never 0. */

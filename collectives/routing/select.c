@@ -137,7 +137,7 @@ struct gc_engine *gc_selection_open_peer(struct gc_selection *selection, const s
 /* A step goes where the program's call does: an all-to-all that NCCL wins comes back here as messages. */
 static struct gc_engine *pick(const struct selector *self, const struct gc_call *call)
 {
-    const enum gc_kind origin = gc_sign_field(call->signature, GC_SIGN_KIND, GC_SIGN_TYPE) - 1;
+    const enum gc_kind origin = gc_sign_kind(call->signature);
 
     if (call->kind == GC_P2P_BATCH && !gc_engine_runs(self->nccl, GC_P2P_BATCH))
         return self->peer;

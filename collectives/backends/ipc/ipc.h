@@ -133,11 +133,14 @@ static inline uint32_t gc_ipc_pair(const struct gc_ipc *self, const struct gc_tr
     return (uint32_t)(transfer->sends ? rank * ranks + transfer->peer : transfer->peer * ranks + rank);
 }
 
+static inline size_t gc_ipc_scratch_bytes(const struct gc_ipc *self, bool grown)
+{
+    return grown ? GC_IPC_SCRATCH_BYTES : self->scratch_bytes;
+}
+
 static inline size_t gc_ipc_chunk_bytes(const struct gc_ipc *self, bool grown)
 {
-    const size_t scratch_bytes = grown ? GC_IPC_SCRATCH_BYTES : self->scratch_bytes;
-
-    return scratch_bytes / GC_IPC_SCRATCH_PER_P2P / (size_t)(self->team.size - 1) / 256 * 256;
+    return gc_ipc_scratch_bytes(self, grown) / GC_IPC_SCRATCH_PER_P2P / (size_t)(self->team.size - 1) / 256 * 256;
 }
 
 /* The chunk that `transfer` goes through, in the memory of its receiver. */

@@ -18,11 +18,10 @@ static gc_CUdeviceptr flag_of(const struct gc_ipc *self, int rank)
 /* Equal pieces, as few as the scratch allows. */
 static size_t pitch_for(const struct gc_ipc *self, const struct gc_shape *shape, bool grown)
 {
-    const size_t most =
-        (grown ? GC_IPC_SCRATCH_BYTES : self->scratch_bytes) / (size_t)shape->blocks / ALIGNMENT * ALIGNMENT;
-    const size_t pieces = shape->block ? (shape->block + most - 1) / most : 1;
+    const size_t most = gc_ipc_scratch_bytes(self, grown) / (size_t)shape->blocks / ALIGNMENT * ALIGNMENT;
+    const size_t pieces = shape->block ? gc_divide_up(shape->block, most) : 1;
 
-    return gc_round_up((shape->block + pieces - 1) / pieces, ALIGNMENT);
+    return gc_round_up(gc_divide_up(shape->block, pieces), ALIGNMENT);
 }
 
 static gpucoll_status_t run_on_leader(struct gc_ipc *self, const struct gc_call *call, const struct gc_shape *shape,

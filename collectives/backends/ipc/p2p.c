@@ -32,7 +32,7 @@ static gc_CUdeviceptr mailbox_at(const struct gc_ipc *self, uint32_t index)
 static int move_chunks(const struct gc_ipc *self, const struct gc_call *call, bool sends, struct op_queue *queue)
 {
     const int ranks = self->team.size;
-    struct gc_round round = {call->transfers, call->transfers + call->transfer_count};
+    struct gc_round round = gc_call_round(call);
     struct gc_list_job job = {.mailboxes = sends ? 0 : mailbox_at(self, 0), .mailbox_count = ranks * ranks};
     int finished = 0;
 

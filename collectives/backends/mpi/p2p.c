@@ -99,7 +99,7 @@ static gpucoll_status_t post_sends(struct gc_mpi_p2p *self)
 /* With every send posted, only receives are left in the list. `done` is whether none was. */
 static gpucoll_status_t admit_round(struct gc_mpi_p2p *self, bool *done)
 {
-    struct gc_round round = {self->call->transfers, self->call->transfers + self->call->transfer_count};
+    struct gc_round round = gc_call_round(self->call);
     struct gc_transfer *head = gc_round_next(&round);
     gpucoll_status_t status = GPUCOLL_OK;
 

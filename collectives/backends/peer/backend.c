@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "collectives/backends/ipc/ipc.h"
 #include "collectives/reduce/gpu/launch.h"
 #include "runtime/bootstrap/siblings.h"
 
@@ -41,11 +42,6 @@ static gpucoll_status_t open_tested(const struct gc_team *team, struct gc_engine
     return status;
 }
 
-static void reclaim(const struct gc_gpu *gpu)
-{
-    gc_ipc_backend.reclaim(gpu);
-}
-
 const struct gc_backend gc_peer_backend = {
     .name = "peer",
     .space = GC_DEVICE,
@@ -55,5 +51,5 @@ const struct gc_backend gc_peer_backend = {
     .probe = gc_kernels_probe,
     .match = match,
     .open = open_tested,
-    .reclaim = reclaim,
+    .reclaim = gc_ipc_reclaim,
 };

@@ -44,10 +44,15 @@ static bool plan_packets(const struct gc_ipc *self, const struct gc_shape *shape
     return job->pieces == 1;
 }
 
+static bool shares_reduction(const struct gc_shape *shape)
+{
+    return shape->flow.from == GC_ALL && shape->flow.to != GC_EACH;
+}
+
 /* Two shots move less, and wait once more. */
 static bool takes_two_shots(const struct gc_ipc *self, const struct gc_shape *shape)
 {
-    return shape->flow.from == GC_ALL && shape->flow.to != GC_EACH && shape->block * self->team.size > ONE_SHOT_BYTES;
+    return shares_reduction(shape) && shape->block * self->team.size > ONE_SHOT_BYTES;
 }
 
 static void plan_steps(const struct gc_ipc *self, const struct gc_shape *shape, struct gc_peer_job *job)
@@ -56,7 +61,7 @@ static void plan_steps(const struct gc_ipc *self, const struct gc_shape *shape, 
     const size_t ranks = (size_t)self->team.size, parts = splits ? ranks : 1, rows = parts * (size_t)shape->blocks;
     const size_t first_slots = !splits && (job->shares_slots || shape->flow.from >= 0) ? 1 : ranks;
     const size_t slots = first_slots + (!splits ? 0 : job->shares_slots ? 1 : ranks);
-    const size_t room = (job->grown ? GC_IPC_SCRATCH_BYTES : self->scratch_bytes) / GC_PEER_STAGES / slots;
+    const size_t room = gc_ipc_scratch_bytes(self, job->grown) / GC_PEER_STAGES / slots;
     const size_t lanes = gc_min((size_t)self->lanes, room / ALIGNMENT);
 
     job->protocol = splits ? GC_TWO_SHOT : GC_ONE_SHOT;
@@ -78,7 +83,7 @@ static struct gc_peer_buffer on_peers(const struct gc_call *call, const void *bu
 /* Only a reduction that the ranks share writes to the buffers of others. */
 static void name_buffers(const struct gc_call *call, const struct gc_shape *shape, struct gc_peer_job *job)
 {
-    const bool is_written = shape->flow.from == GC_ALL && shape->flow.to != GC_EACH;
+    const bool is_written = shares_reduction(shape);
     const size_t parts = is_written ? (size_t)job->call.ranks : 1;
 
     job->direct_piece = gc_round_up(gc_divide_up(shape->block, (size_t)job->lanes * parts), ALIGNMENT);

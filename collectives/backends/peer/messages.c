@@ -72,15 +72,10 @@ static gpucoll_status_t launch(const struct gc_ipc *self, struct listing *listin
     return status ? status : gc_launch_messages(self->kernels, &listing->job, stream);
 }
 
-static struct gc_round round_of(const struct gc_call *call)
-{
-    return (struct gc_round){call->transfers, call->transfers + call->transfer_count};
-}
-
 /* A turn is the next message of each channel. They may depend on each other, so they go in the same launch. */
 static int count_turn(const struct gc_call *call)
 {
-    struct gc_round round = round_of(call);
+    struct gc_round round = gc_call_round(call);
     int count = 0;
 
     while (gc_round_next(&round))
@@ -98,7 +93,7 @@ gpucoll_status_t gc_peer_messages(struct gc_ipc *self, const struct gc_call *cal
     for (int count = count_turn(call); !status && count > 0;) {
         begin(self, &listing);
         for (; count > 0 && listing.job.batch.count + count <= GC_PEER_MESSAGES; count = count_turn(call)) {
-            struct gc_round round = round_of(call);
+            struct gc_round round = gc_call_round(call);
 
             for (struct gc_transfer *next; (next = gc_round_next(&round)) != NULL;)
                 add(self, &listing, next);

@@ -83,7 +83,7 @@ gpucoll_status_t gc_shm_p2p(struct gc_shm *self, const struct gc_call *call)
     gpucoll_status_t status = GPUCOLL_OK;
 
     for (int left = call->transfer_count; !status && left > 0;) {
-        struct gc_round round = {call->transfers, call->transfers + call->transfer_count};
+        struct gc_round round = gc_call_round(call);
         struct blocker blocker = {0};
         bool moved = false;
 
