@@ -14,11 +14,6 @@ rank_environment=()
 leak_options=${LSAN_OPTIONS:-}
 export LSAN_OPTIONS=detect_leaks=0
 
-skip() {
-    echo "SKIP: $1"
-    exit 77
-}
-
 # bench RANKS ARGUMENT...
 bench() {
     attempt "$gpurun" -np "$1" env "${rank_environment[@]}" "$top_builddir/bench/gpucoll-bench" "${@:2}"

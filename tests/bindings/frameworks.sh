@@ -3,11 +3,6 @@
 # shellcheck source=tests/lib.sh
 . "${top_srcdir:?}/tests/lib.sh"
 
-skip() {
-    echo "SKIP: $1"
-    exit 77
-}
-
 python=${TEST_FRAMEWORKS_PYTHON:-python3}
 [[ -z $SANITIZER_FLAGS ]] || skip "Python is not built with the sanitizers"
 "$python" -c 'from importlib.util import find_spec; assert find_spec("torch") and find_spec("jax")' ||

@@ -3,11 +3,6 @@
 # shellcheck source=tests/lib.sh
 . "${top_srcdir:?}/tests/lib.sh"
 
-skip() {
-    echo "SKIP: $1"
-    exit 77
-}
-
 [[ -z $SANITIZER_FLAGS ]] || skip "Python is not built with the sanitizers"
 python3 -c 'import numpy, mpi4py, setuptools.command.bdist_wheel' ||
     skip "Python lacks numpy, mpi4py or setuptools 70.1, which scripts/test installs"

@@ -9,11 +9,6 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export GPUCOLL_LOG=info ASAN_OPTIONS=verify_asan_link_order=0
 
-skip() {
-    echo "SKIP: $1"
-    exit 77
-}
-
 # accelerated RANKS COMMAND...
 accelerated() {
     ranks=$1

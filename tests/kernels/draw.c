@@ -2,8 +2,6 @@
 
 enum {
     WRAP = -GC_PEER_FIRST_FLAG, /* the collective whose flag is 0, as that of a packet that was never written is */
-    PACKET_BYTES = GC_PACKET_HALF / 2,
-    TWO_SHOT_BYTES = 4 << 20, /* both from all ranks together */
     ONE_LATE_IN = 20,
 };
 
@@ -26,13 +24,13 @@ static size_t up_to(struct draw *draw, size_t most)
 
 size_t buffer_bytes_for(const struct job *job)
 {
-    return job->has_gates ? GC_PEER_GATED_BYTES + (1 << 20) : 3 * TWO_SHOT_BYTES / 2;
+    return job->has_gates ? GC_PEER_GATED_BYTES + (1 << 20) : 3 * GC_PEER_ONE_SHOT_BYTES / 2;
 }
 
 /* The bytes of a block: at the edges between the protocols, and within each. */
 static size_t draw_block(struct draw *draw, gpucoll_collective_t kind)
 {
-    const size_t ranks = (size_t)draw->job->ranks, packets = PACKET_BYTES / ranks / 128 * 128;
+    const size_t ranks = (size_t)draw->job->ranks, packets = GC_PEER_PACKET_BYTES / ranks / 128 * 128;
     const bool can_split = kind == GPUCOLL_ALLREDUCE || kind == GPUCOLL_REDUCE;
 
     switch (below(draw, 8)) {
@@ -42,7 +40,8 @@ static size_t draw_block(struct draw *draw, gpucoll_collective_t kind)
     case 2:
         return packets + below(draw, 3 * packets);
     case 3:
-        return can_split ? TWO_SHOT_BYTES / ranks - 16 + up_to(draw, TWO_SHOT_BYTES / ranks / 4) : 8 * packets;
+        return can_split ? GC_PEER_ONE_SHOT_BYTES / ranks - 16 + up_to(draw, GC_PEER_ONE_SHOT_BYTES / ranks / 4)
+                         : 8 * packets;
     default:
         return up_to(draw, packets);
     }
@@ -66,7 +65,7 @@ static void draw_collective(struct draw *draw, struct operation *operation)
     bytes = call->kind == GPUCOLL_BARRIER ? 0 : draw_block(draw, call->kind);
     /* The half that flag 0 uses gets no packets before then. */
     if (draw->collectives < WRAP && draw->collectives % 2 == 0 && bytes > 0)
-        bytes += PACKET_BYTES / ranks + 16;
+        bytes += GC_PEER_PACKET_BYTES / ranks + 16;
     call->count = (one_in(draw, 2) ? bytes & ~(size_t)15 : bytes) / size_of(call->type);
     call->root = (int)below(draw, ranks);
     call->flavour = kind_reduces(call->kind) && one_in(draw, 3) ? EXTREMES : ROUGH;
@@ -92,11 +91,11 @@ static void arrange_landmarks(const struct draw *draw, struct operation *operati
     const struct job *job = draw->job;
 
     if (draw->collectives == WRAP - 2)
-        set_sum(operation, job->ranks % 2 ? PACKET_BYTES : 0, ON_TIME);
+        set_sum(operation, job->ranks % 2 ? GC_PEER_PACKET_BYTES : 0, ON_TIME);
     else if (draw->collectives == WRAP)
         set_sum(operation, 256, 0);
     else if (draw->collectives == WRAP + 2)
-        set_sum(operation, 5 * TWO_SHOT_BYTES / 4 / (size_t)job->ranks, job->ranks - 1);
+        set_sum(operation, 5 * GC_PEER_ONE_SHOT_BYTES / 4 / (size_t)job->ranks, job->ranks - 1);
     else if (draw->collectives == WRAP + 4 && job->has_gates)
         set_sum(operation, GC_PEER_GATED_BYTES, 1);
 }

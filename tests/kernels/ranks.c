@@ -12,7 +12,6 @@
 
 enum { PAGE = 4096, NAP_US = 100, IMAGE_BYTES = 8 << 20, FIRST_STREAMS = 8 };
 enum { PROGRESS = offsetof(struct gc_ipc_control_block, peer.lanes[0].progress) };
-enum { PARKED = 2 }; /* LANE_PARKED, which only the kernels see */
 
 static struct gc_gpu gpu;
 static struct gc_kernels *kernels;
@@ -212,7 +211,7 @@ bool await_parking(const struct ranks *ranks, int rank, int64_t deadline)
         if (!shared->host)
             must(
                 GC_CU(cuMemcpyAsync, ranks->progress.device, shared->device + PROGRESS, sizeof *progress, side_stream));
-        if (await_stream(side_stream, deadline) && *progress == PARKED)
+        if (await_stream(side_stream, deadline) && *progress == LANE_PARKED)
             return true;
     }
     return false;

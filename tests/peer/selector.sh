@@ -17,7 +17,6 @@ falls_back() {
     said "so NCCL runs every call: .*$1"
 }
 
-# First, since it waits out the self-test's deadline.
 test_a_link_that_loses_stores_falls_back() {
     MOCK_LINK=loses falls_back 'the self-test failed in allreduce of 256 bytes: it did not end in 5 s' 2 --gpus 6,7
 }

@@ -3,12 +3,10 @@
 
 enum {
     ALIGNMENT = 128,
-    PACKET_BYTES = GC_PACKET_HALF / 2, /* of data, from all ranks together */
-    LEAST_PACKET_TILE = 2 << 10,       /* or a lane costs more than it saves */
-    LEAST_STEP = 16 << 10,             /* bytes of a lane's larger buffer */
-    STEP = 64 << 10,                   /* a full set of loads in flight */
-    ONE_SHOT_BYTES = 4 << 20,          /* that a rank reads, at most */
-    LANES_BETWEEN_GPUS = 32,           /* fill the links, and leave the rest of the GPU to the program */
+    LEAST_PACKET_TILE = 2 << 10, /* or a lane costs more than it saves */
+    LEAST_STEP = 16 << 10,       /* bytes of a lane's larger buffer */
+    STEP = 64 << 10,             /* a full set of loads in flight */
+    LANES_BETWEEN_GPUS = 32,     /* fill the links, and leave the rest of the GPU to the program */
 };
 
 int gc_peer_count_lanes(const struct gc_team *team)
@@ -36,7 +34,7 @@ static bool plan_packets(const struct gc_ipc *self, const struct gc_shape *shape
     const size_t ranks = (size_t)self->team.size, rows = shape->flow.from < 0 ? ranks : 1;
 
     job->protocol = GC_PACKETS;
-    job->packet_pitch = (uint32_t)(PACKET_BYTES / ranks / ALIGNMENT * ALIGNMENT);
+    job->packet_pitch = (uint32_t)(GC_PEER_PACKET_BYTES / ranks / ALIGNMENT * ALIGNMENT);
     if (shape->block > job->packet_pitch)
         return false;
     deal(job, shape->block, (size_t)self->lanes, LEAST_PACKET_TILE / ranks,
@@ -52,7 +50,7 @@ static bool shares_reduction(const struct gc_shape *shape)
 /* Two shots move less, and wait once more. */
 static bool takes_two_shots(const struct gc_ipc *self, const struct gc_shape *shape)
 {
-    return shares_reduction(shape) && shape->block * self->team.size > ONE_SHOT_BYTES;
+    return shares_reduction(shape) && shape->block * self->team.size > GC_PEER_ONE_SHOT_BYTES;
 }
 
 static void plan_steps(const struct gc_ipc *self, const struct gc_shape *shape, struct gc_peer_job *job)

@@ -37,6 +37,11 @@
 
 #include "collectives/backends/ipc/ipc.h"
 
+enum {
+    GC_PEER_PACKET_BYTES = GC_PACKET_HALF / 2, /* of data, from all ranks together */
+    GC_PEER_ONE_SHOT_BYTES = 4 << 20,          /* that a rank reads, at most */
+};
+
 enum { GC_PEER_GATED_BYTES = 24 << 20 }; /* from here on, a gate costs about a twentieth of the call */
 
 /* This rank's share of its GPU's multiprocessors, within the kernels' limits. */

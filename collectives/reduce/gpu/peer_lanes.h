@@ -77,8 +77,6 @@ struct lanes {
     int32_t count;
 };
 
-enum { LANE_RUNNING, LANE_DONE, LANE_PARKED, LANE_UNSERVED };
-
 INLINE struct turn first_turn(void)
 {
     const struct turn turn = {(int32_t)block_x(), false, LONG_PATIENCE};

@@ -42,6 +42,8 @@ struct gc_peer_link {
     uint64_t unused[2];
 };
 
+enum { LANE_RUNNING, LANE_DONE, LANE_PARKED, LANE_UNSERVED };
+
 struct gc_peer_lane {
     uint64_t progress; /* in the running kernel */
     uint64_t step;     /* at which a collective was parked */
