@@ -10,6 +10,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/algorithms/staging.c collectives/algorithms/staging.h \
 	collectives/algorithms/staging_collective.c \
 	collectives/algorithms/staging_p2p.c \
+	collectives/algorithms/staging_whole.c \
 	collectives/algorithms/type_adapter.c \
 	collectives/algorithms/workspace.c collectives/algorithms/workspace.h \
 	collectives/api/bindings.c \

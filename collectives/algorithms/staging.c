@@ -20,9 +20,10 @@ static void serve(void *context)
     struct gc_staging *self = context;
     gpucoll_status_t status = gc_staging_await(self, 0);
 
-    if (!status)
-        status =
-            self->control->header.kind == GC_P2P_BATCH ? gc_staging_serve_p2p(self) : gc_staging_serve_collective(self);
+    if (!status && self->control->header.kind != GC_P2P_BATCH)
+        status = gc_staging_serve_collective(self);
+    else if (!status)
+        status = self->control->header.is_whole ? gc_staging_serve_whole(self) : gc_staging_serve_p2p(self);
     if (status)
         abort_call(self, status);
 }
@@ -58,9 +59,10 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
         status = await_graphs(self, call->stream);
     self->was_captured |= call->captured;
     batch.count = 0;
-    if (!status)
-        status = call->kind == GC_P2P_BATCH ? gc_staging_enqueue_p2p(self, call, &batch)
-                                            : gc_staging_enqueue_collective(self, call, &batch);
+    if (!status && call->kind != GC_P2P_BATCH)
+        status = gc_staging_enqueue_collective(self, call, &batch);
+    else if (!status)
+        status = (gc_staging_goes_whole(call) ? gc_staging_enqueue_whole : gc_staging_enqueue_p2p)(self, call, &batch);
     return status ? abort_call(self, status) : GPUCOLL_OK;
 }
 
@@ -70,6 +72,8 @@ static void close_staging(struct gc_engine *engine)
 
     gc_worker_stop(&self->worker);
     gc_engine_close(self->host);
+    gc_staging_free_areas(self);
+    free(self->pieces.items);
     if (self->control_on_device)
         GC_CU_RELEASE(self->region.gpu, cuMemHostUnregister, self->control);
     gc_registered_buffer_release(&self->region);

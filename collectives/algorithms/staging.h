@@ -10,7 +10,8 @@
  * A wait in the stream could hold up a sibling, whose call it needs. So a rank that has one does the worker's half of a
  * plain call itself, and enqueues each wait only once that is over.
  *
- * staging_collective.c divides a collective into steps, and staging_p2p.c a batch of sends and receives.
+ * staging_collective.c divides a collective into steps, and staging_p2p.c a batch of sends and receives. Messages that
+ * cannot keep to the order of steps go in one: staging_whole.c.
  */
 #ifndef GC_ALGORITHMS_STAGING_H
 #define GC_ALGORITHMS_STAGING_H
@@ -23,7 +24,8 @@
 enum {
     GC_STAGING_SLOTS = 4,
     GC_STAGING_SLOT_BYTES = 2 << 20,
-    GC_STAGING_CONTROL_BYTES = 64 << 10, /* whole pages on any machine */
+    GC_STAGING_PIECE_BYTES = GC_STAGING_SLOT_BYTES / 2, /* of a message, as the host engine gets it at either end */
+    GC_STAGING_CONTROL_BYTES = 64 << 10,                /* whole pages on any machine */
     GC_STAGING_READY = 1,
     GC_STAGING_DONE = 2,
 };
@@ -35,9 +37,10 @@ struct gc_staging_control {
         _Atomic uint32_t aborted;
     } flags[GC_STAGING_SLOTS];
     uint64_t count, signature; /* of the present call */
+    char *area;                /* where a batch lies that is staged whole */
     union gc_staging_header {
         struct {
-            uint8_t kind, type, op, unused;
+            uint8_t kind, type, op, is_whole;
             int32_t root;
         };
         uint64_t bits;
@@ -54,6 +57,14 @@ struct gc_staging_control {
     } p2p_steps[GC_STAGING_SLOTS];
 };
 
+/* Pinned memory for batches that are staged whole. A graph may use one at any time, so none is freed before the end. */
+struct gc_staging_area {
+    char *base;
+    gc_CUdeviceptr on_device;
+    size_t bytes;
+    struct gc_staging_area *smaller;
+};
+
 struct gc_staging {
     struct gc_engine engine;
     struct gc_engine *host;
@@ -64,6 +75,8 @@ struct gc_staging {
     gc_CUdeviceptr control_on_device;
     struct gc_worker worker; /* not started if the caller's thread does its work */
     bool has_sibling, was_captured;
+    struct gc_staging_area *area; /* the largest; NULL while the slots have been enough */
+    struct gc_transfers pieces;   /* the worker's list of a whole batch */
 };
 
 static inline bool gc_staging_caller_serves(const struct gc_staging *self, const struct gc_call *call)
@@ -85,6 +98,11 @@ static inline struct gc_staging_flag *gc_staging_flag(const struct gc_staging *s
 static inline gc_CUdeviceptr gc_staging_address(const struct gc_staging *self, const void *field)
 {
     return self->control_on_device + ((uintptr_t)field - (uintptr_t)self->control);
+}
+
+static inline gpucoll_status_t gc_staging_copy(void *to, const void *from, size_t bytes, gpucoll_stream_t stream)
+{
+    return bytes ? GC_CU(cuMemcpyAsync, gc_address(to), gc_address(from), bytes, stream) : GPUCOLL_OK;
 }
 
 /* The worker's side of a step: wait until its input is in the slot. */
@@ -114,9 +132,14 @@ static inline gpucoll_status_t gc_staging_run_step(const struct gc_staging *self
 gpucoll_status_t gc_staging_enqueue_collective(struct gc_staging *self, const struct gc_call *call,
                                                struct gc_memops *batch);
 gpucoll_status_t gc_staging_enqueue_p2p(struct gc_staging *self, const struct gc_call *call, struct gc_memops *batch);
+gpucoll_status_t gc_staging_enqueue_whole(struct gc_staging *self, const struct gc_call *call, struct gc_memops *batch);
 
 /* The worker's side, once the first step is ready and self->control describes the call. */
 gpucoll_status_t gc_staging_serve_collective(struct gc_staging *self);
 gpucoll_status_t gc_staging_serve_p2p(struct gc_staging *self);
+gpucoll_status_t gc_staging_serve_whole(struct gc_staging *self);
+
+bool gc_staging_goes_whole(const struct gc_call *call);
+void gc_staging_free_areas(struct gc_staging *self);
 
 #endif

@@ -7,8 +7,6 @@
  */
 #include "collectives/algorithms/staging.h"
 
-enum { HALF_BYTES = GC_STAGING_SLOT_BYTES / 2 };
-
 static gpucoll_status_t serve_step(struct gc_staging *self, size_t index, bool *last)
 {
     const struct gc_staging_p2p_step *step = &self->control->p2p_steps[index % GC_STAGING_SLOTS];
@@ -20,9 +18,9 @@ static gpucoll_status_t serve_step(struct gc_staging *self, size_t index, bool *
         return status;
     for (size_t half = 0; half < 2; half++)
         if (step->halves[half].peer >= 0)
-            transfers[call.transfer_count++] =
-                (struct gc_transfer){gc_staging_slot(self, index) + half * HALF_BYTES, step->halves[half].bytes,
-                                     step->tags[half], step->halves[half].peer, .sends = half == 0};
+            transfers[call.transfer_count++] = (struct gc_transfer){
+                gc_staging_slot(self, index) + half * GC_STAGING_PIECE_BYTES, step->halves[half].bytes,
+                step->tags[half], step->halves[half].peer, .sends = half == 0};
     *last = step->halves[0].last;
     return gc_staging_run_step(self, index, &call);
 }
@@ -35,11 +33,6 @@ gpucoll_status_t gc_staging_serve_p2p(struct gc_staging *self)
     for (size_t index = 0; !status && !last; index++)
         status = serve_step(self, index, &last);
     return status;
-}
-
-static gpucoll_status_t copy(void *to, const void *from, size_t bytes, gpucoll_stream_t stream)
-{
-    return bytes ? GC_CU(cuMemcpyAsync, gc_address(to), gc_address(from), bytes, stream) : GPUCOLL_OK;
 }
 
 /* Where a p2p batch has got to. */
@@ -68,7 +61,7 @@ static void next_step(const struct gc_staging *self, struct cursor *cursor, stru
         heads[1] = NULL;
     halves[0] = halves[1] = (struct gc_transfer){.peer = -1};
     for (int i = 0; i < 2 && heads[i]; i++) {
-        halves[!heads[i]->sends] = gc_transfer_cut(heads[i], HALF_BYTES);
+        halves[!heads[i]->sends] = gc_transfer_cut(heads[i], GC_STAGING_PIECE_BYTES);
         cursor->left -= heads[i]->over;
     }
 }
@@ -83,7 +76,7 @@ static gpucoll_status_t copy_in(struct gc_staging *self, struct cursor *cursor, 
     next_step(self, cursor, halves);
     cursor->awaited[index % GC_STAGING_SLOTS] = halves[1];
     if (!status)
-        status = copy(gc_staging_slot(self, index), halves[0].buffer, halves[0].bytes, stream);
+        status = gc_staging_copy(gc_staging_slot(self, index), halves[0].buffer, halves[0].bytes, stream);
     if (index == 0)
         gc_memops_write64(batch, gc_staging_address(self, &self->control->header),
                           (union gc_staging_header){.kind = GC_P2P_BATCH}.bits);
@@ -112,7 +105,9 @@ static gpucoll_status_t copy_out(struct gc_staging *self, const struct cursor *c
     gc_memops_wait_flag(batch, gc_staging_address(self, gc_staging_flag(self, index)), GC_STAGING_DONE);
     if (!status)
         status = gc_memops_flush(batch, stream);
-    return status ? status : copy(awaited->buffer, gc_staging_slot(self, index) + HALF_BYTES, awaited->bytes, stream);
+    return status ? status
+                  : gc_staging_copy(awaited->buffer, gc_staging_slot(self, index) + GC_STAGING_PIECE_BYTES,
+                                    awaited->bytes, stream);
 }
 
 gpucoll_status_t gc_staging_enqueue_p2p(struct gc_staging *self, const struct gc_call *call, struct gc_memops *batch)

@@ -111,7 +111,6 @@ gpucoll_status_t gc_workspace_pack(const struct gc_workspace *workspace, const s
     char *place = workspace->scratch;
     struct gc_list_job job;
 
-    job.mailboxes = 0;
     job.count = 0;
     for (int i = 0; !status && i < count; i += 2) {
         char *to = list[i].sends ? place : list[i].buffer;
@@ -119,8 +118,7 @@ gpucoll_status_t gc_workspace_pack(const struct gc_workspace *workspace, const s
 
         place += pitch ? pitch : list[i].bytes;
         if (workspace->kernels)
-            job.items[job.count++] =
-                (struct gc_list_item){gc_address(to), gc_address(from), .bytes = (uint32_t)list[i].bytes};
+            job.items[job.count++] = (struct gc_list_item){gc_address(to), gc_address(from), list[i].bytes};
         else
             status = gc_workspace_copy(workspace, to, from, list[i].bytes, stream);
         if (job.count == GC_LIST_ITEMS || (job.count && i + 2 >= count)) {

@@ -76,9 +76,9 @@ struct gc_call {
     bool deferrable : 1; /* nothing depends on it before the engine's next flush(), so that may launch it */
 
     /* The steps of a call inherit the rest. */
-    bool is_p2p;   /* messages on the host, which the journal leaves out; a long wait sets fault->stalled instead */
-    bool compared; /* an earlier piece of it has shown that all ranks make it */
-    bool captured; /* the stream is being captured into a graph */
+    bool is_p2p;        /* the program's own messages, which their other ends may group and order otherwise */
+    bool compared;      /* an earlier piece of it has shown that all ranks make it */
+    bool captured;      /* the stream is being captured into a graph */
     uint64_t signature; /* of the program's call, for ranks to compare; until it is signed, its layout */
     const struct gc_registered_buffer *regions; /* buffers that peers can reach; NULL on all ranks or on none */
     gpucoll_stream_t stream;

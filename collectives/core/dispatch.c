@@ -82,7 +82,6 @@ static inline gpucoll_status_t dispatch_on_host(gpucoll_comm_t comm, struct gc_c
 
     if (status)
         return status;
-    call->is_p2p = call->kind == GC_P2P_BATCH;
     if (request && !call->is_p2p)
         gc_calls_detach_next(&comm->journal.calls[GC_HOST_CALLS]);
     if (call->is_p2p)
@@ -194,6 +193,7 @@ gpucoll_status_t gc_dispatch(gpucoll_comm_t comm, struct gc_call *call, enum gc_
 
     if (gc_nvtx_attached)
         gc_nvtx_push(gc_kinds[call->kind].name);
+    call->is_p2p = call->kind == GC_P2P_BATCH;
     sign(comm, call, space);
     for (size_t i = 0; i < gc_call_member_count(call); i++)
         sign(comm, &call->members[i], space);

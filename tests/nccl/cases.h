@@ -7,7 +7,7 @@
 /* clang-format off */
 #define CASES(X) \
     X(results, collectives) X(results, types) X(results, operations) X(results, premul) X(results, empty) \
-    X(messages, shifts) X(messages, alone) X(messages, many) X(messages, beside_free) \
+    X(messages, shifts) X(messages, alone) X(messages, many) X(messages, one_sided) X(messages, beside_free) \
     X(groups, empty) X(groups, nested) X(groups, mixed) X(groups, span) X(groups, inits) \
     X(streams, alternate) X(streams, legacy) X(streams, elsewhere) \
     X(comms, plain) X(comms, config) X(comms, scalable) X(comms, split) X(comms, shrink) X(comms, nonblocking) \

@@ -45,6 +45,8 @@ enum {
     X(huge, calls, ON_BOTH | PEERS | BY_NAME)             \
     X(groups, ring, ON_BOTH | PEERS)                      \
     X(groups, halo, ON_BOTH)                              \
+    X(groups, one_sided, ON_BOTH)                         \
+    X(groups, disturbed, ON_DEVICE)                       \
     X(groups, many_messages, ON_BOTH)                     \
     X(groups, collectives, ON_BOTH)                       \
     X(groups, many_allreduces, ON_BOTH)                   \

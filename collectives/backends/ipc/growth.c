@@ -145,12 +145,13 @@ static bool find_sharing(struct gc_ipc *self, const struct gc_transfer *transfer
 
     if (transfer->bytes <= LEAST_LARGE || transfer->bytes <= gc_ipc_chunk_bytes(self, false))
         return false;
-    *sharing = (struct sharing){.use = GC_IPC_FOR_CHUNKS,
-                                .first = receiver,
-                                .last = receiver,
-                                .users = 2,
-                                .shared = &gc_ipc_host_state(self)->pairs[gc_ipc_pair(self, transfer)].chunks,
-                                .own = &self->chunk_growth[transfer->sends][transfer->peer]};
+    *sharing = (struct sharing){
+        .use = GC_IPC_FOR_CHUNKS,
+        .first = receiver,
+        .last = receiver,
+        .users = 2,
+        .shared = &gc_ipc_host_state(self)->pairs[gc_ipc_pair(self, transfer->peer, transfer->sends)].chunks,
+        .own = &self->chunk_growth[transfer->sends][transfer->peer]};
     return true;
 }
 

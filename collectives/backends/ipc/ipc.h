@@ -14,9 +14,14 @@
  *   3. The peer's stream waits for DONE, and copies the result out. Its next READY says that the scratch is free.
  * The leader uses a registered buffer where it lies, and a peer with nothing to copy stays READY for the whole call.
  *
- * P2p. A batch of sends and receives involves only the ranks at their ends. In each round a rank waits until its
- * outgoing mailboxes are DONE, writes a chunk for each peer and sets them READY. It then waits for the chunks that it
- * expects, compares their tags as it copies them out, and sets their mailboxes DONE.
+ * P2p. A batch of sends and receives involves only the ranks at their ends. Once a mailbox is DONE, the sender's kernel
+ * writes a chunk and its tag, and sets it READY. The receiver's copies the chunk out, compares the tag, and sets it
+ * DONE. Either then rings the other's doorbell. A turn, which is the next message of each channel, goes one of two
+ * ways:
+ *   - In rounds, of a chunk to each peer and then one from each. The stream waits for those mailboxes.
+ *   - As they come, where a peer might finish one message before it begins another. The stream waits for the doorbell
+ *     and clears it, and the kernel moves what it can. There is a launch for each chunk, and those left over do
+ *     nothing. Messages of other turns ring too, and may use them up, so the last launch spins until it is done.
  *
  * No protocol takes a sequence number from the host, so a graph can replay both. Ranks that disagree touch no
  * peer's data: the kernel sets `aborted` in every flag, which ends all waits for good, and the host finds it there.
@@ -125,12 +130,12 @@ static inline struct gc_ipc_host_state *gc_ipc_host_state(const struct gc_ipc *s
     return (struct gc_ipc_host_state *)&gc_ipc_mailboxes(self)[(ptrdiff_t)self->team.size * self->team.size];
 }
 
-/* The number of the mailbox that `transfer` goes through. */
-static inline uint32_t gc_ipc_pair(const struct gc_ipc *self, const struct gc_transfer *transfer)
+/* The number of the mailbox to or from `peer`. */
+static inline uint32_t gc_ipc_pair(const struct gc_ipc *self, int peer, bool sends)
 {
     const int rank = self->team.rank, ranks = self->team.size;
 
-    return (uint32_t)(transfer->sends ? rank * ranks + transfer->peer : transfer->peer * ranks + rank);
+    return (uint32_t)(sends ? rank * ranks + peer : peer * ranks + rank);
 }
 
 static inline size_t gc_ipc_scratch_bytes(const struct gc_ipc *self, bool grown)
@@ -152,6 +157,22 @@ static inline gc_CUdeviceptr gc_ipc_chunk(const struct gc_ipc *self, const struc
                                        : self->control_blocks[to] + self->scratch_start + self->scratch_bytes;
 
     return first + (size_t)(from - (from > to)) * gc_ipc_chunk_bytes(self, grown);
+}
+
+/* What either kernel must know of `transfer`. */
+static inline struct gc_peer_message gc_ipc_message(const struct gc_ipc *self, const struct gc_transfer *transfer)
+{
+    const bool grown = self->grows && transfer->tag & GC_IPC_GROWN;
+
+    return (struct gc_peer_message){
+        .buffer = gc_address(transfer->buffer),
+        .slots = gc_ipc_chunk(self, transfer, grown),
+        .tag = transfer->tag,
+        .bytes = transfer->bytes,
+        .peer = (uint64_t)transfer->peer,
+        .sends = transfer->sends,
+        .grown = grown,
+    };
 }
 
 static inline bool gc_ipc_is_sibling(const struct gc_ipc *self, int rank)
@@ -211,9 +232,11 @@ gpucoll_status_t gc_ipc_step_with_siblings(const struct gc_ipc *self);
 /* GPUCOLL_ERR_UNAVAILABLE: nothing can keep the graphs of siblings in step. */
 gpucoll_status_t gc_ipc_refuse_capture(const struct gc_call *call);
 
-/* If siblings exist: before the next chunk of a `transfer` is enqueued, and after. */
-gpucoll_status_t gc_ipc_await_turn(const struct gc_ipc *self, const struct gc_transfer *transfer);
-void gc_ipc_end_turn(const struct gc_ipc *self, uint32_t pair);
+/* If siblings exist: wait until the next chunk of some transfer may be enqueued. Then ask of each, and say when it is.
+ */
+gpucoll_status_t gc_ipc_await_other_end(const struct gc_ipc *self, const struct gc_call *call);
+bool gc_ipc_may_enqueue(const struct gc_ipc *self, const struct gc_transfer *transfer);
+void gc_ipc_note_enqueued(const struct gc_ipc *self, uint32_t pair);
 
 /* The engine's halt(). Closing must join the thread that it may start. */
 void gc_ipc_halt(struct gc_engine *engine);

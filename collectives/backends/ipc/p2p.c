@@ -2,83 +2,133 @@
 #include "collectives/backends/ipc/ipc.h"
 #include "runtime/cuda/memops.h"
 
-/* Memory operations that go to the stream whenever the batch is full. It keeps the first failure. */
-struct op_queue {
+enum direction { SENDS = 1, RECEIVES = 2, EITHER = SENDS | RECEIVES };
+
+static gc_CUdeviceptr mailbox_at(const struct gc_ipc *self, int peer, bool sends)
+{
+    return self->flags + GC_IPC_MAILBOXES + gc_ipc_pair(self, peer, sends) * sizeof(struct gc_ipc_mailbox);
+}
+
+static size_t chunk_bytes(const struct gc_ipc *self, const struct gc_transfer *transfer)
+{
+    return gc_ipc_chunk_bytes(self, self->grows && transfer->tag & GC_IPC_GROWN);
+}
+
+static void begin(const struct gc_ipc *self, struct gc_chunks_job *job, bool is_awaited)
+{
+    job->control_block = self->control_blocks[self->team.rank];
+    job->flags = self->flags;
+    job->chunk_bytes[false] = (uint32_t)gc_ipc_chunk_bytes(self, false);
+    job->chunk_bytes[true] = (uint32_t)gc_ipc_chunk_bytes(self, true);
+    job->rank = self->team.rank;
+    job->ranks = self->team.size;
+    job->count = 0;
+    job->is_awaited = is_awaited;
+    job->resumes = job->is_last = false;
+}
+
+static gpucoll_status_t await_mailboxes(const struct gc_ipc *self, const struct gc_chunks_job *job,
+                                        gpucoll_stream_t stream)
+{
+    gpucoll_status_t status = GPUCOLL_OK;
     struct gc_memops batch;
-    gpucoll_stream_t stream;
-    gpucoll_status_t status;
-};
 
-static void flush(struct op_queue *queue)
-{
-    if (!queue->status)
-        queue->status = gc_memops_flush(&queue->batch, queue->stream);
-    queue->batch.count = 0;
+    batch.count = 0;
+    for (int i = 0; !status && i < job->count; i++) {
+        const struct gc_peer_message *message = &job->messages[i];
+
+        gc_memops_wait_flag(&batch, mailbox_at(self, message->peer, message->sends),
+                            message->sends ? GC_IPC_DONE : GC_IPC_READY);
+        if (batch.count == GC_MEMOPS_MAX || i == job->count - 1)
+            status = gc_memops_flush(&batch, stream);
+    }
+    return status;
 }
 
-static struct gc_memops *room_in(struct op_queue *queue)
+/* Move the next chunk of each channel that goes in `direction`. */
+static gpucoll_status_t move_round(const struct gc_ipc *self, const struct gc_call *call, enum direction direction)
 {
-    if (queue->batch.count == GC_MEMOPS_MAX)
-        flush(queue);
-    return &queue->batch;
-}
-
-static gc_CUdeviceptr mailbox_at(const struct gc_ipc *self, uint32_t index)
-{
-    return self->flags + GC_IPC_MAILBOXES + index * sizeof(struct gc_ipc_mailbox);
-}
-
-/* Send one chunk to each peer, or receive one from each. Returns how many transfers that finished. */
-static int move_chunks(const struct gc_ipc *self, const struct gc_call *call, bool sends, struct op_queue *queue)
-{
-    const int ranks = self->team.size;
     struct gc_round round = gc_call_round(call);
-    struct gc_list_job job = {.mailboxes = sends ? 0 : mailbox_at(self, 0), .mailbox_count = ranks * ranks};
-    int finished = 0;
+    struct gc_chunks_job job;
+    gpucoll_status_t status;
 
+    begin(self, &job, true);
     for (struct gc_transfer *next; (next = gc_round_next(&round)) != NULL;) {
-        if (next->sends != sends)
-            continue;
+        if (direction & (next->sends ? SENDS : RECEIVES) && (!self->siblings.exist || gc_ipc_may_enqueue(self, next))) {
+            const struct gc_transfer piece = gc_transfer_cut(next, chunk_bytes(self, next));
 
-        const bool grown = next->tag & GC_IPC_GROWN;
-        const struct gc_transfer piece = gc_transfer_cut(next, gc_ipc_chunk_bytes(self, grown));
-        const uint32_t mailbox = gc_ipc_pair(self, &piece);
-        const uint64_t ours = gc_address(piece.buffer), chunk = gc_ipc_chunk(self, &piece, grown);
-
-        if (!queue->status && self->siblings.exist)
-            queue->status = gc_ipc_await_turn(self, &piece);
-        gc_memops_wait_flag(room_in(queue), mailbox_at(self, mailbox), sends ? GC_IPC_DONE : GC_IPC_READY);
-        gc_memops_write64(room_in(queue),
-                          mailbox_at(self, mailbox) + (sends ? offsetof(struct gc_ipc_mailbox, sent)
-                                                             : offsetof(struct gc_ipc_mailbox, expected)),
-                          piece.tag);
-        job.items[job.count++] =
-            (struct gc_list_item){sends ? chunk : ours, sends ? ours : chunk, (uint32_t)piece.bytes, mailbox};
-        finished += next->over;
+            job.messages[job.count++] = gc_ipc_message(self, &piece);
+        }
     }
-    flush(queue);
-    if (!queue->status)
-        queue->status = gc_launch_list(self->kernels, &job, call->stream);
-    for (int i = 0; i < job.count; i++)
-        gc_memops_write32(room_in(queue), mailbox_at(self, job.items[i].mailbox), sends ? GC_IPC_READY : GC_IPC_DONE);
+    status = await_mailboxes(self, &job, call->stream);
+    if (!status && job.count > 0)
+        status = gc_launch_chunks(self->kernels, &job, call->stream);
+    for (int i = 0; !status && self->siblings.exist && i < job.count; i++)
+        gc_ipc_note_enqueued(self, gc_ipc_pair(self, job.messages[i].peer, job.messages[i].sends));
+    return status;
+}
+
+/* Whether rounds would make one message of the next turn wait for another. A lone chunk waits for no receive. */
+static bool turn_is_entangled(const struct gc_ipc *self, const struct gc_call *call)
+{
+    struct gc_round round = gc_call_round(call);
+    bool has_long = false;
+    int count = 0;
+
+    for (const struct gc_transfer *next; (next = gc_round_next(&round)) != NULL; count++)
+        has_long |= next->bytes > chunk_bytes(self, next);
+    return call->is_p2p && has_long && count > 1;
+}
+
+static gpucoll_status_t move_as_they_come(const struct gc_ipc *self, const struct gc_call *call)
+{
+    const gc_CUdeviceptr doorbell = mailbox_at(self, self->team.rank, true);
+    struct gc_round round = gc_call_round(call);
+    gpucoll_status_t status = GPUCOLL_OK;
+    struct gc_chunks_job job;
+    struct gc_memops batch;
+    size_t launches = 1;
+
+    begin(self, &job, false);
+    for (struct gc_transfer *next; (next = gc_round_next(&round)) != NULL; next->over = true) {
+        job.messages[job.count++] = gc_ipc_message(self, next);
+        launches += gc_divide_up(next->bytes, chunk_bytes(self, next)) + 1; /* the peer rings after the last, too */
+    }
+    batch.count = 0;
+    for (; !status && launches > 0; job.resumes = true) {
+        job.is_last = --launches == 0;
+        if (job.resumes)
+            gc_memops_wait_flag(&batch, doorbell, GC_IPC_READY);
+        gc_memops_write32(&batch, doorbell, GC_IPC_DONE);
+        status = gc_memops_flush(&batch, call->stream);
+        if (!status)
+            status = gc_launch_chunks(self->kernels, &job, call->stream);
+    }
+    return status;
+}
+
+static gpucoll_status_t advance(const struct gc_ipc *self, const struct gc_call *call)
+{
+    gpucoll_status_t status;
+
     if (self->siblings.exist) {
-        flush(queue);
-        for (int i = 0; !queue->status && i < job.count; i++)
-            gc_ipc_end_turn(self, job.items[i].mailbox);
+        status = gc_ipc_await_other_end(self, call);
+        return status ? status : move_round(self, call, EITHER);
     }
-    return finished;
+    if (turn_is_entangled(self, call))
+        return move_as_they_come(self, call);
+    status = move_round(self, call, SENDS);
+    return status ? status : move_round(self, call, RECEIVES);
 }
 
 gpucoll_status_t gc_ipc_p2p(struct gc_ipc *self, const struct gc_call *call)
 {
-    struct op_queue queue = {.stream = call->stream};
+    struct gc_round left = gc_call_round(call);
+    gpucoll_status_t status = GPUCOLL_OK;
 
     if (self->grows)
         gc_ipc_grow_chunks(self, call);
-    for (int left = call->transfer_count; !queue.status && left > 0;) {
-        left -= move_chunks(self, call, true, &queue);
-        left -= move_chunks(self, call, false, &queue);
-    }
-    flush(&queue);
-    return queue.status;
+    for (; !status && gc_round_next(&left); left = gc_call_round(call))
+        status = advance(self, call);
+    return status;
 }

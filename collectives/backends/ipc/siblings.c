@@ -6,7 +6,7 @@
  * after the writes that siblings must make for it to end. Any order that the driver then chooses will do.
  *
  * Siblings need not be in the same batch of messages, and a wait for any rank may hold up a sibling's send. So once two
- * ranks are siblings, the ends of every message take turns on the host.
+ * ranks are siblings, the two ends of every message enqueue its chunks alternately.
  *
  * Graphs are launched where we cannot see it, and the driver does put one behind another that waits for it.
  */
@@ -48,17 +48,37 @@ gpucoll_status_t gc_ipc_refuse_capture(const struct gc_call *call)
                    gc_kinds[call->kind].name);
 }
 
-gpucoll_status_t gc_ipc_await_turn(const struct gc_ipc *self, const struct gc_transfer *transfer)
+static _Atomic uint32_t *enqueued_on(const struct gc_ipc *self, const struct gc_transfer *transfer)
 {
-    struct gc_wait wait = wait_on(self, &gc_ipc_host_state(self)->pairs[gc_ipc_pair(self, transfer)].enqueued);
+    return &gc_ipc_host_state(self)->pairs[gc_ipc_pair(self, transfer->peer, transfer->sends)].enqueued;
+}
+
+bool gc_ipc_may_enqueue(const struct gc_ipc *self, const struct gc_transfer *transfer)
+{
+    return atomic_load(enqueued_on(self, transfer)) % 2 != transfer->sends;
+}
+
+gpucoll_status_t gc_ipc_await_other_end(const struct gc_ipc *self, const struct gc_call *call)
+{
+    struct gc_wait wait = wait_on(self, NULL);
     gpucoll_status_t status = GPUCOLL_OK;
 
-    for (uint32_t seen; !status && (seen = atomic_load(wait.word)) % 2 == transfer->sends;)
+    while (!status) {
+        struct gc_round round = gc_call_round(call);
+        uint32_t seen = 0;
+
+        for (const struct gc_transfer *next; (next = gc_round_next(&round)) != NULL;) {
+            wait.word = enqueued_on(self, next);
+            seen = atomic_load(wait.word);
+            if (gc_ipc_may_enqueue(self, next))
+                return GPUCOLL_OK;
+        }
         status = gc_backoff(&wait, seen);
+    }
     return status;
 }
 
-void gc_ipc_end_turn(const struct gc_ipc *self, uint32_t pair)
+void gc_ipc_note_enqueued(const struct gc_ipc *self, uint32_t pair)
 {
     advance(self, &gc_ipc_host_state(self)->pairs[pair].enqueued);
 }

@@ -36,20 +36,13 @@ static void begin(const struct gc_ipc *self, struct listing *listing)
 static void add(const struct gc_ipc *self, struct listing *listing, struct gc_transfer *transfer)
 {
     struct gc_batch_job *batch = &listing->job.batch;
-    const bool grown = self->grows && transfer->tag & GC_IPC_GROWN;
-    const int32_t lanes = (int32_t)gc_min(gc_divide_up(transfer->bytes, batch->slot_bytes[grown]), (size_t)self->lanes);
+    struct gc_peer_message message = gc_ipc_message(self, transfer);
+    const int32_t lanes =
+        (int32_t)gc_min(gc_divide_up(transfer->bytes, batch->slot_bytes[message.grown]), (size_t)self->lanes);
     uint8_t *last = &listing->last[transfer->sends][transfer->peer];
 
-    listing->job.messages[batch->count] = (struct gc_peer_message){
-        .buffer = gc_address(transfer->buffer),
-        .slots = gc_ipc_chunk(self, transfer, grown),
-        .tag = transfer->tag,
-        .bytes = transfer->bytes,
-        .peer = (uint64_t)transfer->peer,
-        .sends = transfer->sends,
-        .grown = grown,
-        .follows = *last,
-    };
+    message.follows = *last;
+    listing->job.messages[batch->count] = message;
     *last = (uint8_t)batch->count++;
     batch->lanes = lanes > batch->lanes ? lanes : batch->lanes;
     listing->has_large |= transfer->bytes >= GC_PEER_GATED_BYTES;

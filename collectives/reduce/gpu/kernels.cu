@@ -1,4 +1,5 @@
 /* The GPU kernels. ipc/ipc.h and peer/peer.h in collectives/backends/ describe the protocols that they take part in. */
+#include "collectives/reduce/gpu/ipc_chunks.h"
 #include "collectives/reduce/gpu/peer_messages.h"
 #include "collectives/reduce/gpu/peer_packets.h"
 #include "collectives/reduce/gpu/peer_steps.h"
@@ -9,57 +10,21 @@ INLINE struct thread_range threads_along_x(void)
     return threads;
 }
 
-INLINE struct thread_range threads_of_block(void)
-{
-    struct thread_range threads = {thread_index(), thread_count()};
-    return threads;
-}
-
-INLINE uint64_t end_of_tile(uint64_t start, uint64_t bytes)
-{
-    return bytes - start < GC_KERNEL_TILE ? bytes : start + GC_KERNEL_TILE;
-}
-
 KERNEL void gc_copy_rows(struct gc_rows_job job)
 {
-    const uint64_t stride = (uint64_t)grid_x() * GC_KERNEL_TILE;
-
     for (int32_t row = (int32_t)block_y(); row < job.rows; row += grid_y())
-        for (uint64_t at = (uint64_t)block_x() * GC_KERNEL_TILE; at < job.bytes; at += stride)
-            copy_bytes(job.to + row * job.to_pitch + at, job.from + row * job.from_pitch + at,
-                       end_of_tile(at, job.bytes) - at, threads_of_block());
-}
-
-/* One thread shows the hosts a chunk with the wrong tag, and then ends every wait on a mailbox. */
-INLINE void report_wrong_tag(const struct gc_list_job *job, volatile struct gc_ipc_mailbox *mailbox)
-{
-    mailbox->bad_expected = mailbox->expected;
-    mailbox->bad_sent = mailbox->sent;
-    fence_system();
-    ROLLED
-    for (int32_t i = 0; i < job->mailbox_count; i++)
-        ((volatile struct gc_ipc_mailbox *)OBJECT(struct gc_ipc_mailbox, job->mailboxes + i * sizeof *mailbox))
-            ->aborted = 1;
+        copy_tiles(job.to + row * job.to_pitch, job.from + row * job.from_pitch, job.bytes);
 }
 
 KERNEL void gc_copy_list(struct gc_list_job job)
 {
-    const uint64_t stride = (uint64_t)grid_x() * GC_KERNEL_TILE;
+    for (int32_t row = (int32_t)block_y(); row < job.count; row += grid_y())
+        copy_tiles(job.items[row].to, job.items[row].from, job.items[row].bytes);
+}
 
-    for (int32_t row = (int32_t)block_y(); row < job.count; row += grid_y()) {
-        const struct gc_list_item item = job.items[row];
-
-        /* NOLINTNEXTLINE(misc-redundant-expression): clang-tidy cannot tell two asm statements apart */
-        if (job.mailboxes && block_x() == 0 && thread_index() == 0) {
-            volatile struct gc_ipc_mailbox *mailbox =
-                OBJECT(struct gc_ipc_mailbox, job.mailboxes + item.mailbox * sizeof *mailbox);
-
-            if (mailbox->sent != mailbox->expected && !mailbox->aborted)
-                report_wrong_tag(&job, mailbox);
-        }
-        for (uint64_t at = (uint64_t)block_x() * GC_KERNEL_TILE; at < item.bytes; at += stride)
-            copy_bytes(item.to + at, item.from + at, end_of_tile(at, item.bytes) - at, threads_of_block());
-    }
+KERNEL void gc_move_chunks(struct gc_chunks_job job)
+{
+    run_chunks(&job);
 }
 
 /* One thread runs it. The watchdog reads the log after a fault too, so the wait for room always ends. */

@@ -25,14 +25,12 @@ struct gc_rows_job {
 };
 
 struct gc_list_item {
-    uint64_t to, from;
-    uint32_t bytes, mailbox;
+    uint64_t to, from, bytes;
 };
 
-/* Copy each item. If there are `mailboxes`, each is a p2p chunk, whose tag must be the expected one. */
+/* Copy each item. */
 struct gc_list_job {
-    uint64_t mailboxes;
-    int32_t count, mailbox_count;
+    int32_t count;
     struct gc_list_item items[GC_LIST_ITEMS];
 };
 
@@ -80,11 +78,21 @@ struct gc_ipc_flag {
 
 enum { GC_IPC_MAILBOXES = GC_IPC_RANKS * sizeof(struct gc_ipc_flag) }; /* where they start among the flags */
 
-/* In the same memory: one for each sender and receiver. Its first two words are a flag too. */
+/*
+ * In the same memory: one for each sender and receiver. Its first two words are a flag too. The one from a rank to
+ * itself is its doorbell.
+ */
 struct gc_ipc_mailbox {
     uint32_t state, aborted;
-    uint64_t sent, expected;         /* the tag of the message, as each end knows it */
-    uint64_t bad_sent, bad_expected; /* the same, kept if they differed */
+    uint64_t sent;                   /* the tag of the message */
+    uint64_t bad_sent, bad_expected; /* the same as each end knows it, kept if they differed */
+};
+
+/* What the launches that move a turn's messages keep of each. */
+struct gc_chunks_state {
+    uint32_t moved[GC_PEER_MESSAGES]; /* chunks */
+    uint32_t seen[GC_PEER_MESSAGES];  /* how the running launch has found its mailbox */
+    uint32_t finished;                /* blocks of that launch that have done their work */
 };
 
 /* Where the leader finds a rank's buffers, in the leader's addresses. 0 means that they pass through scratch. */
@@ -95,6 +103,7 @@ struct gc_ipc_buffer_desc {
 /* The start of each rank's device memory. */
 struct gc_ipc_control_block {
     struct gc_peer_state peer;
+    struct gc_chunks_state chunks;
     struct gc_ipc_buffer_desc descs[GC_IPC_RANKS]; /* used on the leader alone */
     uint64_t control_blocks[GC_IPC_RANKS];         /* every rank's control block, in this rank's addresses */
     uint64_t grown_scratch[GC_IPC_RANKS];          /* the same for the scratch that has grown */
@@ -172,12 +181,24 @@ struct gc_messages_job {
     struct gc_peer_message messages[GC_PEER_MESSAGES];
 };
 
+/* Move a chunk of each message whose mailbox allows it. No two are on one channel, and `slots` is the chunk. */
+struct gc_chunks_job {
+    uint64_t control_block, flags;
+    uint32_t chunk_bytes[2]; /* by `grown` */
+    int32_t rank, ranks, count;
+    uint8_t is_awaited; /* the stream has waited for every mailbox, and each message is one chunk */
+    uint8_t resumes;    /* the launch before had the same messages */
+    uint8_t is_last;    /* it is one block, and stays until all have moved */
+    struct gc_peer_message messages[GC_PEER_MESSAGES];
+};
+
 /* X(name, parameter). Those of the type "bytes" move data and combine nothing. */
 /* clang-format off */
 #define GC_LEADER_KERNEL(X, name) X(gc_leader_##name, gc_leader_job)
 #define GC_KERNELS(X) \
     X(gc_copy_rows, gc_rows_job) X(gc_convert_elements, gc_convert_job) X(gc_copy_list, gc_list_job) \
-    X(gc_write_log, gc_log_job) X(gc_peer_packets, gc_peer_job) X(gc_peer_steps, gc_peer_job) \
+    X(gc_move_chunks, gc_chunks_job) X(gc_write_log, gc_log_job) \
+    X(gc_peer_packets, gc_peer_job) X(gc_peer_steps, gc_peer_job) \
     X(gc_peer_few_messages, gc_few_messages_job) X(gc_peer_messages, gc_messages_job) \
     GC_LEADER_KERNEL(X, bytes) GC_LEADER_KERNEL(X, extended) \
     GC_LEADER_KERNEL(X, int8) GC_LEADER_KERNEL(X, uint8) GC_LEADER_KERNEL(X, int16) GC_LEADER_KERNEL(X, uint16) \

@@ -16,7 +16,7 @@ struct gc_kernels {
     struct gc_gpu gpu;
     gc_CUmodule module;
     unsigned blocks; /* of the leader, that fill the GPU */
-    gc_CUfunction rows, list, convert, log, leader[TYPED_COUNT], packets, steps, few_messages, messages;
+    gc_CUfunction rows, list, chunks, convert, log, leader[TYPED_COUNT], packets, steps, few_messages, messages;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -47,6 +47,7 @@ static gpucoll_status_t find_functions(struct gc_kernels *kernels)
         {&kernels->rows, "gc_copy_rows"},
         {&kernels->convert, "gc_convert_elements"},
         {&kernels->list, "gc_copy_list"},
+        {&kernels->chunks, "gc_move_chunks"},
         {&kernels->log, "gc_write_log"},
         {&kernels->packets, "gc_peer_packets"},
         {&kernels->steps, "gc_peer_steps"},
@@ -176,6 +177,20 @@ gpucoll_status_t gc_launch_list(const struct gc_kernels *kernels, struct gc_list
     for (int i = 0; i < job->count; i++)
         longest = job->items[i].bytes > longest ? job->items[i].bytes : longest;
     return launch_over(BLOCKS_MAX, kernels->list, longest, (size_t)job->count, job, stream);
+}
+
+gpucoll_status_t gc_launch_chunks(const struct gc_kernels *kernels, struct gc_chunks_job *job, gc_CUstream stream)
+{
+    size_t longest = 1;
+
+    if (job->is_last)
+        return launch(kernels->chunks, 1, 1, job, stream);
+    for (int i = 0; i < job->count; i++) {
+        const size_t bytes = gc_min(job->messages[i].bytes, job->chunk_bytes[job->messages[i].grown]);
+
+        longest = bytes > longest ? bytes : longest;
+    }
+    return launch_over(kernels->blocks, kernels->chunks, longest, (size_t)job->count, job, stream);
 }
 
 gpucoll_status_t gc_launch_convert(const struct gc_kernels *kernels, struct gc_convert_job *job, gc_CUstream stream)

@@ -2,6 +2,7 @@
 kernel_sources = \
 	collectives/call/flow.h \
 	collectives/reduce/gpu/element.h \
+	collectives/reduce/gpu/ipc_chunks.h \
 	collectives/reduce/gpu/ipc_flags.h \
 	collectives/reduce/gpu/kernels.cu \
 	collectives/reduce/gpu/kernels.h \

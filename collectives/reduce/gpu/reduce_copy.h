@@ -321,4 +321,24 @@ INLINE void reduce_copy(int type, int op, const struct reduce_copy_args *args, s
         reduce(type, op, args, threads, start, end);
 }
 
+INLINE struct thread_range threads_of_block(void)
+{
+    struct thread_range threads = {thread_index(), thread_count()};
+    return threads;
+}
+
+INLINE uint64_t end_of_tile(uint64_t start, uint64_t bytes)
+{
+    return bytes - start < GC_KERNEL_TILE ? bytes : start + GC_KERNEL_TILE;
+}
+
+/* The blocks along x take tiles in turn. */
+INLINE void copy_tiles(uint64_t to, uint64_t from, uint64_t bytes)
+{
+    const uint64_t stride = (uint64_t)grid_x() * GC_KERNEL_TILE;
+
+    for (uint64_t at = (uint64_t)block_x() * GC_KERNEL_TILE; at < bytes; at += stride)
+        copy_bytes(to + at, from + at, end_of_tile(at, bytes) - at, threads_of_block());
+}
+
 #endif

@@ -85,6 +85,13 @@ INLINE uint32_t count_up(uint32_t *word, uint32_t last)
 
 #define count_up_relaxed count_up
 
+INLINE uint32_t replace_zero(uint32_t *word, uint32_t value)
+{
+    uint32_t old = *word;
+    *word = old ? old : value;
+    return old;
+}
+
 INLINE float from_float16(uint16_t bits)
 {
     union {

@@ -37,6 +37,20 @@ void messages_many(void)
     comm_destroy(&comm);
 }
 
+/* Long messages go round a ring, and only rank 0 groups its two. Its send must end before its receive can begin. */
+void messages_one_sided(void)
+{
+    const size_t count = 3 * MIB / (options.ranks > 1 ? (size_t)options.ranks - 1 : 1);
+    struct spec specs[RANKS_MAX];
+    struct comm comm = comm_open();
+
+    for (int from = 0; from < options.ranks; from++)
+        specs[from] = (struct spec){MESSAGE, count, ncclInt64, .root = from};
+    exercise(&comm); /* NCCL connects two ranks only if they group their first messages alike */
+    run_calls(&comm, specs, (size_t)options.ranks, self.first == 0);
+    comm_destroy(&comm);
+}
+
 /* A free waits for every stream of its context, and so for the calls that other ranks there have made meanwhile. */
 void messages_beside_free(void)
 {

@@ -82,6 +82,77 @@ void groups_halo(enum space space)
     batch_close(&batch);
 }
 
+/* A ring whose messages are too large for the buffers of any route. */
+static struct batch open_long_ring(enum space space)
+{
+    struct batch batch = {.group = &world, .space = space};
+    const size_t others = world.size > 1 ? (size_t)world.size - 1 : 1;
+
+    batch_add(&batch, message(GPUCOLL_FLOAT64, 3000 * KIB / others, 1));
+    return batch;
+}
+
+/* Rank 0 groups its two ends. The others make theirs one after the other, so one of its messages needs the other. */
+static void pass_round(struct batch *batch, enum side first)
+{
+    const bool groups = world.rank == 0;
+
+    if (groups)
+        OK(gpucoll_group_start(world.comm));
+    post(batch, 0, first, NULL);
+    post(batch, 0, !first, NULL);
+    if (groups)
+        OK(gpucoll_group_end(world.comm, NULL));
+}
+
+void groups_one_sided(enum space space)
+{
+    struct batch batch = open_long_ring(space);
+
+    for (enum side first = 0; first < 2; first++) {
+        batch_load(&batch);
+        pass_round(&batch, first);
+        OK(gpucoll_sync(world.comm, stream_of(space)));
+        batch_check(&batch);
+    }
+    batch_close(&batch);
+}
+
+/* While rank 0's group waits for its neighbours, the other ranks wake it with messages that are not its concern. */
+void groups_disturbed(enum space space)
+{
+    enum { PAUSE_MS = 10 };
+    const int last = world.size - 1;
+    gpucoll_stream_t stream = stream_of(space);
+
+    if (strcmp(route_of(&world, space), "ipc") != 0 || world.size < 6 || may_block(&world, space)) {
+        skip("it needs six ranks on one GPU, whose calls do not block");
+        return;
+    }
+
+    struct batch batch = open_long_ring(space);
+
+    OK(gpucoll_comm_prepare(world.comm));
+    batch_load(&batch);
+    for (int rank = 2; world.rank == 0 && rank < last; rank++)
+        OK(gpucoll_send(NULL, 0, GPUCOLL_INT8, rank, world.comm, stream, NULL));
+    MPI_Barrier(world.mpi);
+    if (world.rank > 1 && world.rank < last) {
+        sleep_ms(2 * PAUSE_MS * world.rank);
+        OK(gpucoll_recv(NULL, 0, GPUCOLL_INT8, 0, world.comm, stream, NULL));
+        sleep_ms(PAUSE_MS);
+        OK(gpucoll_send(NULL, 0, GPUCOLL_INT8, 0, world.comm, stream, NULL));
+    } else if (world.rank > 0) {
+        sleep_ms(2 * PAUSE_MS * world.size);
+    }
+    pass_round(&batch, RECV);
+    for (int rank = 2; world.rank == 0 && rank < last; rank++)
+        OK(gpucoll_recv(NULL, 0, GPUCOLL_INT8, rank, world.comm, stream, NULL));
+    OK(gpucoll_sync(world.comm, stream));
+    batch_check(&batch);
+    batch_close(&batch);
+}
+
 /* More messages on one channel than a ring, a batch of memory operations or a kernel's list holds. */
 void groups_many_messages(enum space space)
 {
