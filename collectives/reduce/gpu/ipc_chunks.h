@@ -4,7 +4,7 @@
 
 #include "collectives/reduce/gpu/ipc_flags.h"
 
-enum { NOT_SEEN, SEEN_BLOCKED, SEEN_READY };
+enum { NOT_SEEN, LOOKING, SEEN_BLOCKED, SEEN_READY };
 
 INLINE struct gc_chunks_state *chunks_state(const struct gc_chunks_job *job)
 {
@@ -49,16 +49,22 @@ INLINE uint32_t chunks_moved(const struct gc_chunks_job *job, int32_t i)
 INLINE bool can_move(const struct gc_chunks_job *job, int32_t i)
 {
     const struct gc_peer_message message = job->messages[i];
-    uint32_t seen, before;
+    uint32_t *shared = &chunks_state(job)->seen[i], seen;
 
     if (job->is_awaited)
         return true;
     if (is_over(job, message, chunks_moved(job, i)))
         return false;
-    seen = mailbox_of(job, message)->state == (message.sends ? GC_IPC_DONE : GC_IPC_READY) ? SEEN_READY : SEEN_BLOCKED;
-    fence_system();
-    before = replace_zero(&chunks_state(job)->seen[i], seen);
-    return (before == NOT_SEEN ? seen : before) == SEEN_READY;
+    while ((seen = compare_and_swap(shared, NOT_SEEN, LOOKING)) == LOOKING)
+        continue;
+    if (seen == NOT_SEEN) {
+        const uint32_t awaited = message.sends ? GC_IPC_DONE : GC_IPC_READY;
+
+        seen = mailbox_of(job, message)->state == awaited ? SEEN_READY : SEEN_BLOCKED;
+        fence_system();
+        compare_and_swap(shared, LOOKING, seen);
+    }
+    return seen == SEEN_READY;
 }
 
 INLINE void copy_chunk(const struct gc_chunks_job *job, int32_t i)

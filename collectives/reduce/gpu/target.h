@@ -206,11 +206,14 @@ INLINE uint32_t count_up_relaxed(uint32_t *word, uint32_t last)
     return old;
 }
 
-/* Store `value` if the word is 0, and return the old value. */
-INLINE uint32_t replace_zero(uint32_t *word, uint32_t value)
+/* Store `value` if the word is as `expected`, and return the old value. */
+INLINE uint32_t compare_and_swap(uint32_t *word, uint32_t expected, uint32_t value)
 {
     uint32_t old;
-    asm volatile("atom.acq_rel.gpu.cas.b32 %0, [%1], 0, %2;" : "=r"(old) : "l"(word), "r"(value) : "memory");
+    asm volatile("atom.acq_rel.gpu.cas.b32 %0, [%1], %2, %3;"
+                 : "=r"(old)
+                 : "l"(word), "r"(expected), "r"(value)
+                 : "memory");
     return old;
 }
 

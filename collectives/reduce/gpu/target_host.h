@@ -85,10 +85,10 @@ INLINE uint32_t count_up(uint32_t *word, uint32_t last)
 
 #define count_up_relaxed count_up
 
-INLINE uint32_t replace_zero(uint32_t *word, uint32_t value)
+INLINE uint32_t compare_and_swap(uint32_t *word, uint32_t expected, uint32_t value)
 {
     uint32_t old = *word;
-    *word = old ? old : value;
+    *word = old == expected ? value : old;
     return old;
 }
 
