@@ -17,7 +17,8 @@ take_route() {
     launch=(--gpus 0 -np 3)
     [[ -z $nccl ]] || export GPUCOLL_NCCL_LIBRARY=$nccl
     case ${route:?} in
-    nccl) launch+=("$here/pretend-hosts" 'a,b,c') ;;
+    # The time limit covers NCCL's set-up too, which is slow among ranks that take turns.
+    nccl) launch+=("$here/pretend-hosts" 'a,b,c') time_limit=8 ;;
     staged*) export GPUCOLL_BACKENDS=shm ;;
     esac
 }

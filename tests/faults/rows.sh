@@ -108,7 +108,7 @@ leaving_early_ends_the_job() {
 }
 
 a_timeout_ends_the_job() {
-    GPUCOLL_TIMEOUT=2 play stopped
+    GPUCOLL_TIMEOUT=${time_limit:-2} play stopped
     ends 1
     reports "communicator \"stopped\" has waited [0-9.]+ s for $culprit:" "  $culprit  no answer: stopped, or cut off" \
         'Check that every rank makes the same calls, or raise GPUCOLL_TIMEOUT\.'
@@ -163,7 +163,7 @@ a_mismatch_and_a_death_return() {
 }
 
 a_timeout_returns() {
-    GPUCOLL_ON_FAULT=return GPUCOLL_TIMEOUT=2 play never
+    GPUCOLL_ON_FAULT=return GPUCOLL_TIMEOUT=${time_limit:-2} play never
     ends 0
     returns never ERR_TIMEOUT 3 "communicator \"never\" has waited [0-9.]+ s for $culprit:"
 }
