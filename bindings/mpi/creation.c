@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "bindings/mpi/next.h"
+#include "bindings/mpi/wrap.h"
 
 /* An MPI_Comm_idup that the program has not seen end. */
 struct idup {
@@ -124,37 +124,23 @@ static int drop_ended_idups(int code)
     return code;
 }
 
-/* Fortran and the program's own wrappers call the PMPI_ name, so that is the one that does the work. */
-#define WRAP(name, parameters, arguments)                              \
-    static int watch_##name parameters;                                \
-    GPUCOLL_API int MPI_##name parameters                              \
-    {                                                                  \
-        __typeof__(MPI_##name) *profiler = GM_PROFILER(MPI_##name);    \
-        return profiler ? profiler arguments : watch_##name arguments; \
-    }                                                                  \
-    GPUCOLL_API int PMPI_##name parameters                             \
-    {                                                                  \
-        return watch_##name arguments;                                 \
-    }                                                                  \
-    static int watch_##name parameters
-
 /* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` has its own */
 #define BLOCKING(name, parameters, arguments)         \
-    WRAP(name, parameters, arguments)                 \
+    GM_WRAP(name, parameters, arguments)              \
     {                                                 \
         enter();                                      \
         return leave(GM_NEXT(PMPI_##name) arguments); \
     }
 
 #define NONBLOCKING(name, parameters, arguments)                \
-    WRAP(name, parameters, arguments)                           \
+    GM_WRAP(name, parameters, arguments)                        \
     {                                                           \
         enter();                                                \
         return follow(GM_NEXT(PMPI_##name) arguments, request); \
     }
 
 #define COMPLETION(name, count, parameters, arguments)                         \
-    WRAP(name, parameters, arguments)                                          \
+    GM_WRAP(name, parameters, arguments)                                       \
     {                                                                          \
         __typeof__(PMPI_##name) *mpi = GM_NEXT(PMPI_##name);                   \
         if (!atomic_load_explicit(&creations.has_idups, memory_order_relaxed)) \

@@ -1,5 +1,6 @@
 # The interposer, which gpurun --accelerate-mpi preloads: one for each MPI.
 interposer_sources = \
+	bindings/mpi/aware.h \
 	bindings/mpi/call.h \
 	bindings/mpi/collectives.c \
 	bindings/mpi/comm.c bindings/mpi/comm.h \
@@ -13,15 +14,18 @@ interposer_sources = \
 	bindings/mpi/fortran.c \
 	bindings/mpi/host_staging.c bindings/mpi/host_staging.h \
 	bindings/mpi/label.c bindings/mpi/label.h \
+	bindings/mpi/layout.h \
 	bindings/mpi/loaded_libs.c \
 	bindings/mpi/negotiate.h \
 	bindings/mpi/next.c bindings/mpi/next.h \
 	bindings/mpi/order.c bindings/mpi/order.h \
 	bindings/mpi/pack.c bindings/mpi/pack.h \
+	bindings/mpi/pinned.h \
 	bindings/mpi/rank_order.c bindings/mpi/rank_order.h \
 	bindings/mpi/report.c bindings/mpi/report.h \
 	bindings/mpi/shape.c bindings/mpi/shape.h \
-	bindings/mpi/types.c bindings/mpi/types.h
+	bindings/mpi/types.c bindings/mpi/types.h \
+	bindings/mpi/wrap.h
 # It is loaded at start-up, so its thread-local variables can be reached without a call.
 interposer_cflags = $(AM_CFLAGS) -ftls-model=initial-exec
 # Its interface is MPI's, so it has no version of its own. $ORIGIN is libdir when it is loaded by the link below.
