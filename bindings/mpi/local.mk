@@ -1,6 +1,6 @@
 # The interposer, which gpurun --accelerate-mpi preloads: one for each MPI.
 interposer_sources = \
-	bindings/mpi/aware.h \
+	bindings/mpi/aware.c bindings/mpi/aware.h \
 	bindings/mpi/call.h \
 	bindings/mpi/collectives.c \
 	bindings/mpi/comm.c bindings/mpi/comm.h \
