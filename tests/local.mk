@@ -20,6 +20,7 @@ include tests/robustness/local.mk
 include tests/kernels/local.mk
 include tests/bench/local.mk
 include tests/interposer/local.mk
+include tests/cuda_aware/local.mk
 include tests/nccl/local.mk
 include tests/peer/local.mk
 include tests/build/local.mk
