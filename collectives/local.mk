@@ -82,6 +82,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/core/teardown.c collectives/core/teardown.h \
 	collectives/core/unmatched_sends.c collectives/core/unmatched_sends.h \
 	collectives/reduce/gpu/launch.c collectives/reduce/gpu/launch.h \
+	collectives/reduce/gpu/packer.c collectives/reduce/gpu/packer.h \
 	collectives/routing/build.c collectives/routing/build.h \
 	collectives/routing/plan.c collectives/routing/plan.h \
 	collectives/routing/route.c collectives/routing/route.h \

@@ -67,6 +67,49 @@ GPUCOLL_API uint64_t gpucoll_host_id(void);
 /** 1 if GPUCOLL_REPRODUCIBLE asks for rank order in this process; else 0. */
 GPUCOLL_API int gpucoll_is_reproducible(void);
 
+/** 1 if gpucoll started the calling thread to do its work, which passes only host memory to MPI; else 0. */
+GPUCOLL_API int gpucoll_thread_is_helper(void);
+
+#define GPUCOLL_PATTERN_DIMENSIONS 8 /**< The most that a gpucoll_pattern_t has. */
+
+/** Bytes that lie together. A segment reaches to the next one's position, and the last to the end of the unit. */
+typedef struct gpucoll_segment {
+    int64_t offset;    /**< In memory, from the start of the unit. */
+    uint64_t position; /**< In the unit's packed form. */
+} gpucoll_segment_t;
+
+/** Copies of all that is inside it, at equal steps. */
+typedef struct gpucoll_dimension {
+    uint64_t count; /**< At least 1. */
+    int64_t stride; /**< In bytes. */
+} gpucoll_dimension_t;
+
+/** Where the bytes of an array lie, in packed order. An element repeats a unit of segments along each dimension. */
+typedef struct gpucoll_pattern {
+    uint64_t id;                 /**< Not 0, and never that of other segments: the GPU keeps a copy of them. */
+    int64_t origin;              /**< From the array's address to its first unit. */
+    int64_t extent;              /**< From one element to the next. */
+    uint64_t unit_bytes;         /**< Of data in a unit. */
+    gpucoll_segment_t *segments; /**< NULL if a unit has no gaps. */
+    size_t segment_count;        /**< 0 if a unit has no gaps. */
+    int dimension_count;         /**< 0 if an element is one unit. */
+    gpucoll_dimension_t dimensions[GPUCOLL_PATTERN_DIMENSIONS]; /**< The innermost first. */
+} gpucoll_pattern_t;
+
+/**
+ * Gather the first @p bytes of data from @p array, which is on the GPU of the current CUDA context, with a kernel.
+ *
+ * @p packed is memory of any kind. The copy comes after the work in the legacy default stream, and has ended on return.
+ * @return GPUCOLL_ERR_UNAVAILABLE if gpucoll has no kernels for that GPU, or GPUCOLL_ERR_MEMORY if the GPU is full.
+ *         Nothing has been copied then.
+ */
+GPUCOLL_API gpucoll_status_t gpucoll_pack(const gpucoll_pattern_t *pattern, const void *array, void *packed,
+                                          size_t bytes);
+
+/** The reverse of gpucoll_pack(). It writes no other byte of @p array. */
+GPUCOLL_API gpucoll_status_t gpucoll_unpack(const gpucoll_pattern_t *pattern, void *array, const void *packed,
+                                            size_t bytes);
+
 /** Whether a group is open on @p comm, so that a call will run after it has returned. */
 GPUCOLL_API int gpucoll_comm_in_group(gpucoll_comm_t comm);
 

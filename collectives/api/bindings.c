@@ -5,8 +5,10 @@
 #include "collectives/api/submit.h"
 #include "collectives/reduce/cpu/float_mode.h"
 #include "collectives/reduce/cpu/reduce.h"
+#include "collectives/reduce/gpu/packer.h"
 #include "gpucoll_handles.h"
 #include "runtime/base/host_info.h"
+#include "runtime/base/wait.h"
 
 void gpucoll_comm_refuse(gpucoll_comm_t comm, const char *reason)
 {
@@ -75,6 +77,35 @@ int gpucoll_is_reproducible(void)
     gc_settings_parse(&settings, GC_SETTING_REPRODUCIBLE,
                       secure_getenv(gc_setting_table[GC_SETTING_REPRODUCIBLE].name));
     return settings.reproducible;
+}
+
+int gpucoll_thread_is_helper(void)
+{
+    return gc_wait_is_helper();
+}
+
+static gpucoll_status_t copy_pattern(const struct gc_pack_call *call, const char *function)
+{
+    const gpucoll_pattern_t *pattern = call->pattern;
+
+    if (call->bytes == 0)
+        return GPUCOLL_OK;
+    if (!pattern || !call->packed)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: %s is NULL.", function, pattern ? "packed" : "pattern");
+    if (pattern->unit_bytes == 0 || (unsigned)pattern->dimension_count > GPUCOLL_PATTERN_DIMENSIONS ||
+        (pattern->segment_count > 0 && (!pattern->segments || pattern->id == 0)))
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: the pattern is empty or malformed.", function);
+    return gc_pack(call);
+}
+
+gpucoll_status_t gpucoll_pack(const gpucoll_pattern_t *pattern, const void *array, void *packed, size_t bytes)
+{
+    return copy_pattern(&(struct gc_pack_call){pattern, array, packed, bytes, .unpacks = false}, __func__);
+}
+
+gpucoll_status_t gpucoll_unpack(const gpucoll_pattern_t *pattern, void *array, const void *packed, size_t bytes)
+{
+    return copy_pattern(&(struct gc_pack_call){pattern, array, packed, bytes, .unpacks = true}, __func__);
 }
 
 static void finalize_after_success(int code, void *context)

@@ -1,5 +1,6 @@
 /* The GPU kernels. ipc/ipc.h and peer/peer.h in collectives/backends/ describe the protocols that they take part in. */
 #include "collectives/reduce/gpu/ipc_chunks.h"
+#include "collectives/reduce/gpu/pack_pattern.h"
 #include "collectives/reduce/gpu/peer_messages.h"
 #include "collectives/reduce/gpu/peer_packets.h"
 #include "collectives/reduce/gpu/peer_steps.h"
@@ -20,6 +21,11 @@ KERNEL void gc_copy_list(struct gc_list_job job)
 {
     for (int32_t row = (int32_t)block_y(); row < job.count; row += grid_y())
         copy_tiles(job.items[row].to, job.items[row].from, job.items[row].bytes);
+}
+
+KERNEL void gc_pack_pattern(struct gc_pack_job job)
+{
+    run_pack(&job, threads_along_x());
 }
 
 KERNEL void gc_move_chunks(struct gc_chunks_job job)

@@ -7,6 +7,7 @@
 #include "collectives/call/flow.h"
 #include "collectives/call/types.h"
 #include "collectives/reduce/gpu/peer_state.h"
+#include "gpucoll_handles.h"
 #include "runtime/trace/device_log.h"
 
 enum {
@@ -32,6 +33,18 @@ struct gc_list_item {
 struct gc_list_job {
     int32_t count;
     struct gc_list_item items[GC_LIST_ITEMS];
+};
+
+/* Copy `bytes` between `packed` and a gpucoll_pattern_t's array, from `position` in the array's packed form. */
+struct gc_pack_job {
+    uint64_t packed, position, bytes;
+    uint64_t first_unit, unit_bytes;
+    uint64_t segments, segment_count;
+    int64_t extent;
+    int32_t word; /* a power of two up to 16, which divides every address, length and stride, but maybe not `bytes` */
+    int32_t unpacks;
+    int32_t dimension_count;
+    gpucoll_dimension_t dimensions[GPUCOLL_PATTERN_DIMENSIONS];
 };
 
 /* to[i] = from[i] * factor / divisor, in each row. The types are the same, or one is the other's 32-bit form. */
@@ -197,7 +210,7 @@ struct gc_chunks_job {
 #define GC_LEADER_KERNEL(X, name) X(gc_leader_##name, gc_leader_job)
 #define GC_KERNELS(X) \
     X(gc_copy_rows, gc_rows_job) X(gc_convert_elements, gc_convert_job) X(gc_copy_list, gc_list_job) \
-    X(gc_move_chunks, gc_chunks_job) X(gc_write_log, gc_log_job) \
+    X(gc_move_chunks, gc_chunks_job) X(gc_write_log, gc_log_job) X(gc_pack_pattern, gc_pack_job) \
     X(gc_peer_packets, gc_peer_job) X(gc_peer_steps, gc_peer_job) \
     X(gc_peer_few_messages, gc_few_messages_job) X(gc_peer_messages, gc_messages_job) \
     GC_LEADER_KERNEL(X, bytes) GC_LEADER_KERNEL(X, extended) \

@@ -16,7 +16,7 @@ struct gc_kernels {
     struct gc_gpu gpu;
     gc_CUmodule module;
     unsigned blocks; /* of the leader, that fill the GPU */
-    gc_CUfunction rows, list, chunks, convert, log, leader[TYPED_COUNT], packets, steps, few_messages, messages;
+    gc_CUfunction rows, list, pack, chunks, convert, log, leader[TYPED_COUNT], packets, steps, few_messages, messages;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -47,6 +47,7 @@ static gpucoll_status_t find_functions(struct gc_kernels *kernels)
         {&kernels->rows, "gc_copy_rows"},
         {&kernels->convert, "gc_convert_elements"},
         {&kernels->list, "gc_copy_list"},
+        {&kernels->pack, "gc_pack_pattern"},
         {&kernels->chunks, "gc_move_chunks"},
         {&kernels->log, "gc_write_log"},
         {&kernels->packets, "gc_peer_packets"},
@@ -177,6 +178,14 @@ gpucoll_status_t gc_launch_list(const struct gc_kernels *kernels, struct gc_list
     for (int i = 0; i < job->count; i++)
         longest = job->items[i].bytes > longest ? job->items[i].bytes : longest;
     return launch_over(BLOCKS_MAX, kernels->list, longest, (size_t)job->count, job, stream);
+}
+
+/* A thread for each word, since each waits long for a line of its own. */
+gpucoll_status_t gc_launch_pack(const struct gc_kernels *kernels, struct gc_pack_job *job, gc_CUstream stream)
+{
+    const size_t block_bytes = (size_t)job->word * GC_KERNEL_THREADS;
+
+    return launch(kernels->pack, gc_min((job->bytes + block_bytes - 1) / block_bytes, BLOCKS_MAX), 1, job, stream);
 }
 
 gpucoll_status_t gc_launch_chunks(const struct gc_kernels *kernels, struct gc_chunks_job *job, gc_CUstream stream)

@@ -22,6 +22,7 @@ gpucoll_status_t gc_kernels_acquire_all(const struct gc_team *team, struct gc_ke
 
 gpucoll_status_t gc_launch_rows(const struct gc_kernels *kernels, struct gc_rows_job *job, gc_CUstream stream);
 gpucoll_status_t gc_launch_list(const struct gc_kernels *kernels, struct gc_list_job *job, gc_CUstream stream);
+gpucoll_status_t gc_launch_pack(const struct gc_kernels *kernels, struct gc_pack_job *job, gc_CUstream stream);
 gpucoll_status_t gc_launch_chunks(const struct gc_kernels *kernels, struct gc_chunks_job *job, gc_CUstream stream);
 gpucoll_status_t gc_launch_convert(const struct gc_kernels *kernels, struct gc_convert_job *job, gc_CUstream stream);
 gpucoll_status_t gc_launch_log(const struct gc_kernels *kernels, struct gc_log_job *job, gc_CUstream stream);

@@ -6,6 +6,7 @@ kernel_sources = \
 	collectives/reduce/gpu/ipc_flags.h \
 	collectives/reduce/gpu/kernels.cu \
 	collectives/reduce/gpu/kernels.h \
+	collectives/reduce/gpu/pack_pattern.h \
 	collectives/reduce/gpu/peer_collective.h \
 	collectives/reduce/gpu/peer_lanes.h \
 	collectives/reduce/gpu/peer_messages.h \
@@ -20,6 +21,7 @@ kernel_sources = \
 	collectives/reduce/extended_types.h \
 	collectives/call/types.h \
 	include/gpucoll.h \
+	include/gpucoll_handles.h \
 	runtime/trace/device_log.h
 kernel_input = -I$(top_srcdir) -I$(top_srcdir)/include $(srcdir)/collectives/reduce/gpu/kernels.cu
 kernel_images =
