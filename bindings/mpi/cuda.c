@@ -19,7 +19,11 @@
     X(cuCtxPushCurrent, "_v2") \
     X(cuDevicePrimaryCtxRetain, "") \
     X(cuGetErrorString, "") \
+    X(cuMemHostRegister, "_v2") \
+    X(cuMemHostUnregister, "") \
     X(cuMemcpy, "") \
+    X(cuMemcpy2DAsync, "_v2") \
+    X(cuMemcpyAsync, "") \
     X(cuPointerGetAttributes, "") \
     X(cuStreamCreate, "") \
     X(cuStreamDestroy, "_v2") \
@@ -34,6 +38,7 @@ static struct driver {
 
 static atomic_bool found;
 static uintptr_t heap_start;
+static _Thread_local uint64_t pushes; /* a bit for each gm_cuda_enter() not yet left, set if it pushed a context */
 
 #define CU(name, ...) succeeded(driver.name(__VA_ARGS__), #name)
 
@@ -98,6 +103,20 @@ int64_t gm_cuda_stamp(void)
     return (int64_t)tick.tv_sec << 32 | tick.tv_nsec;
 }
 
+/* Asking the loader takes its lock. Once in a tick is enough, since starting CUDA takes many. */
+bool gm_cuda_may_be_loaded(void)
+{
+    static _Atomic int64_t absent_at;
+    const int64_t stamp = gm_cuda_stamp();
+
+    if (stamp && stamp == atomic_load_explicit(&absent_at, memory_order_relaxed))
+        return false;
+    if (gm_cuda_is_loaded())
+        return true;
+    atomic_store_explicit(&absent_at, stamp, memory_order_relaxed);
+    return false;
+}
+
 __attribute__((constructor)) static void note_heap(void)
 {
     heap_start = (uintptr_t)sbrk(0);
@@ -141,27 +160,91 @@ int gm_cuda_locate(const void *address)
     return type == GC_CU_MEMORYTYPE_DEVICE && !managed ? device : GM_HOST;
 }
 
+bool gm_cuda_is_pinned(const void *address)
+{
+    int attribute = GC_CU_POINTER_ATTRIBUTE_MEMORY_TYPE, type = 0;
+
+    return gm_cuda_is_loaded() &&
+           driver.cuPointerGetAttributes(1, &attribute, (void *[]){&type}, (uintptr_t)address) == 0 &&
+           type == GC_CU_MEMORYTYPE_HOST;
+}
+
 /* A primary context that holds the program's buffer is in use already, so retaining it again costs nothing. */
 bool gm_cuda_enter(int device)
 {
     gc_CUcontext context = NULL;
     int current = GM_HOST;
+    const bool must_push = driver.cuCtxGetDevice(&current) != 0 || current != device;
 
-    if (!CU(cuCtxGetCurrent, &context) || (context && !CU(cuCtxGetDevice, &current)))
+    if (must_push && !(CU(cuDevicePrimaryCtxRetain, &context, device) && CU(cuCtxPushCurrent, context)))
         return false;
-    return (current == device || CU(cuDevicePrimaryCtxRetain, &context, device)) && CU(cuCtxPushCurrent, context);
+    pushes = pushes << 1 | must_push;
+    return true;
 }
 
 void gm_cuda_leave(void)
 {
     gc_CUcontext context;
 
-    driver.cuCtxPopCurrent(&context);
+    if (pushes & 1)
+        driver.cuCtxPopCurrent(&context);
+    pushes >>= 1;
 }
 
 bool gm_cuda_copy(void *to, const void *from, size_t bytes)
 {
     return CU(cuMemcpy, (uintptr_t)to, (uintptr_t)from, bytes);
+}
+
+static bool suits_2d_copy(struct gm_rows rows, size_t width)
+{
+    return rows.pitch >= (int64_t)width && rows.pitch <= INT32_MAX;
+}
+
+bool gm_cuda_copy_rows(struct gm_rows to, struct gm_rows from, size_t width, size_t count)
+{
+    const gc_CUDA_MEMCPY2D copy = {
+        .srcMemoryType = GC_CU_MEMORYTYPE_UNIFIED,
+        .srcDevice = (uintptr_t)from.first,
+        .srcPitch = (size_t)from.pitch,
+        .dstMemoryType = GC_CU_MEMORYTYPE_UNIFIED,
+        .dstDevice = (uintptr_t)to.first,
+        .dstPitch = (size_t)to.pitch,
+        .WidthInBytes = width,
+        .Height = count,
+    };
+
+    /* The driver may refuse a pitch that it did not choose, or rows that lie in different allocations. */
+    if (count > 1 && suits_2d_copy(to, width) && suits_2d_copy(from, width) && driver.cuMemcpy2DAsync(&copy, NULL) == 0)
+        return true;
+    for (size_t i = 0; i < count; i++)
+        if (!CU(cuMemcpyAsync, copy.dstDevice + i * copy.dstPitch, copy.srcDevice + i * copy.srcPitch, width, NULL))
+            return false;
+    return true;
+}
+
+gc_CUcontext gm_cuda_pin(void *memory, size_t bytes)
+{
+    const unsigned flags = GC_CU_MEMHOSTREGISTER_PORTABLE | GC_CU_MEMHOSTREGISTER_DEVICEMAP;
+    gc_CUcontext context = NULL;
+
+    if (!gm_cuda_is_loaded() || driver.cuCtxGetCurrent(&context) != 0 || !context)
+        return NULL;
+    return driver.cuMemHostRegister(memory, bytes, flags) == 0 ? context : NULL;
+}
+
+/* While the memory is pinned, the context that pinned it exists. */
+bool gm_cuda_unpin(void *memory, gc_CUcontext context)
+{
+    bool unpinned;
+
+    if (!gm_cuda_is_pinned(memory))
+        return true;
+    if (driver.cuCtxPushCurrent(context) != 0)
+        return false;
+    unpinned = driver.cuMemHostUnregister(memory) == 0;
+    driver.cuCtxPopCurrent(&context);
+    return unpinned;
 }
 
 bool gm_cuda_wait(void)

@@ -14,6 +14,12 @@ int gm_cuda_locate(const void *address);
 
 bool gm_cuda_is_loaded(void);
 
+/* False only if no address is a GPU's. It takes a few nanoseconds. */
+bool gm_cuda_may_be_loaded(void);
+
+/* Whether `address` is host memory that is pinned now. A reset of the device unpins it. This needs no context. */
+bool gm_cuda_is_pinned(const void *address);
+
 /*
  * A host address stays one while this is the same, and not 0. A stamp is a tick of the clock with no driver loaded:
  * nobody frees a buffer, loads and starts CUDA, and gets the same address from there, within a few milliseconds.
@@ -26,6 +32,21 @@ void gm_cuda_leave(void);
 
 /* Copy on the default stream. The copy has finished after gm_cuda_wait(), or at once if it is to the host. */
 bool gm_cuda_copy(void *to, const void *from, size_t bytes);
+
+/* Rows of `width` bytes on one side of a copy. */
+struct gm_rows {
+    const void *first;
+    int64_t pitch;
+};
+
+/* Copy `count` rows on the default stream. The copy has finished after gm_cuda_wait(). */
+bool gm_cuda_copy_rows(struct gm_rows to, struct gm_rows from, size_t width, size_t count);
+
+/* Pin whole pages for every GPU, and return the context that holds them so. NULL, in silence, on failure. */
+struct CUctx_st *gm_cuda_pin(void *memory, size_t bytes);
+
+/* True unless `memory` stays pinned. It needs no current context, and `context` may have gone. */
+bool gm_cuda_unpin(void *memory, struct CUctx_st *context);
 
 /* Wait for the default stream. */
 bool gm_cuda_wait(void);

@@ -11,19 +11,21 @@ interposer_sources = \
 	bindings/mpi/dispatch.c \
 	bindings/mpi/entry.c \
 	bindings/mpi/extremum.c bindings/mpi/extremum.h \
+	bindings/mpi/flatten.c bindings/mpi/flatten.h \
 	bindings/mpi/fortran.c \
 	bindings/mpi/host_staging.c bindings/mpi/host_staging.h \
 	bindings/mpi/label.c bindings/mpi/label.h \
-	bindings/mpi/layout.h \
+	bindings/mpi/layout.c bindings/mpi/layout.h bindings/mpi/layout_copy.c bindings/mpi/layout_entry.h \
 	bindings/mpi/loaded_libs.c \
 	bindings/mpi/negotiate.h \
 	bindings/mpi/next.c bindings/mpi/next.h \
 	bindings/mpi/order.c bindings/mpi/order.h \
 	bindings/mpi/pack.c bindings/mpi/pack.h \
-	bindings/mpi/pinned.h \
+	bindings/mpi/pinned.c bindings/mpi/pinned.h \
 	bindings/mpi/rank_order.c bindings/mpi/rank_order.h \
 	bindings/mpi/report.c bindings/mpi/report.h \
 	bindings/mpi/shape.c bindings/mpi/shape.h \
+	bindings/mpi/typemap.c bindings/mpi/typemap.h \
 	bindings/mpi/types.c bindings/mpi/types.h \
 	bindings/mpi/wrap.h
 # It is loaded at start-up, so its thread-local variables can be reached without a call.

@@ -9,6 +9,7 @@ struct gm_block {
     char *base; /* NULL if there is none */
     size_t bytes;
     bool is_pinned;
+    struct gm_slab *slab; /* that it was cut from; NULL if it is from malloc() */
 };
 
 /* At least `bytes`, and aligned for any type. A CUDA context is current. False if there is no memory. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/mock/cuda_driver.h"
@@ -152,6 +153,19 @@ static void list_devices(void)
         __atomic_store_n(&initialised_by, getpid(), __ATOMIC_RELEASE);
 }
 
+/* A real driver takes many ticks of the coarse clock to start, and the MPI interposer counts on one. */
+static void start(void)
+{
+    struct timespec first, now;
+
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &first);
+    do {
+        sleep_ns(200000);
+        clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    } while (now.tv_sec == first.tv_sec && now.tv_nsec == first.tv_nsec);
+    list_devices();
+}
+
 int cuInit(unsigned flags)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -160,7 +174,7 @@ int cuInit(unsigned flags)
         return misuse(INVALID_VALUE, "cuInit takes no flags");
     if (told_to_fail(__func__))
         return UNKNOWN;
-    pthread_once(&once, list_devices);
+    pthread_once(&once, start);
     if (device_count == 0)
         return NO_DEVICE;
     return initialised_by == getpid() ? 0 : NOT_INITIALIZED;
