@@ -19,6 +19,27 @@ tests_interposer_direct_CPPFLAGS = $(mpi_cppflags)
 tests_interposer_direct_LDADD = libgpucoll.la $(MPI_LIBS)
 tests_interposer_direct_LDFLAGS = -no-install
 
+# The interposer hides these functions, so the test is built from their sources.
+check_PROGRAMS += tests/interposer/layouts
+tests_interposer_layouts_SOURCES = \
+	tests/interposer/draw_type.c tests/interposer/draw_type.h \
+	tests/interposer/layouts.c \
+	bindings/mpi/cuda.c \
+	bindings/mpi/flatten.c \
+	bindings/mpi/layout.c \
+	bindings/mpi/layout_copy.c \
+	bindings/mpi/pinned.c \
+	bindings/mpi/typemap.c
+tests_interposer_layouts_CPPFLAGS = $(mpi_cppflags)
+tests_interposer_layouts_LDADD = libgpucoll.la $(MPI_LIBS)
+
+# For a machine with a GPU: gpurun -np 1 layouts
+.PHONY: install-layouts-test
+install-suite: install-layouts-test
+install-layouts-test: tests/interposer/layouts$(EXEEXT)
+	$(MKDIR_P) '$(DESTDIR)$(pkglibexecdir)'
+	$(LIBTOOL) --mode=install $(INSTALL_PROGRAM) tests/interposer/layouts$(EXEEXT) '$(DESTDIR)$(pkglibexecdir)'
+
 # For a machine with a GPU: gpurun -np 2 --accelerate-mpi plain-mpi device
 .PHONY: install-interposer-test
 install-suite: install-interposer-test
@@ -34,6 +55,7 @@ interposer_tests = \
 	tests/interposer/device.sh \
 	tests/interposer/fortran.sh \
 	tests/interposer/installed.sh \
+	tests/interposer/layouts.sh \
 	tests/interposer/profiler.sh \
 	tests/interposer/python.sh \
 	tests/interposer/reports.sh
