@@ -109,6 +109,17 @@ static bool copy_by_runs(struct copy *copy)
     return gm_cuda_wait() && started;
 }
 
+static bool copy_without_kernel(struct copy *copy)
+{
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    const char *reason = gpucoll_last_error(); /* whose second line is a remedy for collectives */
+
+    if (!atomic_flag_test_and_set(&has_warned))
+        gm_log(GM_LOG_WARN, "derived datatypes on the GPU are copied piece by piece, which is slow: %.*s",
+               (int)strcspn(reason, "\n"), reason);
+    return copy_by_runs(copy);
+}
+
 static bool copy_by_kernel(struct copy *copy)
 {
     const gpucoll_status_t status =
@@ -116,7 +127,7 @@ static bool copy_by_kernel(struct copy *copy)
                       : gpucoll_pack(pattern_of(copy), copy->array, copy->packed, copy->bytes);
 
     if (status == GPUCOLL_ERR_UNAVAILABLE || status == GPUCOLL_ERR_MEMORY)
-        return copy_by_runs(copy);
+        return copy_without_kernel(copy);
     if (status)
         gm_log(GM_LOG_ERROR, "cannot %s an MPI call's device buffer: %s", copy->unpacks ? "unpack" : "pack",
                gpucoll_last_error());

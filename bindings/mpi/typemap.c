@@ -189,7 +189,7 @@ bool gm_typemap_repeat(struct gm_typemap *map, int64_t count, int64_t stride)
 {
     if (count <= 0)
         gm_typemap_free(map);
-    if (count == 1 || map->pattern.unit_bytes == 0)
+    if (count <= 1 || map->pattern.unit_bytes == 0)
         return true;
     if (!make_room_for_dimension(&map->pattern))
         return false;

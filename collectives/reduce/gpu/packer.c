@@ -59,7 +59,7 @@ static struct packer *packer_for(gc_CUcontext context)
     return packer;
 }
 
-static void load_kernels(struct state *state)
+static gpucoll_status_t load_kernels(struct state *state)
 {
     gpucoll_status_t status = gc_gpu_choose(&state->gpu, GC_DEVICE_AUTO, 0);
 
@@ -67,9 +67,8 @@ static void load_kernels(struct state *state)
         status = gc_gpu_anchor(&state->gpu);
     if (!status)
         status = gc_kernels_acquire(&state->gpu, &state->kernels);
-    if (status)
-        gc_log(GC_LOG_INFO, "cannot pack with a kernel: %s", gpucoll_last_error());
     state->has_tried = status != GPUCOLL_ERR_MEMORY;
+    return status && state->has_tried ? gc_fail(GPUCOLL_ERR_UNAVAILABLE, "%s", gpucoll_last_error()) : status;
 }
 
 static gpucoll_status_t prepare(struct state *state)
@@ -79,7 +78,7 @@ static gpucoll_status_t prepare(struct state *state)
         memset(state, 0, sizeof *state);
     }
     if (!state->has_tried)
-        load_kernels(state);
+        return load_kernels(state);
     return state->kernels ? GPUCOLL_OK : gc_fail(GPUCOLL_ERR_UNAVAILABLE, "gpucoll has no kernels for this GPU.");
 }
 
