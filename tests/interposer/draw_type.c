@@ -1,5 +1,7 @@
 #include "tests/interposer/draw_type.h"
 
+#include <stdbool.h>
+
 enum { BLOCKS_MAX = 4, AXES_MAX = 3 };
 enum constructor {
     CONTIGUOUS,
@@ -81,6 +83,28 @@ static MPI_Datatype draw_predefined(void)
     return type;
 }
 
+/* MPI_Pack misplaces bytes or crashes on an empty member, and in MPICH on an inner extent that is negative. */
+static bool is_mishandled_as_child(MPI_Datatype type)
+{
+    int size;
+
+    MPI_Type_size(type, &size);
+#ifdef OPEN_MPI
+    return size == 0;
+#else
+    return size == 0 || extent_of(type) < 0;
+#endif
+}
+
+static MPI_Datatype draw_child(int depth)
+{
+    MPI_Datatype type;
+
+    while (is_mishandled_as_child(type = draw_type(depth)))
+        free_type(type);
+    return type;
+}
+
 static MPI_Datatype draw_vector(enum constructor constructor, MPI_Datatype child)
 {
     const int count = draw_length(), length = draw_length();
@@ -131,7 +155,7 @@ static MPI_Datatype draw_struct(MPI_Datatype first, int depth)
     struct list lengths, at;
 
     for (int i = 0; i < count; i++) {
-        members[i] = i == 0 || draw(0, 3) == 0 ? first : draw_type(depth - 1);
+        members[i] = i == 0 || draw(0, 3) == 0 ? first : draw_child(depth - 1);
         set(&lengths, i, draw_length());
         set(&at, i, draw_bytes(members[i]));
     }
@@ -194,7 +218,6 @@ static MPI_Datatype draw_resized(MPI_Datatype child)
 static MPI_Datatype derive(enum constructor constructor, MPI_Datatype child, int depth)
 {
     MPI_Datatype type;
-    int size;
 
     if (constructor <= HVECTOR)
         return draw_vector(constructor, child);
@@ -204,9 +227,7 @@ static MPI_Datatype derive(enum constructor constructor, MPI_Datatype child, int
         return draw_struct(child, depth);
     if (constructor == SUBARRAY)
         return draw_subarray(child);
-    MPI_Type_size(child, &size);
-    /* Open MPI refuses a darray of an empty type. */
-    if (constructor == DARRAY && size > 0)
+    if (constructor == DARRAY)
         return draw_darray(child);
     if (constructor == RESIZED)
         return draw_resized(child);
@@ -220,7 +241,7 @@ MPI_Datatype draw_type(int depth)
 
     if (depth == 0 || draw(0, 9) == 0)
         return draw_predefined();
-    child = draw_type(depth - 1);
+    child = draw_child(depth - 1);
     type = derive((enum constructor)draw(CONTIGUOUS, DUP), child, depth);
     free_type(child);
     return type;

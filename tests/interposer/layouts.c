@@ -114,6 +114,7 @@ static struct buffer create(enum kind kind, const char *data, size_t bytes)
         CU(cuMemAllocManaged, (char **, size_t, unsigned), &buffer.at, bytes, 1);
     if (kind == DEVICE)
         CU(cuMemAlloc_v2, (char **, size_t), &buffer.at, bytes);
+    CHECK(buffer.at);
     if (data && kind == DEVICE)
         copy(buffer.at, data, bytes);
     else if (data)
@@ -443,10 +444,12 @@ static void block_that_a_reset_unpinned_is_still_filled(void)
 /* Some slabs are pinned now, and a reset has unpinned the others. */
 static void all_is_freed_with_no_context(void)
 {
-    struct buffer buffer = create(PINNED, NULL, 3 * MIB);
-    const char *base = buffer.at;
+    struct gm_block block;
+    const char *base;
 
-    destroy(&buffer);
+    CHECK(gm_block_take(3 * MIB, &block) && block.is_pinned);
+    base = block.base;
+    gm_block_give_back(&block);
     CU(cuCtxSetCurrent, (void *), NULL);
     gm_layouts_free();
     gm_blocks_free();
