@@ -83,6 +83,9 @@ static int grains_between(const struct call *c, int from, int to)
 
     if (collective->sent < VARIED && collective->received < VARIED)
         return c->signature.grains;
+    /* In Open MPI, a rank with no data skips an all-to-all in place, and its later calls get the wrong tags. */
+    if (ON_OPEN_MPI && c->in_place && collective->sent >= VARIED && collective->flow == TO_ALL && from == to)
+        return c->signature.grains;
     return (c->signature.grains * (int)(mix(c->salt, key) % 4) + 2) / 3;
 }
 
@@ -92,6 +95,17 @@ static int grains_of_block(const struct call *c, bool sends, int block)
     const int peer = c->collective->flow == TO_NEIGHBOURS ? neighbours[block] : block;
 
     return sends ? grains_between(c, c->comm->rank, peer) : grains_between(c, peer, c->comm->rank);
+}
+
+/*
+ * MPICH cuts MPI_Allgatherv into chunks by each rank's own extent. For a gather or a scatter between groups, it chooses
+ * the algorithm from the count of one side and the type of the other. The ranks then disagree if their types differ.
+ */
+static bool needs_base_type(const struct call *c)
+{
+    if (c->collective->call == call_Gather || c->collective->call == call_Scatter)
+        return ON_MPICH && c->comm->inter;
+    return ON_MPICH && c->collective->call == call_Allgatherv;
 }
 
 static int draw_units_in_type(const struct call *c)
@@ -109,7 +123,9 @@ static void set_block(struct side *side, int block, int count, MPI_Aint place)
 
 static void draw_blocks(const struct call *c, struct side *side, bool sends, int blocks, bool varied)
 {
-    const int each = draw_units_in_type(c), turn = varied ? own(MAX_RANKS) : 0;
+    const bool plain = needs_base_type(c);
+    const int each = plain ? 1 : draw_units_in_type(c), turn = varied ? own(MAX_RANKS) : 0;
+    MPI_Datatype type = plain ? c->signature.base : draw_type(c->signature.base, each);
     int end = 0;
 
     side->count = grains_of_block(c, sends, 0) * (c->signature.grain / each);
@@ -120,27 +136,33 @@ static void draw_blocks(const struct call *c, struct side *side, bool sends, int
         set_block(side, block, count, end);
         end += count;
     }
-    side->data = create_operand(sends ? "send" : "recv", draw_type(c->signature.base, each), end);
+    side->data = create_operand(sends ? "send" : "recv", type, end);
     draw_bottom(&side->data);
     side->types[0] = side->data.type;
 }
 
 static void draw_typed_blocks(const struct call *c, struct side *side, bool sends, int blocks)
 {
-    MPI_Aint end = 0, lower, extent;
+    MPI_Aint end = 0, lower, span;
 
     for (int block = blocks - 1; block >= 0; block--) {
         const int each = draw_units_in_type(c), count = grains_of_block(c, sends, block) * (c->signature.grain / each);
 
         side->types[block] = draw_type(c->signature.base, each);
-        MPI_Type_get_extent(side->types[block], &lower, &extent);
+        MPI_Type_get_true_extent(side->types[block], &lower, &span);
         end = (end - (lower < 0 ? lower : 0) + 7) / 8 * 8;
         set_block(side, block, count, end);
-        end += (lower > 0 ? lower : 0) + count * extent;
+        end += (lower > 0 ? lower : 0) + (count ? span + (count - 1) * extent_of(side->types[block]) : 0);
         note(" x %d,", count);
     }
     side->own_types = blocks;
     side->data = create_operand(sends ? "send" : "recv", MPI_BYTE, (int)end);
+}
+
+static void describe_unused(const struct call *c, struct side *side)
+{
+    side->count = c->signature.grains * c->signature.grain;
+    side->types[0] = c->signature.base;
 }
 
 /* A side that MPI must ignore gets a null pointer. */
@@ -158,15 +180,18 @@ static void draw_side(const struct call *c, struct side *side, bool sends, bool 
         draw_typed_blocks(c, side, sends, blocks);
     else if (used)
         draw_blocks(c, side, sends, blocks, kind == VARIED);
+    else if (needs_base_type(c))
+        describe_unused(c, side);
     side->at = side->data.at;
 }
 
+/* Idle ranks get a buffer for a broadcast too. With a count of 0, both MPIs give their later calls the wrong tags. */
 static void draw_sides(struct call *c)
 {
     const enum flow flow = c->collective->flow;
     const bool broadcast = c->collective->received == ONE && c->collective->sent == ONE;
     const bool sends = flow == FROM_ROOT ? c->is_root : flow != TO_ROOT || c->is_leaf;
-    const bool receives = flow == TO_ROOT ? c->is_root : flow != FROM_ROOT || c->is_leaf;
+    const bool receives = flow == TO_ROOT ? c->is_root : flow != FROM_ROOT || c->is_leaf || broadcast;
     const bool in_place = c->in_place && (flow == TO_ALL || c->is_root);
 
     draw_side(c, &c->send, true, sends && !(in_place && flow != FROM_ROOT));

@@ -107,6 +107,26 @@ static void wait_for_large(MPI_Request *request, const struct memory *memory, in
     CHECK_NUMBERS(memory, LARGE, first);
 }
 
+static void probe_before_cuda(void)
+{
+    const struct memory memory = create_numbers(LARGE + SMALL, BLANK, MALLOC);
+    MPI_Message message;
+    MPI_Status status;
+
+    MPI_Probe(0, TAG, WORLD, &status);
+    CHECK(count_in(&status) == LARGE);
+    receive_numbers(LARGE, 10, MALLOC, 0, TAG);
+    MPI_Mprobe(0, TAG, WORLD, &message, &status);
+    CHECK(count_in(&status) == LARGE);
+    MPI_Mrecv(memory.at, LARGE + SMALL, MPI_INT, &message, &status);
+    CHECK(count_in(&status) == LARGE);
+    CHECK_NUMBERS(&memory, LARGE, 11);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    CHECK(error_class(MPI_Recv(memory.at, LARGE - 1, MPI_INT, 0, TAG, WORLD, &status)) == MPI_ERR_TRUNCATE);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    free_memory(&memory);
+}
+
 /* The first message is complete before this process loads CUDA, and the others after. */
 static void receive_before_cuda(void)
 {
@@ -132,21 +152,30 @@ static void receive_before_cuda(void)
         free_memory(&memories[i]);
 }
 
-void case_late_cuda(void)
+static void send_to_late_receiver(void)
 {
-    if (has_cuda())
-        fail("this case must be the first");
-    if (rank == 1)
-        receive_before_cuda();
-    else
-        MPI_Barrier(WORLD);
-    if (rank != 0)
-        return;
     load_cuda();
+    for (int i = 10; i <= 12; i++)
+        send_numbers(LARGE, i, DEVICE, 1, TAG);
+    MPI_Barrier(WORLD);
     send_numbers(LARGE, 0, DEVICE, 1, TAG);
     receive_numbers(LARGE, 7, DEVICE, 1, OTHER_TAG);
     for (int i = 1; i <= 4; i++)
         send_numbers(LARGE, i, DEVICE, 1, TAG);
+}
+
+void case_late_cuda(void)
+{
+    if (has_cuda())
+        fail("this case must be the first");
+    if (rank == 0) {
+        send_to_late_receiver();
+    } else if (rank == 1) {
+        probe_before_cuda();
+        receive_before_cuda();
+    } else {
+        MPI_Barrier(WORLD);
+    }
 }
 
 enum { BY_SEND, BY_ISEND, BY_BSEND, WAYS };

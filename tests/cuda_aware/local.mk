@@ -1,5 +1,6 @@
 check_PROGRAMS += tests/cuda_aware/program
 tests_cuda_aware_program_SOURCES = \
+	tests/cuda_aware/blockers.c tests/cuda_aware/blockers.h \
 	tests/cuda_aware/collectives.c \
 	tests/cuda_aware/comms.c tests/cuda_aware/comms.h \
 	tests/cuda_aware/completion.c tests/cuda_aware/completion.h \

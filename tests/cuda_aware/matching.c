@@ -118,6 +118,7 @@ static void receive_out_of_order(const struct item *items, int count, int varian
     }
     if (variant % 2 == 0)
         MPI_Barrier(WORLD);
+    /* The count is prime, so each stride visits every message. */
     for (int i = 0; i < count; i++) {
         const int index = (count - 1 + (variant ? 3 : count - 1) * i) % count;
 
@@ -139,8 +140,10 @@ static void transfer(const struct item *items, int count, void (*receive)(const 
 
 void case_order(void)
 {
-    static const struct item items[] = {{LARGE, DEVICE},     {SMALL, DEVICE}, {LARGE + 1, DEVICE}, {LARGE, DEVICE},
-                                        {LARGE + 2, MALLOC}, {1, MALLOC},     {LARGE + 3, DEVICE}};
+    static const struct item items[] = {{LARGE, DEVICE},    {SMALL, DEVICE},     {LARGE + 1, DEVICE},
+                                        {LARGE, DEVICE},    {LARGE + 2, MALLOC}, {1, MALLOC},
+                                        {8 * KIB, MALLOC},  {LARGE + 3, DEVICE}, {8 * KIB + 8, MALLOC},
+                                        {64 * KIB, MALLOC}, {LARGE, DEVICE}};
 
     for (int variant = 0; variant < 3; variant++)
         transfer(items, LENGTH(items), receive_out_of_order, variant);
@@ -164,7 +167,7 @@ static int probed_count(bool polls, MPI_Message *message)
  */
 static void receive_by_probes(const struct item *items, int count, int variant)
 {
-    struct memory memories[MAX_MESSAGES];
+    struct memory memories[MAX_MESSAGES] = {0};
     MPI_Request requests[MAX_MESSAGES];
     MPI_Message messages[MAX_MESSAGES];
 
@@ -190,15 +193,20 @@ static void receive_by_probes(const struct item *items, int count, int variant)
 }
 
 /* A library may announce a large message by a smaller one, which a host message of that size must not be taken for. */
+static int decoy_count(int variant, int index)
+{
+    const int steps[] = {index / 2, 256 * (index % 29), (2311 * index + 5) % 7169};
+
+    return (32 * KIB + 32 * steps[variant]) / (int)sizeof(int);
+}
+
 void case_probes(void)
 {
     struct item items[MAX_MESSAGES];
 
     for (int variant = 0; variant < 3; variant++) {
         for (int i = 0; i < MAX_MESSAGES; i++) {
-            const int bytes = 32 * KIB + (MAX_MESSAGES * variant + i) % 29 * 8 * KIB;
-
-            items[i] = (struct item){bytes / (int)sizeof(int) + variant * (i % 3 - 1), MALLOC};
+            items[i] = (struct item){decoy_count(variant, i), MALLOC};
             if (i % 16 < 2 || i == 7)
                 items[i] = (struct item){LARGE + 10 * i, DEVICE};
         }

@@ -78,6 +78,18 @@ static void draw_op(struct reduction *r)
     note(", %sop %d", r->user_op ? "user " : "", op);
 }
 
+/* It starts at 0, since both MPIs overrun their temporary buffers for a type that does not. */
+static MPI_Datatype draw_user_type(int words)
+{
+    const int block = draw_divisor(shared, words), stride = block + shared(3);
+    MPI_Datatype type;
+
+    note(" vector(%d, %d, %d)", words / block, block, stride);
+    MPI_Type_vector(words / block, block, stride, MPI_UNSIGNED, &type);
+    MPI_Type_commit(&type);
+    return type;
+}
+
 static void put_number(char *at, MPI_Datatype base, int number, int other)
 {
     const struct {
@@ -213,7 +225,7 @@ void case_reductions(void)
     draw_op(&r);
     signature = draw_signature(r.base, draw_bytes());
     each = r.user_op ? draw_divisor(shared, signature.grain) : 1;
-    type = r.user_op ? draw_type(r.base, each) : r.base;
+    type = r.user_op ? draw_user_type(each) : r.base;
     draw_counts(&r, signature.grains * (signature.grain / each));
     r.send = create_input("send", &r, type, r.total);
     r.recv = create_input("recv", &r, type, r.in_place ? r.total : r.result);
