@@ -26,6 +26,17 @@ tests_cuda_aware_program_LDADD = $(MPI_LIBS)
 .PHONY: install-cuda-aware
 install-suite: install-cuda-aware
 install-cuda-aware: tests/cuda_aware/program$(EXEEXT)
-	$(MKDIR_P) '$(DESTDIR)$(pkglibexecdir)'
+	$(MKDIR_P) '$(DESTDIR)$(pkglibexecdir)/cuda_aware'
 	$(LIBTOOL) --mode=install $(INSTALL_PROGRAM) tests/cuda_aware/program$(EXEEXT) \
 		'$(DESTDIR)$(pkglibexecdir)/cuda-aware$(EXEEXT)'
+	$(INSTALL_DATA) $(srcdir)/tests/cuda_aware/program.F90 $(srcdir)/tests/cuda_aware/program.py \
+		'$(DESTDIR)$(pkglibexecdir)/cuda_aware'
+	$(INSTALL_SCRIPT) $(srcdir)/tests/cuda_aware/gpu-cuda-aware.sh '$(DESTDIR)$(pkglibexecdir)'
+
+cuda_aware_tests = \
+	tests/cuda_aware/fortran.sh \
+	tests/cuda_aware/own_gpus.sh \
+	tests/cuda_aware/python.sh \
+	tests/cuda_aware/shared_gpu.sh
+EXTRA_DIST += $(cuda_aware_tests) tests/cuda_aware/common.sh tests/cuda_aware/gpu-cuda-aware.sh \
+	tests/cuda_aware/program.F90 tests/cuda_aware/program.py

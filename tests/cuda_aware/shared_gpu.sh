@@ -1,0 +1,9 @@
+#!/bin/bash
+# A CUDA-aware program gets MPI's own results on ranks that share a GPU, where large messages stay on it.
+# shellcheck source=tests/cuda_aware/common.sh
+. "${top_srcdir:?}/tests/cuda_aware/common.sh"
+
+on_mock 1
+passes 2 "$program" --draws 60 late_cuda drawn fixed reset
+passes 2 "$program" threads
+passes 3 "$program" --seed 2 --draws 15 drawn
