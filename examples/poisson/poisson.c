@@ -1,7 +1,8 @@
 /*
  * Conjugate gradients for Poisson's equation in a cube, once on gpucoll and once on plain MPI. Each run is checked
  * against the known solution, and timed. With gpucoll the halos and the dot products stay on the stream, and the host
- * waits only to look at the residual now and then.
+ * waits only to look at the residual now and then. MPI is given device pointers if it says that it takes them, as
+ * any MPI does under gpurun --accelerate-mpi. Otherwise the solver copies through pinned memory.
  *
  * For the CPU, and for the GPU:
  *
@@ -16,6 +17,9 @@
 #include <stdlib.h>
 
 #include <gpucoll_mpi.h>
+#if defined(__CUDACC__) && defined(OPEN_MPI)
+#include <mpi-ext.h>
+#endif
 
 #include "kernels.h"
 
@@ -33,7 +37,7 @@ struct solver {
     double *rr, *pq;           /* each iteration's dot products */
     double *squares;           /* of the error, and of the solution */
     double *edge[2], *halo[2]; /* the planes of p that each neighbour needs, and gives */
-    double *bounce;            /* four planes of pinned memory, since MPI need not take device buffers */
+    double *bounce;            /* four planes of pinned memory, or NULL if MPI takes the solver's own buffers */
 };
 
 /* All that differs between the two runs. */
@@ -79,15 +83,29 @@ static void check(cudaError_t error)
     require(error == cudaSuccess, cudaGetErrorString(error));
 }
 
-/* The place in host memory that stands for `device` in MPI's calls. */
-static double *on_host(const struct solver *s, double *, int slot)
+/* Open MPI's macro tells how MPI was built. Only the query knows about this run. */
+static int mpi_takes_device_pointers(void)
 {
-    return s->bounce + slot * plane_size(s->slab);
+    int answer = 0;
+
+#if defined(MPIX_CUDA_AWARE_SUPPORT)
+    answer = MPIX_Query_cuda_support();
+#elif defined(MPIX_GPU_SUPPORT_CUDA)
+    MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &answer);
+#endif
+    return answer;
+}
+
+/* The place that stands for `device` in MPI's calls. */
+static double *for_mpi(const struct solver *s, double *device, int slot)
+{
+    return s->bounce ? s->bounce + slot * plane_size(s->slab) : device;
 }
 
 static void move(const struct solver *s, double *to, const double *from, size_t count)
 {
-    check(cudaMemcpyAsync(to, from, count * sizeof *to, cudaMemcpyDefault, s->stream));
+    if (to != from)
+        check(cudaMemcpyAsync(to, from, count * sizeof *to, cudaMemcpyDefault, s->stream));
 }
 
 static void finish_moves(const struct solver *s)
@@ -100,10 +118,11 @@ static void open_stream(struct solver *s)
 {
     require(gpucoll_device(s->comm) >= 0, "this build needs a GPU. Compile it with cc for the CPU.");
     check(cudaStreamCreate(&s->stream));
-    check(cudaMallocHost(&s->bounce, 4 * plane_size(s->slab) * sizeof(double)));
+    if (!mpi_takes_device_pointers())
+        check(cudaMallocHost(&s->bounce, 4 * plane_size(s->slab) * sizeof(double)));
 }
 #else
-#define on_host(s, buffer, slot) (buffer)
+#define for_mpi(s, buffer, slot) (buffer)
 #define move(s, to, from, count) ((void)0)
 #define finish_moves(s) ((void)(s))
 #define open_stream(s) ((s)->stream = GPUCOLL_HOST)
@@ -117,26 +136,26 @@ static void exchange_with_mpi(const struct solver *s)
 
     for (int side = 0; side < 2; side++)
         if (s->neighbour[side] != GPUCOLL_NO_PEER)
-            move(s, on_host(s, s->edge[side], side), s->edge[side], count);
+            move(s, for_mpi(s, s->edge[side], side), s->edge[side], count);
     finish_moves(s);
     for (int side = 0; side < 2; side++) {
         const int peer = s->neighbour[side] == GPUCOLL_NO_PEER ? MPI_PROC_NULL : s->neighbour[side];
 
-        MPI_Irecv(on_host(s, s->halo[side], 2 + side), count, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD, &requests[side]);
-        MPI_Isend(on_host(s, s->edge[side], side), count, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD, &requests[2 + side]);
+        MPI_Irecv(for_mpi(s, s->halo[side], 2 + side), count, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD, &requests[side]);
+        MPI_Isend(for_mpi(s, s->edge[side], side), count, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD, &requests[2 + side]);
     }
     MPI_Waitall(4, requests, statuses);
     for (int side = 0; side < 2; side++)
         if (s->neighbour[side] != GPUCOLL_NO_PEER)
-            move(s, s->halo[side], on_host(s, s->halo[side], 2 + side), count);
+            move(s, s->halo[side], for_mpi(s, s->halo[side], 2 + side), count);
 }
 
 static void sum_with_mpi(const struct solver *s, double *value)
 {
-    move(s, on_host(s, value, 0), value, 1);
+    move(s, for_mpi(s, value, 0), value, 1);
     finish_moves(s);
-    MPI_Allreduce(MPI_IN_PLACE, on_host(s, value, 0), 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-    move(s, value, on_host(s, value, 0), 1);
+    MPI_Allreduce(MPI_IN_PLACE, for_mpi(s, value, 0), 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    move(s, value, for_mpi(s, value, 0), 1);
 }
 
 static double look_at(const struct solver *s, const double *value)
@@ -285,6 +304,8 @@ int main(int argc, char **argv)
         for (int m = 0; m < 2; m++)
             printf("%-8s %d iterations, error %.1e, %.1f us each\n", methods[m].name, best[m].iterations, best[m].error,
                    1e6 * best[m].seconds / best[m].iterations);
+        if (ON_GPU)
+            printf("MPI was given %s\n", s.bounce ? "copies in pinned memory" : "device pointers");
         printf("gpucoll ran at %.2f times the speed of MPI\n", best[1].seconds / best[0].seconds);
     }
     check(gpucoll_comm_destroy(s.comm));

@@ -5,7 +5,7 @@
 #   cupy, torch  every call on that framework's arrays: on its streams, in a graph and through DLPack
 #   tensors      PyTorch's autograd, views and compiler
 #   jax          JAX's arrays, read into CuPy's
-#   poisson      the solver beside plain MPI, with and without MPS
+#   poisson      the solver beside plain MPI, with and without MPS, and with MPI on device pointers
 #   nccl         both frameworks on NCCL, between pretend hosts
 #
 #   LIMIT    seconds for each job (120)
@@ -51,6 +51,8 @@ check_poisson() {
             -o "$solver" "${flags[@]}" || return
     fi
     job -np 2 "$solver" 128 2 || status=$?
+    job -np 2 --accelerate-mpi "$solver" 128 2 | tee "$work/accelerated" || status=$?
+    grep -q 'MPI was given device pointers' "$work/accelerated" || status=1
     echo 'Under MPS:'
     job -np 2 --mps "$solver" 128 || status=$?
     job -np 4 --mps "$solver" 128 || status=$?
