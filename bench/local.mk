@@ -54,7 +54,25 @@ if HAVE_MPI
 noinst_PROGRAMS += bench/interposer
 bench_interposer_CPPFLAGS = $(mpi_cppflags)
 bench_interposer_LDADD = $(MPI_LIBS) -lm
+
+noinst_PROGRAMS += bench/messages/messages
+bench_messages_messages_SOURCES = \
+	bench/messages/buffers.c \
+	bench/messages/collectives.c \
+	bench/messages/gpu.c \
+	bench/messages/main.c \
+	bench/messages/measure.c \
+	bench/messages/messages.h \
+	bench/messages/point_to_point.c
+bench_messages_messages_CPPFLAGS = $(mpi_cppflags)
+bench_messages_messages_LDADD = $(MPI_LIBS)
 endif
+
+.PHONY: install-bench-messages
+install-suite: install-bench-messages
+install-bench-messages: bench/messages/messages$(EXEEXT)
+	$(MKDIR_P) '$(DESTDIR)$(pkglibexecdir)'
+	$(LIBTOOL) --mode=install $(INSTALL_PROGRAM) bench/messages/messages$(EXEEXT) '$(DESTDIR)$(pkglibexecdir)'
 
 noinst_PROGRAMS += bench/drop-in
 bench_drop_in_SOURCES = bench/drop_in.c

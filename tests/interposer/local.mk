@@ -50,6 +50,7 @@ install-interposer-test: tests/interposer/program$(EXEEXT)
 
 interposer_tests = \
 	tests/interposer/arithmetic.sh \
+	tests/interposer/benchmark.sh \
 	tests/interposer/c.sh \
 	tests/interposer/creation.sh \
 	tests/interposer/device.sh \

@@ -47,6 +47,18 @@ static void run_bench_delay(const void *parameters)
     sleep_ns(*(const uint64_t *)parameters);
 }
 
+/* to, from, the bytes between rows and between columns of each, the length of an edge */
+static void run_bench_copy_face(const void *parameters)
+{
+    const uint64_t *words = parameters;
+
+    for (uint64_t row = 0; row < words[6]; row++)
+        for (uint64_t column = 0; column < words[6]; column++)
+            memcpy(gc_host_kernel_memory(words[0] + row * words[2] + column * words[3], sizeof(double)),
+                   gc_host_kernel_memory(words[1] + row * words[4] + column * words[5], sizeof(double)),
+                   sizeof(double));
+}
+
 /* to, from, bytes, nanoseconds */
 static void run_suite_late_copy(const void *parameters)
 {
@@ -58,8 +70,10 @@ static void run_suite_late_copy(const void *parameters)
 }
 
 #define X(name, tag) {#name, run_##name, 1, sizeof(struct tag)},
-static const struct kernel kernels[] = {
-    {"bench_delay", run_bench_delay, 1, 8}, {"suite_late_copy", run_suite_late_copy, 4, 8}, GC_KERNELS(X)};
+static const struct kernel kernels[] = {{"bench_copy_face", run_bench_copy_face, 7, 8},
+                                        {"bench_delay", run_bench_delay, 1, 8},
+                                        {"suite_late_copy", run_suite_late_copy, 4, 8},
+                                        GC_KERNELS(X)};
 #undef X
 
 struct CUfunc_st {
