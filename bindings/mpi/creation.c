@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "bindings/mpi/refusals/refusal.h"
 #include "bindings/mpi/wrap.h"
 
 /* An MPI_Comm_idup that the program has not seen end. */
@@ -194,8 +195,6 @@ BLOCKING(Intercomm_create, (MPI_Comm comm, int leader, MPI_Comm bridge, int remo
 BLOCKING(Intercomm_merge, (MPI_Comm comm, int high, MPI_Comm *made), (comm, high, made))
 
 /* A window or a file has a communicator inside it. */
-BLOCKING(Win_create, (void *base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, MPI_Win *made),
-         (base, size, unit, info, comm, made))
 BLOCKING(Win_create_dynamic, (MPI_Info info, MPI_Comm comm, MPI_Win *made), (info, comm, made))
 BLOCKING(Win_allocate, (MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void *base, MPI_Win *made),
          (size, unit, info, comm, base, made))
@@ -204,6 +203,17 @@ BLOCKING(Win_allocate_shared, (MPI_Aint size, int unit, MPI_Info info, MPI_Comm 
 BLOCKING(File_open, (MPI_Comm comm, const char *path, int mode, MPI_Info info, MPI_File *made),
          (comm, path, mode, info, made))
 /* clang-format on */
+
+GM_WRAP(Win_create, (void *base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, MPI_Win *made),
+        (base, size, unit, info, comm, made))
+{
+    const int code = gm_check_window(comm, base, size);
+
+    if (code != MPI_SUCCESS)
+        return code;
+    enter();
+    return leave(GM_MPI(Win_create)(base, size, unit, info, comm, made));
+}
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 #else

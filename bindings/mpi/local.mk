@@ -23,6 +23,11 @@ interposer_sources = \
 	bindings/mpi/pack.c bindings/mpi/pack.h \
 	bindings/mpi/pinned.c bindings/mpi/pinned.h \
 	bindings/mpi/rank_order.c bindings/mpi/rank_order.h \
+	bindings/mpi/refusals/buffers.c \
+	bindings/mpi/refusals/files.c \
+	bindings/mpi/refusals/one_sided.c \
+	bindings/mpi/refusals/persistent.c \
+	bindings/mpi/refusals/refusal.c bindings/mpi/refusals/refusal.h \
 	bindings/mpi/report.c bindings/mpi/report.h \
 	bindings/mpi/shape.c bindings/mpi/shape.h \
 	bindings/mpi/typemap.c bindings/mpi/typemap.h \

@@ -9,18 +9,21 @@
 #include "bindings/mpi/next.h"
 
 /* The body follows. GM_MPI(name) is MPI's own definition. */
-#define GM_WRAP(name, parameters, arguments)                           \
-    static inline int serve_##name parameters;                         \
-    GPUCOLL_API int MPI_##name parameters                              \
-    {                                                                  \
-        __typeof__(MPI_##name) *profiler = GM_PROFILER(MPI_##name);    \
-        return profiler ? profiler arguments : serve_##name arguments; \
-    }                                                                  \
-    GPUCOLL_API int PMPI_##name parameters                             \
-    {                                                                  \
-        return serve_##name arguments;                                 \
-    }                                                                  \
-    static inline int serve_##name parameters
+#define GM_WRAP(name, parameters, arguments) GM_WRAP_AS(MPI_##name, serve_##name, parameters, arguments)
+
+/* The same by the function's whole name, which may be an extension's. */
+#define GM_WRAP_AS(function, body, parameters, arguments)       \
+    static inline int body parameters;                          \
+    GPUCOLL_API int function parameters                         \
+    {                                                           \
+        __typeof__(function) *profiler = GM_PROFILER(function); \
+        return profiler ? profiler arguments : body arguments;  \
+    }                                                           \
+    GPUCOLL_API int P##function parameters                      \
+    {                                                           \
+        return body arguments;                                  \
+    }                                                           \
+    static inline int body parameters
 
 #define GM_MPI(name) GM_NEXT(PMPI_##name)
 

@@ -13,7 +13,7 @@ library=$(find "$scratch" -name "libgpucoll_mpi-$GC_MPI_FAMILY.so")
 # It stands in for MPI's names, and adds none of its own.
 succeeds nm --dynamic --defined-only "$library"
 says ' T MPI_Allreduce$'
-output=$(grep -vE ' (P?MPI|mpi)_| _(end|edata|init|fini|_bss_start)$' <<<"$output") || true
+output=$(grep -vE ' (P?MPIX?|mpi)_| _(end|edata|init|fini|_bss_start)$' <<<"$output") || true
 never_says .
 
 accelerated 2 -x LD_PRELOAD=libm.so.6 "$program" reductions

@@ -5,6 +5,7 @@ tests_interposer_program_SOURCES = \
 	tests/interposer/device.c \
 	tests/interposer/faults.c \
 	tests/interposer/program.c tests/interposer/program.h \
+	tests/interposer/refusals.c \
 	tests/interposer/results.c \
 	tests/interposer/rules.c \
 	tests/interposer/twins.c
@@ -59,6 +60,7 @@ interposer_tests = \
 	tests/interposer/layouts.sh \
 	tests/interposer/profiler.sh \
 	tests/interposer/python.sh \
+	tests/interposer/refusals.sh \
 	tests/interposer/reports.sh
 TESTS += $(interposer_tests)
 EXTRA_DIST += $(interposer_tests) tests/interposer/common.sh tests/interposer/program.F90 tests/interposer/program.py

@@ -70,7 +70,8 @@ int main(int argc, char **argv)
         CASE(communicators), CASE(threads),         CASE(finalize),  CASE(device),       CASE(cuda),
         CASE(nans),          CASE(rank_order),      CASE(same_bits), CASE(modes),        CASE(trap),
         CASE(pending_idup),  CASE(creating_thread), CASE(other_op),  CASE(other_layout), CASE(negotiation_or_call),
-        CASE(other_gather),  CASE(early_end),       CASE(late)};
+        CASE(other_gather),  CASE(early_end),       CASE(late),      CASE(refusals),     CASE(fatal_refusal),
+        CASE(queries)};
     int level = MPI_THREAD_SINGLE;
 
     if (argc > 1 && strstr(argv[1], "thread"))

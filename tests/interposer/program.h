@@ -84,6 +84,10 @@ void case_finalize(void);
 void case_device(void);
 void case_cuda(void);
 
+void case_refusals(void);
+void case_fatal_refusal(void);
+void case_queries(void);
+
 void case_nans(void);
 void case_rank_order(void);
 void case_same_bits(void);
