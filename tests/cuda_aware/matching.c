@@ -65,16 +65,23 @@ static void try_truncation(int count, int room, enum memory_kind from, enum memo
     }
 }
 
+/* MPICH reports an error in MPI_Waitall on MPI_COMM_SELF. */
+static void set_handlers(MPI_Errhandler handler)
+{
+    MPI_Comm_set_errhandler(WORLD, handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+}
+
 void case_truncation(void)
 {
     static const int sizes[][2] = {{SMALL, SMALL - 1}, {LARGE, LARGE - 1}, {LARGE, MEDIUM / 2}, {LARGE, 2}};
     static const enum memory_kind ends[][2] = {{DEVICE, DEVICE}, {DEVICE, MALLOC}, {MALLOC, DEVICE}};
 
-    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    set_handlers(MPI_ERRORS_RETURN);
     for (int size = 0; size < LENGTH(sizes); size++)
         for (int i = 0; i < 2 * LENGTH(ends); i++)
             try_truncation(sizes[size][0], sizes[size][1], ends[i / 2][0], ends[i / 2][1], i % 2);
-    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    set_handlers(MPI_ERRORS_ARE_FATAL);
 }
 
 /* Message i starts with the number 1000 i. All are under way at the barrier. */
