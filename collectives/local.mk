@@ -22,6 +22,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/api/group.c \
 	collectives/api/init.c \
 	collectives/api/interop.c \
+	collectives/api/worker.c \
 	collectives/api/library.c \
 	collectives/api/memory.c \
 	collectives/api/nccl_rules.c \

@@ -70,6 +70,25 @@ GPUCOLL_API int gpucoll_is_reproducible(void);
 /** 1 if gpucoll started the calling thread to do its work, which passes only host memory to MPI; else 0. */
 GPUCOLL_API int gpucoll_thread_is_helper(void);
 
+/** A thread of gpucoll's that calls one function once for each ticket, in order. The function must not call MPI. */
+typedef struct gpucoll_worker *gpucoll_worker_t;
+
+/** Start one that calls @p serve with @p context. Its waits follow @p comm, which must outlive it. */
+GPUCOLL_API gpucoll_status_t gpucoll_worker_create(gpucoll_comm_t comm, void (*serve)(void *context), void *context,
+                                                   gpucoll_worker_t *worker);
+
+/** Ask for one more call, and return its ticket. */
+GPUCOLL_API uint32_t gpucoll_worker_issue(gpucoll_worker_t worker);
+
+/**
+ * 1 once @p ticket has been served; else 0, which it is only without @p may_block. A thread that blocks keeps MPI
+ * moving, and makes the calls itself if the worker has not begun.
+ */
+GPUCOLL_API int gpucoll_worker_wait(gpucoll_worker_t worker, uint32_t ticket, int may_block);
+
+/** Serve what is left, and end the thread. It does nothing if @p worker is NULL. */
+GPUCOLL_API void gpucoll_worker_destroy(gpucoll_worker_t worker);
+
 #define GPUCOLL_PATTERN_DIMENSIONS 8 /**< The most that a gpucoll_pattern_t has. */
 
 /** Bytes that lie together. A segment reaches to the next one's position, and the last to the end of the unit. */

@@ -1,11 +1,13 @@
 /*
- * One of the program's MPI calls, on its way through the interposer, libgpucoll_mpi:
+ * One of the program's collectives, on its way through the interposer, libgpucoll_mpi:
  *
  *     entry.c, fortran.c        fill a gm_call
  *     shape.c                   checks it, and works out what this rank sends and receives
  *     dispatch.c                chooses the path that serves it: MPI, gpucoll on the host, or gpucoll on the GPU
  *     host_staging.c, pack.c    bring its buffers into the form that the path needs
  *     rank_order.c, extremum.c  give a reduction that MPI serves the bits that gpucoll would
+ *
+ * more_collectives.c fills one for the non-blocking and the remaining collectives.
  *
  * A rank that chose differently from the others would wait for ever. So a choice follows only from what MPI requires
  * to be equal on all ranks (the collective, a reduction's type and operation, and in most collectives the bytes), from
@@ -57,13 +59,19 @@ struct gm_buffer {
 
 /* The arrays that say where an uneven buffer's blocks lie, in elements. */
 struct gm_blocks {
-    const void *counts, *offsets; /* with no offsets, each block follows the one before */
-    bool wide;                    /* of MPI_Count and MPI_Aint, not int */
+    const void *counts, *offsets;   /* with no offsets, each block follows the one before */
+    const MPI_Datatype *types;      /* NULL, or one for each block, and the offsets are then in bytes */
+    bool wide_counts, wide_offsets; /* of MPI_Count and MPI_Aint, not int */
 };
 
 struct gm_uneven {
     struct gm_blocks send, recv;
 };
+
+/* For the initializer of a gm_call. */
+#define GM_BLOCKS(counts, offsets, types) \
+    ((struct gm_blocks){counts, offsets, types, sizeof *(counts) > sizeof(int), sizeof *(offsets) > sizeof(int)})
+#define GM_UNEVEN_CALL(...) .uneven = (&(struct gm_uneven){__VA_ARGS__})
 
 /* The program's arguments. A broadcast's one buffer stands on both sides. */
 struct gm_call {
@@ -119,8 +127,12 @@ int gm_dispatch(const struct gm_call *call);
 /* The collective that this thread has handed to a profiler, whose PMPI_ call of it is ours to serve; or GM_KINDS. */
 extern _Thread_local enum gm_kind gm_profiled;
 
-/* MPI_Finalize, of which `finalize` does MPI's part. */
-int gm_finalize(int (*finalize)(void));
+static inline int gm_class_of(int code)
+{
+    if (code != MPI_SUCCESS)
+        PMPI_Error_class(code, &code);
+    return code;
+}
 
 /* Give `code` to the error handler of `comm`, and return it. */
 static inline int gm_raise(MPI_Comm comm, int code)

@@ -14,7 +14,7 @@
 
 /* Call the form that takes the arrays of `blocks` as they are. */
 #if MPI_VERSION >= 4
-#define UNEVEN_PMPI(name, blocks, ...) ((blocks).wide ? PMPI_##name##_c(__VA_ARGS__) : PMPI_##name(__VA_ARGS__))
+#define UNEVEN_PMPI(name, blocks, ...) ((blocks).wide_counts ? PMPI_##name##_c(__VA_ARGS__) : PMPI_##name(__VA_ARGS__))
 #else
 #define UNEVEN_PMPI(name, blocks, ...) PMPI_##name(__VA_ARGS__)
 #endif

@@ -133,3 +133,8 @@ bool gm_comms_close(void)
     epoch++;
     return was_open;
 }
+
+bool gm_comms_are_closed(void)
+{
+    return closed;
+}

@@ -13,6 +13,8 @@ struct gm_comm {
     bool is_inter;
     bool settled;                /* `entry` is final */
     struct gm_pool_entry *entry; /* NULL: MPI serves every call */
+    bool has_jobs;               /* a non-blocking collective has been taken since the last blocking one */
+    bool mpi_has_summed;         /* in a non-blocking call that we would take now */
     size_t due;                  /* the work to be seen before set-up, in bytes */
     enum { GM_NOT_CHECKED, GM_IN_WORLD, GM_BEYOND_WORLD } members;
     struct gm_order order;
@@ -33,5 +35,6 @@ struct gm_pool_entry *gm_comm_pool_entry(struct gm_comm *comm, MPI_Comm handle, 
 
 /* From now on, gm_comm_find() finds nothing. False if that was so already. */
 bool gm_comms_close(void);
+bool gm_comms_are_closed(void);
 
 #endif

@@ -1,18 +1,19 @@
 #include "bindings/mpi/comm_pool.h"
 
 #include <fenv.h>
-#include <gpucoll_handles.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "bindings/mpi/aware.h"
 #include "bindings/mpi/creation.h"
 #include "bindings/mpi/cuda.h"
 #include "bindings/mpi/report.h"
 
 /* Each holds shared memory, and some of the communicators that MPI has, of which MPICH has about 2,000. */
 enum { POOL_MAX = 32 };
+
+enum { LONGEST_NAME = 63 }; /* that gpucoll takes */
 
 static struct {
     pthread_mutex_t lock;
@@ -21,12 +22,10 @@ static struct {
     int64_t ids_offered;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void warn_once(MPI_Comm comm, const char *consequence)
+static void warn_once(int rank, const char *consequence)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
-    int rank;
 
-    PMPI_Comm_rank(comm, &rank);
     if (rank == 0 && !atomic_flag_test_and_set(&warned))
         gm_log(GM_LOG_WARN, "%s: %s", consequence, gpucoll_last_error());
 }
@@ -41,36 +40,56 @@ static fenv_t hold_float_state(void)
     return programs;
 }
 
+static gpucoll_status_t create_by_mpi(MPI_Comm comm, const gpucoll_config_t *config, gpucoll_comm_t *made)
+{
+    gpucoll_status_t status;
+    MPI_Comm bare;
+
+    /* gpucoll duplicates what it is given, which would run the callbacks of the program's attributes. */
+    if (PMPI_Comm_split(comm, 0, 0, &bare) != MPI_SUCCESS)
+        return GPUCOLL_ERR_UNAVAILABLE;
+    PMPI_Comm_set_errhandler(bare, MPI_ERRORS_RETURN);
+    status = gpucoll_comm_from_mpi(bare, config, made);
+    PMPI_Comm_free(&bare);
+    return status;
+}
+
+/* If the first rank cannot make an id, all refuse the empty one. */
+static gpucoll_status_t create_by_id(const struct gm_pool_entry *entry, const gpucoll_config_t *config,
+                                     gpucoll_comm_t *made)
+{
+    gpucoll_id_t id = {0};
+    gpucoll_status_t status;
+
+    if (entry->rank == 0)
+        gpucoll_get_id(&id);
+    status = gpucoll_broadcast(&id, &id, sizeof id, GPUCOLL_UINT8, 0, entry->host, GPUCOLL_HOST, NULL);
+    return status ? status : gpucoll_comm_from_id(&id, entry->rank, entry->ranks, config, made);
+}
+
 /* NULL on all ranks or on none. */
 static gpucoll_comm_t open_gpucoll(struct gm_pool_entry *entry, MPI_Comm comm, int device, const char *consequence)
 {
     gpucoll_config_t config = GPUCOLL_CONFIG_INIT;
-    char name[MPI_MAX_OBJECT_NAME] = "";
     gpucoll_comm_t made = NULL;
-    MPI_Comm bare;
-    int length = 0, ranks = 0;
 
-    /* gpucoll duplicates what it is given, which would run the callbacks of the program's attributes. */
-    if (PMPI_Comm_split(comm, 0, 0, &bare) != MPI_SUCCESS)
-        return NULL;
-    PMPI_Comm_set_errhandler(bare, MPI_ERRORS_RETURN);
-    PMPI_Comm_get_name(comm, name, &length);
-    PMPI_Comm_set_name(bare, comm == MPI_COMM_WORLD ? name : "one of the program's");
-    PMPI_Comm_size(comm, &ranks);
+    config.name = entry->name;
     config.device = device;
     /* A call may be served on the GPUs at one time and on the host at another. `shm` has no other order. */
-    if (device != GPUCOLL_DEVICE_NONE && ranks > 2)
+    if (device != GPUCOLL_DEVICE_NONE && entry->ranks > 2)
         config.reproducible = 1;
-    if (gpucoll_comm_from_mpi(bare, &config, &made) != GPUCOLL_OK)
-        warn_once(comm, consequence);
-    PMPI_Comm_free(&bare);
-    if (!made)
+    /* NCCL's kernels and the transfers of a CUDA-aware MPI can wait for each other. */
+    if (device != GPUCOLL_DEVICE_NONE && gm_mpi_is_cuda_aware())
+        config.backends = "ipc,shm,mpi";
+    if ((comm == MPI_COMM_NULL ? create_by_id(entry, &config, &made) : create_by_mpi(comm, &config, &made))) {
+        warn_once(entry->rank, consequence);
         return NULL;
+    }
     gpucoll_comm_set_label(made, gm_label_print, &entry->label);
     gpucoll_comm_use_mpi_arithmetic(made);
     if (gpucoll_comm_prepare(made) == GPUCOLL_OK)
         return made;
-    warn_once(comm, consequence);
+    warn_once(entry->rank, consequence);
     gpucoll_comm_destroy(made);
     return NULL;
 }
@@ -145,15 +164,23 @@ static struct gm_pool_entry *allocate(MPI_Comm comm)
 {
     struct gm_pool_entry *entry;
     size_t ranks;
-    int size = 0;
+    int size = 0, length;
 
     PMPI_Comm_size(comm, &size);
     ranks = (size_t)size;
     entry = calloc(1, sizeof *entry + 4 * ranks * sizeof *entry->table_space);
-    if (entry) {
-        entry->sent = (struct gm_table){entry->table_space, entry->table_space + ranks};
-        entry->received = (struct gm_table){entry->table_space + 2 * ranks, entry->table_space + 3 * ranks};
-    }
+    if (!entry)
+        return NULL;
+    entry->sent = (struct gm_table){entry->table_space, entry->table_space + ranks};
+    entry->received = (struct gm_table){entry->table_space + 2 * ranks, entry->table_space + 3 * ranks};
+    entry->ranks = size;
+    PMPI_Comm_rank(comm, &entry->rank);
+    if (comm == MPI_COMM_WORLD)
+        PMPI_Comm_get_name(comm, entry->name, &length);
+    else
+        strcpy(entry->name, "one of the program's");
+    entry->name[LONGEST_NAME] = '\0';
+    pthread_mutex_init(&entry->jobs_lock, NULL);
     return entry;
 }
 
@@ -180,6 +207,8 @@ bool gm_pool_acquire(MPI_Comm comm, const struct gm_label *label, struct gm_pool
         PMPI_Group_free(&group);
         free(fresh);
         *entry = reused ? idle : NULL;
+        if (reused)
+            gm_pool_drain(idle);
         return !wants_fresh;
     }
     gm_label_share(&fresh->label, label);
@@ -204,10 +233,22 @@ static void close_device(struct gm_pool_entry *entry)
 {
     if (entry->device)
         gpucoll_comm_destroy(entry->device);
-    if (entry->stream)
-        gm_cuda_stream_destroy(entry->stream);
+    gm_stream_destroy(&entry->stream);
     entry->device = NULL;
-    entry->stream = NULL;
+}
+
+/* A CUDA-aware MPI moves data between GPUs better than a route through the host. */
+static bool is_worth_using(const char *route)
+{
+    return route && (!gm_mpi_is_cuda_aware() || strcmp(route, "ipc") == 0);
+}
+
+static bool agree(const struct gm_pool_entry *entry, MPI_Comm comm, int *facts, int count)
+{
+    if (comm != MPI_COMM_NULL)
+        return PMPI_Allreduce(MPI_IN_PLACE, facts, count, MPI_INT, MPI_LAND, comm) == MPI_SUCCESS;
+    return gpucoll_allreduce(facts, facts, (size_t)count, GPUCOLL_INT32, GPUCOLL_MIN, entry->host, GPUCOLL_HOST,
+                             NULL) == GPUCOLL_OK;
 }
 
 void gm_pool_open_device(struct gm_pool_entry *entry, MPI_Comm comm, int device)
@@ -216,27 +257,36 @@ void gm_pool_open_device(struct gm_pool_entry *entry, MPI_Comm comm, int device)
     int facts[FACTS];
     fenv_t programs;
 
-    if (!gm_creation_begin(comm))
+    if (comm != MPI_COMM_NULL && !gm_creation_begin(comm))
         return;
     programs = hold_float_state();
     entry->device_tried = true;
-    entry->stream = gm_cuda_stream_create();
     entry->device = open_gpucoll(entry, comm, device, "copying the device buffers of MPI calls through the host");
-    facts[USABLE] = entry->stream && entry->device && route_of(entry->device, GPUCOLL_BARRIER, entry->stream);
-    facts[REDUCES] = facts[USABLE] && route_of(entry->device, GPUCOLL_SCAN, entry->stream);
-    if (PMPI_Allreduce(MPI_IN_PLACE, facts, FACTS, MPI_INT, MPI_LAND, comm) != MPI_SUCCESS || !facts[USABLE])
+    facts[USABLE] = entry->device && gm_stream_create(&entry->stream) &&
+                    is_worth_using(route_of(entry->device, GPUCOLL_BARRIER, entry->stream.handle));
+    facts[REDUCES] = facts[USABLE] && route_of(entry->device, GPUCOLL_SCAN, entry->stream.handle);
+    if (!agree(entry, comm, facts, FACTS) || !facts[USABLE])
         close_device(entry);
     entry->device_reduces = facts[REDUCES];
     fesetenv(&programs);
-    gm_creation_end();
+    if (comm != MPI_COMM_NULL)
+        gm_creation_end();
+}
+
+void gm_pool_drain(struct gm_pool_entry *entry)
+{
+    if (entry->worker)
+        gpucoll_worker_wait(entry->worker, entry->last_ticket, 1);
 }
 
 void gm_pool_destroy(void)
 {
     const fenv_t programs = hold_float_state();
 
-    for (struct gm_pool_entry *entry = pool.first; entry; entry = entry->next)
+    for (struct gm_pool_entry *entry = pool.first; entry; entry = entry->next) {
+        gpucoll_worker_destroy(entry->worker);
         gm_label_share(&entry->label, &(struct gm_label){.kind = GM_KINDS});
+    }
     for (struct gm_pool_entry *entry; (entry = pool.first) != NULL; free(entry)) {
         pool.first = entry->next;
         close_device(entry);

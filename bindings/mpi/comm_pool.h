@@ -7,6 +7,8 @@
 #ifndef GM_COMM_POOL_H
 #define GM_COMM_POOL_H
 
+#include <gpucoll_handles.h>
+#include <pthread.h>
 #include <stdint.h>
 
 #include "bindings/mpi/label.h"
@@ -16,14 +18,22 @@ struct gm_pool_entry {
 
     bool device_tried;
     gpucoll_comm_t device; /* NULL until a call wants it, and if it cannot be set up */
-    gpucoll_stream_t stream;
+    struct gm_stream stream;
     bool device_reduces; /* every rank has gpucoll's kernels, without which it can keep neither order nor a NaN */
 
     struct gm_table sent, received; /* for the call in progress */
     struct gm_shared_label label;
 
+    /* The non-blocking collectives that background.c has taken, and that have not begun. */
+    gpucoll_worker_t worker; /* NULL until the first */
+    pthread_mutex_t jobs_lock;
+    struct gm_job *first_job, *last_job;
+    uint32_t last_ticket;
+
     int64_t id; /* the same on all its ranks */
     MPI_Group group;
+    int rank, ranks;
+    char name[MPI_MAX_OBJECT_NAME];
     bool busy;
     struct gm_pool_entry *next;
     size_t table_space[];
@@ -39,9 +49,18 @@ void gm_pool_release(struct gm_pool_entry *entry);
 
 /*
  * Collective, after negotiating. Try to set entry->device up on this rank's GPU `device`, whose context is current.
- * While the program is making a communicator, that is left to a later call.
+ * While the program is making a communicator, that is left to a later call. With MPI_COMM_NULL it calls no MPI, and
+ * needs entry->host.
  */
 void gm_pool_open_device(struct gm_pool_entry *entry, MPI_Comm comm, int device);
+
+static inline bool gm_pool_device_serves(const struct gm_pool_entry *entry, enum gm_kind kind)
+{
+    return entry->device && (entry->device_reduces || !gm_collectives[kind].reduces);
+}
+
+/* Wait for the entry's non-blocking collectives. Any blocking one may, since all ranks have begun them by then. */
+void gm_pool_drain(struct gm_pool_entry *entry);
 
 /* Collective over all ranks of the job. */
 void gm_pool_destroy(void);

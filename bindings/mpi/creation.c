@@ -5,22 +5,13 @@
 #include <stdlib.h>
 
 #include "bindings/mpi/refusals/refusal.h"
+#include "bindings/mpi/request.h"
 #include "bindings/mpi/wrap.h"
-
-/* An MPI_Comm_idup that the program has not seen end. */
-struct idup {
-    MPI_Request request;
-    const MPI_Request *place; /* of that handle among the arguments of a wait or test in progress, or NULL */
-    pthread_t waiter;
-    struct idup *next;
-};
 
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t set_up_ended;
     int ours, programs; /* that are in progress */
-    struct idup *idups;
-    atomic_bool has_idups; /* for waits to read without the lock */
 } creations = {.lock = PTHREAD_MUTEX_INITIALIZER, .set_up_ended = PTHREAD_COND_INITIALIZER};
 
 static _Thread_local bool is_setting_up;
@@ -71,58 +62,22 @@ static int leave(int code)
     return code;
 }
 
+static void end_idup(struct gm_request *request)
+{
+    leave(MPI_SUCCESS);
+    free(request);
+}
+
 /* With no memory to follow it, the operation counts as pending for good, which costs only speed. */
-static int follow(int code, const MPI_Request *request)
+static int follow(int code, const MPI_Request *handle)
 {
-    struct idup *idup;
+    static const struct gm_request_ops ops = {.destroy = end_idup};
+    struct gm_request *request = malloc(sizeof *request);
 
-    if (code != MPI_SUCCESS)
-        return leave(code);
-    idup = malloc(sizeof *idup);
-    if (!idup)
+    if (!request)
         return code;
-    pthread_mutex_lock(&creations.lock);
-    *idup = (struct idup){.request = *request, .next = creations.idups};
-    creations.idups = idup;
-    creations.has_idups = true;
-    pthread_mutex_unlock(&creations.lock);
-    return code;
-}
-
-static void find_idups(int count, const MPI_Request *requests)
-{
-    pthread_mutex_lock(&creations.lock);
-    for (struct idup *idup = creations.idups; requests && idup; idup = idup->next) {
-        for (int i = 0; !idup->place && i < count; i++) {
-            if (requests[i] == idup->request) {
-                idup->place = &requests[i];
-                idup->waiter = pthread_self();
-            }
-        }
-    }
-    pthread_mutex_unlock(&creations.lock);
-}
-
-/* Every wait and test sets the handle of what has ended to MPI_REQUEST_NULL. */
-static int drop_ended_idups(int code)
-{
-    pthread_mutex_lock(&creations.lock);
-    for (struct idup **link = &creations.idups, *idup; (idup = *link) != NULL;) {
-        const bool is_ours = idup->place && pthread_equal(idup->waiter, pthread_self());
-
-        if (is_ours && *idup->place == MPI_REQUEST_NULL) {
-            *link = idup->next;
-            creations.programs--;
-            free(idup);
-            continue;
-        }
-        if (is_ours)
-            idup->place = NULL;
-        link = &idup->next;
-    }
-    creations.has_idups = creations.idups != NULL;
-    pthread_mutex_unlock(&creations.lock);
-    return code;
+    *request = (struct gm_request){&ops, .comm = MPI_COMM_NULL};
+    return gm_request_track(request, code, handle);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` has its own */
@@ -139,16 +94,6 @@ static int drop_ended_idups(int code)
         enter();                                                \
         return follow(GM_NEXT(PMPI_##name) arguments, request); \
     }
-
-#define COMPLETION(name, count, parameters, arguments)                         \
-    GM_WRAP(name, parameters, arguments)                                       \
-    {                                                                          \
-        __typeof__(PMPI_##name) *mpi = GM_NEXT(PMPI_##name);                   \
-        if (!atomic_load_explicit(&creations.has_idups, memory_order_relaxed)) \
-            return mpi arguments;                                              \
-        find_idups(count, requests);                                           \
-        return drop_ended_idups(mpi arguments);                                \
-    }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): each release has its own names */
@@ -158,18 +103,6 @@ NONBLOCKING(Comm_idup, (MPI_Comm comm, MPI_Comm *made, MPI_Request *request), (c
 NONBLOCKING(Comm_idup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made, MPI_Request *request),
             (comm, info, made, request))
 #endif
-
-COMPLETION(Wait, 1, (MPI_Request *requests, MPI_Status *status), (requests, status))
-COMPLETION(Test, 1, (MPI_Request *requests, int *done, MPI_Status *status), (requests, done, status))
-COMPLETION(Waitall, n, (int n, MPI_Request *requests, MPI_Status *statuses), (n, requests, statuses))
-COMPLETION(Testall, n, (int n, MPI_Request *requests, int *done, MPI_Status *statuses), (n, requests, done, statuses))
-COMPLETION(Waitany, n, (int n, MPI_Request *requests, int *which, MPI_Status *status), (n, requests, which, status))
-COMPLETION(Testany, n, (int n, MPI_Request *requests, int *which, int *done, MPI_Status *status),
-           (n, requests, which, done, status))
-COMPLETION(Waitsome, n, (int n, MPI_Request *requests, int *ended, int *which, MPI_Status *statuses),
-           (n, requests, ended, which, statuses))
-COMPLETION(Testsome, n, (int n, MPI_Request *requests, int *ended, int *which, MPI_Status *statuses),
-           (n, requests, ended, which, statuses))
 
 BLOCKING(Comm_dup, (MPI_Comm comm, MPI_Comm *made), (comm, made))
 BLOCKING(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info, MPI_Comm *made), (comm, info, made))

@@ -4,6 +4,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -252,14 +253,25 @@ bool gm_cuda_wait(void)
     return CU(cuStreamSynchronize, NULL);
 }
 
-gpucoll_stream_t gm_cuda_stream_create(void)
+bool gm_stream_create(struct gm_stream *stream)
 {
-    gpucoll_stream_t stream = NULL;
+    const size_t bytes = (size_t)sysconf(_SC_PAGESIZE);
 
-    return CU(cuStreamCreate, &stream, GC_CU_STREAM_NON_BLOCKING) ? stream : NULL;
+    stream->page = aligned_alloc(bytes, bytes);
+    stream->context = stream->page ? gm_cuda_pin(stream->page, bytes) : NULL;
+    return stream->context && CU(cuStreamCreate, &stream->handle, GC_CU_STREAM_NON_BLOCKING);
 }
 
-void gm_cuda_stream_destroy(gpucoll_stream_t stream)
+bool gm_stream_is_lost(const struct gm_stream *stream)
 {
-    driver.cuStreamDestroy(stream);
+    return stream->handle && !gm_cuda_is_pinned(stream->page);
+}
+
+void gm_stream_destroy(struct gm_stream *stream)
+{
+    if (stream->handle && !gm_stream_is_lost(stream))
+        driver.cuStreamDestroy(stream->handle);
+    if (stream->page && gm_cuda_unpin(stream->page, stream->context))
+        free(stream->page);
+    *stream = (struct gm_stream){0};
 }

@@ -51,8 +51,17 @@ bool gm_cuda_unpin(void *memory, struct CUctx_st *context);
 /* Wait for the default stream. */
 bool gm_cuda_wait(void);
 
-/* A stream that waits for no other, or NULL. */
-gpucoll_stream_t gm_cuda_stream_create(void);
-void gm_cuda_stream_destroy(gpucoll_stream_t stream);
+/* A stream that waits for no other. Zeroed, there is none. */
+struct gm_stream {
+    gpucoll_stream_t handle;
+    void *page; /* pinned in its context, and so for as long as that lives */
+    struct CUctx_st *context;
+};
+
+bool gm_stream_create(struct gm_stream *stream);
+
+/* Whether the program has reset its device since. These two need no context. */
+bool gm_stream_is_lost(const struct gm_stream *stream);
+void gm_stream_destroy(struct gm_stream *stream);
 
 #endif

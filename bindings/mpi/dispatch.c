@@ -1,26 +1,15 @@
 /* Who serves a call. call.h has the rule that every choice here obeys. */
-#include <gpucoll_handles.h>
-#include <stdatomic.h>
-
+#include "bindings/mpi/aware.h"
 #include "bindings/mpi/comm.h"
 #include "bindings/mpi/extremum.h"
 #include "bindings/mpi/host_staging.h"
 #include "bindings/mpi/pack.h"
 #include "bindings/mpi/rank_order.h"
 #include "bindings/mpi/report.h"
+#include "bindings/mpi/request.h"
 
-enum {
-    LEAST_NEGOTIATED_BYTES = 256 << 10, /* a negotiation costs little beside this, and a copy would cost much */
-    PRIVATE_BYTES = 56 << 10,           /* what a call of unknown size counts for, toward set-up */
-};
-
-/* Two threads whose collectives share a GPU could each wait behind the other's. The second goes through the host. */
-static atomic_flag device_in_use = ATOMIC_FLAG_INIT;
-
-static int device_of(const struct gm_shape *shape)
-{
-    return shape->send.device != GM_HOST ? shape->send.device : shape->recv.device;
-}
+/* What a call of unknown size counts for, toward set-up. */
+enum { PRIVATE_BYTES = 56 << 10 };
 
 static int call_mpi(const struct gm_call *call, MPI_Op op)
 {
@@ -43,52 +32,20 @@ static int serve(enum gm_path path, const struct gm_call *call, const struct gm_
 static int serve_on_host(enum gm_path path, const struct gm_call *call, const struct gm_shape *shape,
                          struct gm_choice *choice)
 {
+    const bool is_unchanged = path == GM_BY_MPI && choice->order != GM_RANK_ORDER && choice->mpi_op == call->op;
     struct gm_staging staging;
+    struct gm_shape staged;
     int code;
 
     gm_report_count(call->kind, path);
-    if (device_of(shape) == GM_HOST)
+    if (gm_shape_device(shape) == GM_HOST || (is_unchanged && gm_mpi_is_cuda_aware()))
         return serve(path, call, shape, choice);
-    code = gm_staging_open(&staging, call, shape);
-    if (code == MPI_SUCCESS)
-        code = serve(path, &staging.call, &staging.shape, choice);
-    if (code == MPI_SUCCESS)
-        code = gm_staging_write_back(&staging, shape);
-    gm_staging_close(&staging);
-    return code;
-}
-
-/* A GPU has one floating-point mode, and an order of its own. Each rank sets its own mode, so that is negotiated. */
-static bool arithmetic_suits_device(const struct gm_call *call, const struct gm_shape *shape,
-                                    const struct gm_choice *choice)
-{
-    const enum gm_family family = shape->send.type.family;
-    const bool is_float = family == GM_REAL || family == GM_COMPLEX || family == GM_INDEXED_REAL;
-
-    return !gm_collectives[call->kind].reduces || !is_float ||
-           (choice->order != GM_MPIS_ORDER && gpucoll_float_mode_is_default());
-}
-
-/* If this rank could serve the call on its GPU, get ready to, until leave_device(). */
-static bool enter_device(const struct gm_pool_entry *entry, const struct gm_call *call, const struct gm_shape *shape)
-{
-    const bool is_idle = !shape->send.elements && !shape->recv.elements;
-    const int device = is_idle ? gpucoll_device(entry->device) : device_of(shape);
-
-    if (device == GM_HOST || (shape->send.elements && shape->send.device != device) ||
-        (shape->recv.elements && shape->recv.device != device) || !gm_native_fits(call, shape) ||
-        (entry->device_tried && gpucoll_device(entry->device) != device) || atomic_flag_test_and_set(&device_in_use))
-        return false;
-    if (gm_cuda_enter(device))
-        return true;
-    atomic_flag_clear(&device_in_use);
-    return false;
-}
-
-static void leave_device(void)
-{
-    gm_cuda_leave();
-    atomic_flag_clear(&device_in_use);
+    code = gm_staging_open(&staging, call, shape->self_mismatch ? GM_READS_RESULT : 0);
+    if (code == MPI_SUCCESS && gm_shape_of(&staging.call, shape->rank, shape->ranks, &staged))
+        code = serve(path, &staging.call, &staged, choice);
+    else if (code == MPI_SUCCESS)
+        code = gm_raise(call->comm, MPI_ERR_BUFFER);
+    return gm_staging_end(&staging, code);
 }
 
 static int serve_on_device(const struct gm_pool_entry *entry, const struct gm_call *call, const struct gm_shape *shape,
@@ -97,7 +54,7 @@ static int serve_on_device(const struct gm_pool_entry *entry, const struct gm_ca
     gm_report_count(call->kind, GM_ON_DEVICE);
     gm_native_set_buffers(call, shape, native);
     native->comm = entry->device;
-    native->stream = entry->stream;
+    native->stream = entry->stream.handle;
     /* The copies of the other paths come after the default stream's work, so this does too. */
     return gm_cuda_wait() ? gm_native_run(call, native) : gm_raise(call->comm, MPI_ERR_OTHER);
 }
@@ -109,11 +66,11 @@ static unsigned flags_of(const struct gm_call *call, const struct gm_shape *shap
     const size_t bytes = sent > received ? sent : received;
     unsigned flags = entered ? 0 : GM_CANNOT_USE_DEVICE;
 
-    if (!collective->size_is_private || bytes >= LEAST_NEGOTIATED_BYTES)
+    if (!collective->size_is_private || bytes >= GM_LEAST_NEGOTIATED_BYTES)
         flags |= GM_IS_LARGE;
     if ((collective->size_is_private ? bytes : shape->block) >= collective->least_bytes)
         flags |= GM_SUITS_HOST;
-    if (device_of(shape) != GM_HOST)
+    if (gm_shape_device(shape) != GM_HOST)
         flags |= GM_HAS_DEVICE_BUFFER;
     if (shape->self_mismatch || (!collective->reduces && !(shape->send.type.dense && shape->recv.type.dense)))
         flags |= GM_PREFERS_MPI;
@@ -122,15 +79,8 @@ static unsigned flags_of(const struct gm_call *call, const struct gm_shape *shap
 
 static int combine_flags(const struct gm_pool_entry *entry, const struct gm_call *call, unsigned *flags)
 {
-    gpucoll_status_t status;
-
-    if (!entry->host)
-        return PMPI_Allreduce(MPI_IN_PLACE, flags, 1, MPI_UNSIGNED, MPI_BOR, call->comm);
-    /* The layout keeps this from matching the program's own all-reduce, or another collective's negotiation. */
-    gpucoll_comm_set_layout(entry->host, 1 + (uint64_t)call->kind);
-    status = gpucoll_allreduce(flags, flags, 1, GPUCOLL_UINT32, GPUCOLL_BOR, entry->host, GPUCOLL_HOST, NULL);
-    gpucoll_comm_set_layout(entry->host, 0);
-    return gm_mpi_code(call, status);
+    return entry->host ? gm_mpi_code(call, gm_combine_flags(entry->host, call->kind, flags))
+                       : PMPI_Allreduce(MPI_IN_PLACE, flags, 1, MPI_UNSIGNED, MPI_BOR, call->comm);
 }
 
 /* Only a receiver finds that uneven counts differ, and its report needs the sender to be still in the same call. */
@@ -147,7 +97,7 @@ static int negotiate_and_serve(struct gm_comm *comm, const struct gm_call *call,
 {
     struct gm_pool_entry *entry = comm->entry;
     struct gm_native_call *native = &choice->native;
-    const bool entered = arithmetic_suits_device(call, shape, choice) && enter_device(entry, call, shape);
+    const bool entered = choice->order != GM_MPIS_ORDER && gm_device_enter(entry, call, shape);
     unsigned flags = flags_of(call, shape, entered);
     int code = combine_flags(entry, call, &flags);
     const bool on_host = entry->host && (flags & GM_SUITS_HOST) && !(flags & GM_PREFERS_MPI);
@@ -156,12 +106,12 @@ static int negotiate_and_serve(struct gm_comm *comm, const struct gm_call *call,
     gm_backoff_update(&comm->backoffs[call->kind],
                       ((flags & GM_IS_LARGE) && (flags & GM_HAS_DEVICE_BUFFER)) || (on_host && !native->comm));
     if (on_device && !entry->device_tried)
-        gm_pool_open_device(entry, call->comm, device_of(shape));
-    on_device = on_device && entry->device && (entry->device_reduces || !gm_collectives[call->kind].reduces);
+        gm_pool_open_device(entry, call->comm, gm_shape_device(shape));
+    on_device = on_device && gm_pool_device_serves(entry, call->kind);
     if (on_device)
         code = serve_on_device(entry, call, shape, native);
     if (entered)
-        leave_device();
+        gm_device_leave();
     if (on_device || code != MPI_SUCCESS)
         return wait_for_receivers(entry, call, code);
     if (!on_host)
@@ -176,12 +126,16 @@ static int pass_on(const struct gm_call *call, MPI_Op op)
     return call_mpi(call, op);
 }
 
-static bool may_be_large(const struct gm_collective *collective, const struct gm_shape *shape)
+/* For a call that has no shape: it is between two groups, or has an argument that MPI may refuse. */
+static int pass_on_staged(const struct gm_call *call, unsigned flags)
 {
-    const bool has_one_block = collective->send.blocks == GM_ONE && collective->recv.blocks == GM_ONE;
+    struct gm_staging staging;
+    int code;
 
-    return collective->size_is_private ||
-           shape->block * (size_t)(has_one_block ? 1 : shape->ranks) >= LEAST_NEGOTIATED_BYTES;
+    if (!gm_cuda_may_be_loaded() || gm_mpi_is_cuda_aware())
+        return pass_on(call, call->op);
+    code = gm_staging_open(&staging, call, flags);
+    return gm_staging_end(&staging, code == MPI_SUCCESS ? pass_on(&staging.call, call->op) : code);
 }
 
 /* Whether that is known without a negotiation. */
@@ -196,7 +150,7 @@ static void remember(struct gm_comm *comm, const struct gm_shape *shape, struct 
     struct gm_native_call *native = &decision->choice.native;
 
     if ((native->comm ? call->uneven != NULL : decision->choice.order == GM_RANK_ORDER) ||
-        device_of(shape) != GM_HOST || !shape->send.type.predefined || !shape->recv.type.predefined ||
+        gm_shape_device(shape) != GM_HOST || !shape->send.type.predefined || !shape->recv.type.predefined ||
         !gm_native_fits(call, shape))
         return;
     native->sent = native->received = NULL;
@@ -237,9 +191,9 @@ static __attribute__((noinline)) int decide(struct gm_comm *comm, const struct g
     bool for_host, is_large, eligible;
 
     if (!gm_shape_of(call, comm->rank, comm->ranks, &shape))
-        return pass_on(call, call->op);
+        return pass_on_staged(call, GM_READS_RESULT);
     for_host = suits_host(call, &shape);
-    is_large = may_be_large(collective, &shape);
+    is_large = gm_may_be_large(call, &shape);
     eligible = gm_native_translate(call, &shape, &choice.native) && (for_host || is_large);
     choice.label = gm_label_of(call, &shape);
     choice.mpi_op = call->op;
@@ -267,15 +221,22 @@ static __attribute__((noinline)) int decide(struct gm_comm *comm, const struct g
     return serve_on_host(choice.native.comm ? GM_ON_HOST : GM_BY_MPI, call, &shape, &choice);
 }
 
-int gm_dispatch(const struct gm_call *call)
+static inline int route(const struct gm_call *call)
 {
     struct gm_comm *comm = gm_comm_find(call->comm);
     const struct gm_decision *decision;
     uint64_t digest;
     int64_t stamp;
 
-    if (!comm || comm->is_inter)
-        return pass_on(call, call->op);
+    if (!comm)
+        return gm_comms_are_closed() ? pass_on_staged(call, 0) : pass_on(call, call->op);
+    if (comm->is_inter)
+        return pass_on_staged(call, 0);
+    if (comm->has_jobs) {
+        gm_pool_drain(comm->entry);
+        comm->has_jobs = false;
+        comm->labelled = NULL;
+    }
     stamp = gm_cuda_stamp();
     digest = call->uneven ? gm_shape_digest(call, comm->rank, comm->ranks) : 0;
     decision = gm_decision_cache_find(&comm->cache, call, digest, stamp);
@@ -291,22 +252,7 @@ int gm_dispatch(const struct gm_call *call)
     return gm_native_run(call, &decision->choice.native);
 }
 
-/*
- * The program's MPI_COMM_SELF callbacks may still make collectives, before libgpucoll's callback on one rank and after
- * it on another. So we stop before any of them runs.
- */
-int gm_finalize(int (*finalize)(void))
+int gm_dispatch(const struct gm_call *call)
 {
-    int started = 0, ended = 0, rank = 0, code;
-
-    PMPI_Initialized(&started);
-    PMPI_Finalized(&ended);
-    if (!started || ended || !gm_comms_close())
-        return finalize();
-    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    gm_pool_destroy();
-    gm_extrema_free();
-    code = finalize();
-    gm_report_counts(rank);
-    return code;
+    return gm_reaped(route(call));
 }

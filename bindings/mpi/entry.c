@@ -1,4 +1,4 @@
-/* The C functions of MPI that we stand in for. Each describes its call. next.h says why each has two names. */
+/* The blocking collectives that we can take. Each describes its call. next.h says why each has two names. */
 #include "bindings/mpi/call.h"
 #include "bindings/mpi/next.h"
 
@@ -38,9 +38,6 @@ static int dispatch_profiled(const struct gm_call *call)
             return GM_NEXT(P##name) arguments;                                                      \
         return dispatch_profiled(&(struct gm_call){kind, __VA_ARGS__, .comm = comm});               \
     }
-
-#define BLOCKS(counts, offsets) ((struct gm_blocks){counts, offsets, sizeof *(counts) > sizeof(int)})
-#define UNEVEN(...) .uneven = (&(struct gm_uneven){__VA_ARGS__})
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): each MPI has its own names */
 #define COPY(name, kind, count_t)                                                                             \
@@ -82,7 +79,8 @@ static int dispatch_profiled(const struct gm_call *call)
                (const void *send, count_t send_count, MPI_Datatype send_type, void *recv, const count_t *counts,       \
                 const offset_t *offsets, MPI_Datatype recv_type, MPI_Comm comm),                                       \
                (send, send_count, send_type, recv, counts, offsets, recv_type, comm), 0,                               \
-               {(void *)send, send_count, send_type}, {recv, 0, recv_type}, UNEVEN(.recv = BLOCKS(counts, offsets)))   \
+               {(void *)send, send_count, send_type}, {recv, 0, recv_type},                                            \
+               GM_UNEVEN_CALL(.recv = GM_BLOCKS(counts, offsets, NULL)))                                               \
                                                                                                                        \
     COLLECTIVE(MPI_Alltoallv##suffix, GM_ALLTOALLV,                                                                    \
                (const void *send, const count_t *send_counts, const offset_t *send_offsets, MPI_Datatype send_type,    \
@@ -90,24 +88,27 @@ static int dispatch_profiled(const struct gm_call *call)
                 MPI_Comm comm),                                                                                        \
                (send, send_counts, send_offsets, send_type, recv, recv_counts, recv_offsets, recv_type, comm), 0,      \
                {(void *)send, 0, send_type}, {recv, 0, recv_type},                                                     \
-               UNEVEN(.send = BLOCKS(send_counts, send_offsets), .recv = BLOCKS(recv_counts, recv_offsets)))           \
+               GM_UNEVEN_CALL(.send = GM_BLOCKS(send_counts, send_offsets, NULL),                                      \
+                              .recv = GM_BLOCKS(recv_counts, recv_offsets, NULL)))                                     \
                                                                                                                        \
     COLLECTIVE(MPI_Gatherv##suffix, GM_GATHERV,                                                                        \
                (const void *send, count_t send_count, MPI_Datatype send_type, void *recv, const count_t *counts,       \
                 const offset_t *offsets, MPI_Datatype recv_type, int root, MPI_Comm comm),                             \
                (send, send_count, send_type, recv, counts, offsets, recv_type, root, comm), root,                      \
-               {(void *)send, send_count, send_type}, {recv, 0, recv_type}, UNEVEN(.recv = BLOCKS(counts, offsets)))   \
+               {(void *)send, send_count, send_type}, {recv, 0, recv_type},                                            \
+               GM_UNEVEN_CALL(.recv = GM_BLOCKS(counts, offsets, NULL)))                                               \
                                                                                                                        \
     COLLECTIVE(MPI_Reduce_scatter##suffix, GM_REDUCE_SCATTER,                                                          \
                (const void *send, void *recv, const count_t *counts, MPI_Datatype type, MPI_Op op, MPI_Comm comm),     \
                (send, recv, counts, type, op, comm), 0, {(void *)send, 0, type}, {recv, 0, type}, op,                  \
-               UNEVEN(.send = BLOCKS(counts, NULL)))                                                                   \
+               GM_UNEVEN_CALL(.send = GM_BLOCKS(counts, (const offset_t *)NULL, NULL)))                                \
                                                                                                                        \
     COLLECTIVE(MPI_Scatterv##suffix, GM_SCATTERV,                                                                      \
                (const void *send, const count_t *counts, const offset_t *offsets, MPI_Datatype send_type, void *recv,  \
                 count_t recv_count, MPI_Datatype recv_type, int root, MPI_Comm comm),                                  \
                (send, counts, offsets, send_type, recv, recv_count, recv_type, root, comm), root,                      \
-               {(void *)send, 0, send_type}, {recv, recv_count, recv_type}, UNEVEN(.send = BLOCKS(counts, offsets)))
+               {(void *)send, 0, send_type}, {recv, recv_count, recv_type},                                            \
+               GM_UNEVEN_CALL(.send = GM_BLOCKS(counts, offsets, NULL)))
 
 COLLECTIVES(, int, int)
 #if MPI_VERSION >= 4
@@ -115,16 +116,3 @@ COLLECTIVES(_c, MPI_Count, MPI_Aint)
 #endif
 COLLECTIVE(MPI_Barrier, GM_BARRIER, (MPI_Comm comm), (comm), 0)
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
-
-/* Fortran and the program's own wrapper call this name alone, and we must not miss the end. */
-GPUCOLL_API int PMPI_Finalize(void)
-{
-    return gm_finalize(GM_NEXT(PMPI_Finalize));
-}
-
-GPUCOLL_API int MPI_Finalize(void)
-{
-    int (*profiler)(void) = GM_PROFILER(MPI_Finalize);
-
-    return gm_finalize(profiler ? profiler : GM_NEXT(PMPI_Finalize));
-}

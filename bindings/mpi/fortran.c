@@ -107,37 +107,38 @@ PROCEDURE(reduce, GM_REDUCE,
 
 /* Where an INTEGER is wider than an int, C's functions cannot take these arrays, and MPI keeps the procedures. */
 #if SIZEOF_MPI_FINT == 4
-#define BLOCKS(counts, offsets) ((struct gm_blocks){counts, offsets, false})
-#define UNEVEN(...) .uneven = (&(struct gm_uneven){__VA_ARGS__})
-
 PROCEDURE(allgatherv, GM_ALLGATHERV,
           (void *send, integer send_count, integer send_type, void *recv, integer counts, integer offsets,
            integer recv_type, integer comm, MPI_Fint *error),
           (send, send_count, send_type, recv, counts, offsets, recv_type, comm, error), 0,
-          buffer(send, *send_count, send_type), buffer(recv, 0, recv_type), UNEVEN(.recv = BLOCKS(counts, offsets)))
+          buffer(send, *send_count, send_type), buffer(recv, 0, recv_type),
+          GM_UNEVEN_CALL(.recv = GM_BLOCKS(counts, offsets, NULL)))
 
 PROCEDURE(alltoallv, GM_ALLTOALLV,
           (void *send, integer send_counts, integer send_offsets, integer send_type, void *recv, integer recv_counts,
            integer recv_offsets, integer recv_type, integer comm, MPI_Fint *error),
           (send, send_counts, send_offsets, send_type, recv, recv_counts, recv_offsets, recv_type, comm, error), 0,
           buffer(send, 0, send_type), buffer(recv, 0, recv_type),
-          UNEVEN(.send = BLOCKS(send_counts, send_offsets), .recv = BLOCKS(recv_counts, recv_offsets)))
+          GM_UNEVEN_CALL(.send = GM_BLOCKS(send_counts, send_offsets, NULL),
+                         .recv = GM_BLOCKS(recv_counts, recv_offsets, NULL)))
 
 PROCEDURE(gatherv, GM_GATHERV,
           (void *send, integer send_count, integer send_type, void *recv, integer counts, integer offsets,
            integer recv_type, integer root, integer comm, MPI_Fint *error),
           (send, send_count, send_type, recv, counts, offsets, recv_type, root, comm, error), *root,
-          buffer(send, *send_count, send_type), buffer(recv, 0, recv_type), UNEVEN(.recv = BLOCKS(counts, offsets)))
+          buffer(send, *send_count, send_type), buffer(recv, 0, recv_type),
+          GM_UNEVEN_CALL(.recv = GM_BLOCKS(counts, offsets, NULL)))
 
 PROCEDURE(reduce_scatter, GM_REDUCE_SCATTER,
           (void *send, void *recv, integer counts, integer type, integer op, integer comm, MPI_Fint *error),
           (send, recv, counts, type, op, comm, error), 0, buffer(send, 0, type), buffer(recv, 0, type),
-          PMPI_Op_f2c(*op), UNEVEN(.send = BLOCKS(counts, NULL)))
+          PMPI_Op_f2c(*op), GM_UNEVEN_CALL(.send = GM_BLOCKS(counts, (const int *)NULL, NULL)))
 
 PROCEDURE(scatterv, GM_SCATTERV,
           (void *send, integer counts, integer offsets, integer send_type, void *recv, integer recv_count,
            integer recv_type, integer root, integer comm, MPI_Fint *error),
           (send, counts, offsets, send_type, recv, recv_count, recv_type, root, comm, error), *root,
-          buffer(send, 0, send_type), buffer(recv, *recv_count, recv_type), UNEVEN(.send = BLOCKS(counts, offsets)))
+          buffer(send, 0, send_type), buffer(recv, *recv_count, recv_type),
+          GM_UNEVEN_CALL(.send = GM_BLOCKS(counts, offsets, NULL)))
 #endif
 #endif

@@ -1,150 +1,147 @@
 #include "bindings/mpi/host_staging.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-/* The bytes that some of a side's elements reach, counted from its address. */
-struct range {
-    MPI_Count first;
-    size_t bytes;
+#include "bindings/mpi/neighbors.h"
+#include "bindings/mpi/shape.h"
+
+/* This rank's place in a call. */
+struct role {
+    int rank, ranks; /* in its own group */
+    int is_inter;
+    bool sends, receives;
+    struct gm_neighbors peers; /* with no arrays, unless it is a neighbourhood collective */
+    int degree;
 };
 
-static struct range range_of(const struct gm_type *type, struct gm_run run)
+/* On an intercommunicator the root only sends or only receives, and the rest of its group do neither. */
+static bool is_used(const struct gm_call *call, struct gm_flow flow, const struct role *role)
 {
-    const MPI_Count last = (run.count - 1) * type->extent; /* an extent may be negative */
+    const bool is_root = call->root == (role->is_inter ? MPI_ROOT : role->rank);
 
-    return (struct range){run.start * type->extent + type->first + (last < 0 ? last : 0),
-                          (size_t)(llabs(last) + type->span)};
+    if (flow.who == GM_ROOT)
+        return is_root;
+    return call->root >= 0 && (flow.who == GM_EVERYONE || (flow.who == GM_OTHERS && !is_root));
 }
 
-/* Set `*memory` to a block for `side`, with its data if `fetch`, and `*address` to what stands for its address. */
-static int stage(const struct gm_side *side, int ranks, bool fetch, char **memory, char **address)
+/* In MPI_Ialltoallw on a communicator with a topology, Open MPI 4 reads a type for each neighbour. */
+static bool find_degree(MPI_Comm comm, struct role *role)
 {
-    const struct range all = range_of(&side->type, side->bounds);
-    bool fetched = true;
-    struct gm_run run;
+    struct gm_neighbors neighbors;
 
-    *memory = malloc(all.bytes);
-    if (!*memory)
-        return MPI_ERR_NO_MEM;
-    *address = gm_offset(*memory, -all.first);
-    if (!fetch)
-        return MPI_SUCCESS;
-    if (!gm_cuda_enter(side->device))
-        return MPI_ERR_OTHER;
-    for (int next = 0; fetched && gm_side_next_run(side, ranks, &next, &run);) {
-        const struct range range = range_of(&side->type, run);
-
-        fetched = gm_cuda_copy(gm_offset(*address, range.first), gm_offset(side->address, range.first), range.bytes);
-    }
-    gm_cuda_leave();
-    return fetched ? MPI_SUCCESS : MPI_ERR_OTHER;
-}
-
-static int stage_in_place(struct gm_staging *staging, const struct gm_shape *shape)
-{
-    const struct gm_side *whole = shape->send.elements > shape->recv.elements ? &shape->send : &shape->recv;
-    struct gm_buffer *given = staging->call.send.address == MPI_IN_PLACE ? &staging->call.recv : &staging->call.send;
-    const int code = stage(whole, shape->ranks, true, &staging->recv, &staging->shape.recv.address);
-
-    given->address = staging->shape.send.address = staging->shape.recv.address;
-    return code;
-}
-
-static int stage_out_of_place(struct gm_staging *staging, const struct gm_shape *shape)
-{
-    /* What the call may leave unwritten must go back as it was. */
-    const bool has_holes = !shape->recv.type.dense || shape->self_mismatch;
-    int code = MPI_SUCCESS;
-
-    if (shape->send.device != GM_HOST) {
-        code = stage(&shape->send, shape->ranks, true, &staging->send, &staging->shape.send.address);
-        staging->call.send.address = staging->shape.send.address;
-        if (staging->call.kind == GM_BCAST)
-            staging->call.recv.address = staging->shape.send.address;
-    }
-    if (shape->recv.device != GM_HOST && code == MPI_SUCCESS) {
-        code = stage(&shape->recv, shape->ranks, has_holes, &staging->recv, &staging->shape.recv.address);
-        staging->call.recv.address = staging->shape.recv.address;
-    }
-    return code;
-}
-
-int gm_staging_open(struct gm_staging *staging, const struct gm_call *call, const struct gm_shape *shape)
-{
-    int code;
-
-    *staging = (struct gm_staging){.call = *call, .shape = *shape};
-    code = shape->in_place ? stage_in_place(staging, shape) : stage_out_of_place(staging, shape);
-    return code == MPI_SUCCESS ? code : gm_raise(call->comm, code);
-}
-
-/* An array like the run's reach, in which the bytes of its elements are not 0 and the gaps are. NULL on failure. */
-static char *mark_elements(const struct gm_side *side, struct gm_run run, MPI_Comm comm)
-{
-    const struct range range = range_of(&side->type, run);
-    const size_t size = (size_t)side->type.size;
-    char *marks = calloc(1, range.bytes), *element = malloc(size);
-    bool marked = marks && element && (gm_count)size == side->type.size;
-
-    if (marked)
-        memset(element, 1, size);
-    for (MPI_Count i = run.start; marked && i < run.start + run.count; i++)
-        marked = GM_PMPI(Unpack)(element, (gm_count)size, &(gm_count){0},
-                                 gm_offset(marks, i * side->type.extent - range.first), 1, side->handle,
-                                 comm) == MPI_SUCCESS;
-    free(element);
-    if (marked)
-        return marks;
-    free(marks);
-    return NULL;
-}
-
-/* The gaps of a derived type are not ours to write, even with what they held: a kernel may be at work on them. */
-static bool copy_marked(char *to, const char *from, const char *marks, size_t bytes)
-{
-    for (size_t start = 0, end; start < bytes; start = end + 1) {
-        end = start + strnlen(marks + start, bytes - start);
-        if (end > start && !gm_cuda_copy(to + start, from + start, end - start))
-            return false;
-    }
+    if (!gm_neighbors_of(comm, &neighbors))
+        return false;
+    role->degree = neighbors.source_count + neighbors.target_count;
+    free(neighbors.sources);
     return true;
 }
 
-static int write_back(const struct gm_side *side, struct gm_run run, const char *address, MPI_Comm comm)
+static bool find_role(const struct gm_call *call, unsigned flags, struct role *role)
 {
-    const struct range range = range_of(&side->type, run);
-    const bool has_gaps = !side->type.predefined && range.bytes != (size_t)(run.count * side->type.size);
-    char *marks = has_gaps ? mark_elements(side, run, comm) : NULL, *to = gm_offset(side->address, range.first);
-    const char *from = gm_offset(address, range.first);
-    bool written;
-
-    if (has_gaps && !marks)
-        return MPI_ERR_NO_MEM;
-    written = marks ? copy_marked(to, from, marks, range.bytes) : gm_cuda_copy(to, from, range.bytes);
-    free(marks);
-    return written ? MPI_SUCCESS : MPI_ERR_OTHER;
+    PMPI_Comm_test_inter(call->comm, &role->is_inter);
+    PMPI_Comm_rank(call->comm, &role->rank);
+    PMPI_Comm_size(call->comm, &role->ranks);
+    role->sends = is_used(call, gm_collectives[call->kind].send, role);
+    role->receives = is_used(call, gm_collectives[call->kind].recv, role);
+    if (flags & GM_NEIGHBORHOOD)
+        return gm_neighbors_of(call->comm, &role->peers);
+    role->peers.source_count = role->ranks;
+    if (role->is_inter)
+        PMPI_Comm_remote_size(call->comm, &role->peers.source_count);
+    role->peers.target_count = role->peers.source_count;
+    return !call->uneven || !call->uneven->recv.types || find_degree(call->comm, role);
 }
 
-int gm_staging_write_back(const struct gm_staging *staging, const struct gm_shape *shape)
+static int stage_reduction(struct gm_staging *staging, unsigned flags, const struct role *role)
 {
-    int code = MPI_SUCCESS;
-    struct gm_run run;
+    struct gm_call *call = &staging->call;
+    const bool has_blocks = gm_collectives[call->kind].send.blocks != GM_ONE;
+    MPI_Count all = (MPI_Count)call->send.count * (has_blocks ? role->ranks : 1), own = call->send.count;
+    int code;
 
-    if (!shape->writes || shape->recv.device == GM_HOST)
-        return code;
-    if (!gm_cuda_enter(shape->recv.device))
-        return gm_raise(staging->call.comm, MPI_ERR_OTHER);
-    for (int next = 0; code == MPI_SUCCESS && gm_side_next_run(&shape->recv, shape->ranks, &next, &run);)
-        code = write_back(&shape->recv, run, staging->shape.recv.address, staging->call.comm);
-    if (!gm_cuda_wait())
-        code = MPI_ERR_OTHER;
-    gm_cuda_leave();
-    return code == MPI_SUCCESS ? code : gm_raise(staging->call.comm, code);
+    for (int rank = 0; call->uneven && call->uneven->send.counts && rank < role->ranks; rank++) {
+        const MPI_Count count = gm_block_after((struct gm_run){0}, &call->uneven->send, rank).count;
+
+        all += count;
+        own = rank == role->rank ? count : own;
+    }
+    own = role->receives && own > 0 ? own : 0;
+    if (call->send.address == MPI_IN_PLACE)
+        return role->receives || call->kind == GM_EXSCAN ? gm_stage_operand(&staging->recv, &call->recv, all, true, own)
+                                                         : MPI_SUCCESS;
+    code = gm_stage_operand(&staging->send, &call->send, role->sends ? all : 0, true, 0);
+    return code == MPI_SUCCESS ? gm_stage_operand(&staging->recv, &call->recv, own, flags & GM_READS_RESULT, own)
+                               : code;
+}
+
+static int stage_side(struct gm_staged_buffer *staged, struct gm_buffer *buffer, struct gm_blocks *blocks,
+                      struct gm_flow flow, struct gm_buffer_use use)
+{
+    if (buffer->address == MPI_IN_PLACE)
+        return MPI_SUCCESS;
+    if (flow.blocks == GM_ONE)
+        use = (struct gm_buffer_use){1, NULL, use.read, .writes = use.writes};
+    return gm_stage_blocks(staged, buffer, flow.blocks == GM_UNEVEN ? blocks : NULL, &use);
+}
+
+/* In place, an all-to-all's input is all of its result buffer, and a gather's is the rank's own block. */
+static int input_in_result(const struct gm_call *call, unsigned flags, const struct role *role)
+{
+    if (flags & GM_READS_RESULT)
+        return GM_ALL_BLOCKS;
+    if (call->send.address != MPI_IN_PLACE || !role->sends)
+        return GM_NO_BLOCK;
+    return gm_collectives[call->kind].send.blocks == GM_ONE ? role->rank : GM_ALL_BLOCKS;
+}
+
+static int stage_copy(struct gm_staging *staging, unsigned flags, const struct role *role)
+{
+    struct gm_call *call = &staging->call;
+    const struct gm_collective *collective = &gm_collectives[call->kind];
+    const struct gm_neighbors *peers = &role->peers;
+    const struct gm_buffer_use as_input = {peers->target_count, peers->targets, GM_ALL_BLOCKS, false, role->degree};
+    const struct gm_buffer_use as_result = {peers->source_count, peers->sources, input_in_result(call, flags, role),
+                                            true, role->degree};
+    int code = MPI_SUCCESS;
+
+    if (role->sends)
+        code = stage_side(&staging->send, &call->send, &staging->uneven.send, collective->send, as_input);
+    if (role->receives && code == MPI_SUCCESS)
+        code = stage_side(&staging->recv, &call->recv, &staging->uneven.recv, collective->recv, as_result);
+    if (call->kind == GM_BCAST && role->sends)
+        call->recv = call->send;
+    return code;
+}
+
+int gm_staging_open(struct gm_staging *staging, const struct gm_call *call, unsigned flags)
+{
+    struct role role = {0};
+    int code;
+
+    *staging = (struct gm_staging){.call = *call};
+    if (call->uneven) {
+        staging->uneven = *call->uneven;
+        staging->call.uneven = &staging->uneven;
+    }
+    if (!call->comm || call->comm == MPI_COMM_NULL || !gm_cuda_may_be_loaded())
+        return MPI_SUCCESS;
+    if (!find_role(call, flags, &role))
+        return gm_raise(call->comm, MPI_ERR_NO_MEM);
+    code = (gm_collectives[call->kind].reduces ? stage_reduction : stage_copy)(staging, flags, &role);
+    free(role.peers.sources);
+    return code == MPI_SUCCESS ? code : gm_raise(call->comm, code);
+}
+
+int gm_staging_end(struct gm_staging *staging, int code)
+{
+    const int error = code == MPI_SUCCESS ? gm_staged_buffer_write_back(&staging->recv) : MPI_SUCCESS;
+
+    gm_staging_close(staging);
+    return error ? gm_raise(staging->call.comm, error) : code;
 }
 
 void gm_staging_close(struct gm_staging *staging)
 {
-    free(staging->recv);
-    free(staging->send);
+    gm_staged_buffer_close(&staging->recv);
+    gm_staged_buffer_close(&staging->send);
 }

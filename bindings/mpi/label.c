@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "bindings/mpi/report.h"
+
 enum { PART_SIZE = 64 };
 
 static struct gm_amount amount_of(const struct gm_side *side, bool is_passed)
@@ -13,9 +15,12 @@ struct gm_label gm_label_of(const struct gm_call *call, const struct gm_shape *s
 {
     const bool reduces = gm_collectives[call->kind].reduces;
 
-    return (struct gm_label){(int)call->kind, call->root, reduces ? gm_op_name(call->op) : NULL,
+    return (struct gm_label){(int)call->kind,
+                             call->root,
+                             reduces ? gm_op_name(call->op) : NULL,
                              amount_of(&shape->send, reduces || call->send.address != MPI_IN_PLACE),
-                             amount_of(&shape->recv, !reduces && call->recv.address != MPI_IN_PLACE)};
+                             amount_of(&shape->recv, !reduces && call->recv.address != MPI_IN_PLACE),
+                             false};
 }
 
 static void print_amount(char text[static PART_SIZE], const char *side, struct gm_flow flow, struct gm_amount amount)
@@ -47,5 +52,6 @@ void gm_label_print(const void *context, char *text, size_t size)
                  (struct gm_amount){label->recv_count, label->recv_type});
     if (collective->send.who == GM_ROOT || collective->recv.who == GM_ROOT)
         snprintf(root, sizeof root, " root=%d", label->root);
-    snprintf(text, size, "%s%s%s%s%s%s", collective->name, send, recv, op ? " " : "", op ? op : "", root);
+    snprintf(text, size, "%s%s%s%s%s%s", gm_name_of(kind, label->is_nonblocking).text, send, recv, op ? " " : "",
+             op ? op : "", root);
 }

@@ -14,12 +14,14 @@ struct gm_label {
         MPI_Count count;  /* in a block, or in all of an uneven buffer */
         const char *type; /* NULL if the rank does not pass this buffer */
     } send, recv;
+    bool is_nonblocking;
 };
 
 struct gm_shared_label {
     atomic_int kind, root;
     const char *_Atomic op, *_Atomic send_type, *_Atomic recv_type;
     _Atomic MPI_Count send_count, recv_count;
+    atomic_bool is_nonblocking;
 };
 
 struct gm_label gm_label_of(const struct gm_call *call, const struct gm_shape *shape);
@@ -33,6 +35,7 @@ static inline void gm_label_share(struct gm_shared_label *shared, const struct g
     atomic_store_explicit(&shared->recv_type, label->recv.type, memory_order_relaxed);
     atomic_store_explicit(&shared->send_count, label->send.count, memory_order_relaxed);
     atomic_store_explicit(&shared->recv_count, label->recv.count, memory_order_relaxed);
+    atomic_store_explicit(&shared->is_nonblocking, label->is_nonblocking, memory_order_relaxed);
 }
 
 /* Write "MPI_Allreduce count=4 MPI_DOUBLE MPI_SUM" or the like, for the gm_shared_label at `context`. */

@@ -1,10 +1,12 @@
 # The interposer, which gpurun --accelerate-mpi preloads: one for each MPI.
 interposer_sources = \
 	bindings/mpi/aware.c bindings/mpi/aware.h \
+	bindings/mpi/background.c bindings/mpi/background.h \
 	bindings/mpi/call.h \
 	bindings/mpi/collectives.c \
 	bindings/mpi/comm.c bindings/mpi/comm.h \
 	bindings/mpi/comm_pool.c bindings/mpi/comm_pool.h \
+	bindings/mpi/completion.c \
 	bindings/mpi/creation.c bindings/mpi/creation.h \
 	bindings/mpi/cuda.c bindings/mpi/cuda.h \
 	bindings/mpi/decision_cache.h \
@@ -15,12 +17,22 @@ interposer_sources = \
 	bindings/mpi/fortran.c \
 	bindings/mpi/host_staging.c bindings/mpi/host_staging.h \
 	bindings/mpi/label.c bindings/mpi/label.h \
-	bindings/mpi/layout.c bindings/mpi/layout.h bindings/mpi/layout_copy.c bindings/mpi/layout_entry.h \
+	bindings/mpi/layout.c bindings/mpi/layout.h \
+	bindings/mpi/layout_copy.c \
+	bindings/mpi/layout_entry.h \
+	bindings/mpi/lifetime.c \
+	bindings/mpi/link.c bindings/mpi/link.h \
 	bindings/mpi/loaded_libs.c \
-	bindings/mpi/negotiate.h \
+	bindings/mpi/local_calls.c \
+	bindings/mpi/messages.c \
+	bindings/mpi/more_collectives.c \
+	bindings/mpi/negotiate.c bindings/mpi/negotiate.h \
+	bindings/mpi/neighbors.c bindings/mpi/neighbors.h \
 	bindings/mpi/next.c bindings/mpi/next.h \
 	bindings/mpi/order.c bindings/mpi/order.h \
+	bindings/mpi/overrun.c bindings/mpi/overrun.h \
 	bindings/mpi/pack.c bindings/mpi/pack.h \
+	bindings/mpi/piece.c bindings/mpi/piece.h \
 	bindings/mpi/pinned.c bindings/mpi/pinned.h \
 	bindings/mpi/rank_order.c bindings/mpi/rank_order.h \
 	bindings/mpi/refusals/buffers.c \
@@ -29,7 +41,12 @@ interposer_sources = \
 	bindings/mpi/refusals/persistent.c \
 	bindings/mpi/refusals/refusal.c bindings/mpi/refusals/refusal.h \
 	bindings/mpi/report.c bindings/mpi/report.h \
+	bindings/mpi/request.c bindings/mpi/request.h \
 	bindings/mpi/shape.c bindings/mpi/shape.h \
+	bindings/mpi/shared_block.c bindings/mpi/shared_block.h \
+	bindings/mpi/staged_buffer.c bindings/mpi/staged_buffer.h \
+	bindings/mpi/stand_in.c bindings/mpi/stand_in.h \
+	bindings/mpi/transfer.c bindings/mpi/transfer.h \
 	bindings/mpi/typemap.c bindings/mpi/typemap.h \
 	bindings/mpi/types.c bindings/mpi/types.h \
 	bindings/mpi/wrap.h

@@ -2,7 +2,10 @@
 #ifndef GM_NEGOTIATE_H
 #define GM_NEGOTIATE_H
 
-#include "bindings/mpi/call.h"
+#include "bindings/mpi/comm_pool.h"
+
+/* A negotiation costs little beside this, and a copy would cost much. */
+enum { GM_LEAST_NEGOTIATED_BYTES = 256 << 10 };
 
 /* The ranks learn, for each of these, whether any of them has set it. */
 enum gm_buffer_flag {
@@ -12,6 +15,18 @@ enum gm_buffer_flag {
     GM_PREFERS_MPI = 8,
     GM_SUITS_HOST = 16,
 };
+
+bool gm_may_be_large(const struct gm_call *call, const struct gm_shape *shape);
+
+/*
+ * If this rank could serve the call on its GPU, get ready to, until gm_device_leave(). A GPU has one floating-point
+ * mode, and each rank sets its own.
+ */
+bool gm_device_enter(const struct gm_pool_entry *entry, const struct gm_call *call, const struct gm_shape *shape);
+void gm_device_leave(void);
+
+/* Collective, before a call of that `kind`. */
+gpucoll_status_t gm_combine_flags(gpucoll_comm_t host, enum gm_kind kind, unsigned *flags);
 
 /* If negotiating keeps changing nothing, and the call can do without, it is done less often. Zeroed, it is due. */
 struct gm_backoff {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bindings/mpi/piece.h"
 #include "bindings/mpi/report.h"
 
 bool gm_native_translate(const struct gm_call *call, const struct gm_shape *shape, struct gm_native_call *native)
@@ -80,21 +81,29 @@ void gm_native_set_buffers(const struct gm_call *call, const struct gm_shape *sh
     set_buffers(call, shape, NULL, NULL, native);
 }
 
-int gm_mpi_code(const struct gm_call *call, gpucoll_status_t status)
+int gm_error_of(const struct gm_call *call, gpucoll_status_t status)
 {
     if (!status)
         return MPI_SUCCESS;
     gm_log(GM_LOG_ERROR, "%s: %s", gm_collectives[call->kind].name, gpucoll_last_error());
-    return gm_raise(call->comm, status == GPUCOLL_ERR_MEMORY ? MPI_ERR_NO_MEM : MPI_ERR_OTHER);
+    return status == GPUCOLL_ERR_MEMORY ? MPI_ERR_NO_MEM : MPI_ERR_OTHER;
+}
+
+int gm_mpi_code(const struct gm_call *call, gpucoll_status_t status)
+{
+    return status ? gm_raise(call->comm, gm_error_of(call, status)) : MPI_SUCCESS;
+}
+
+gpucoll_status_t gm_native_call(const struct gm_call *call, const struct gm_native_call *native)
+{
+    const gpucoll_status_t status = gm_collectives[call->kind].gpucoll(native);
+
+    return status || native->stream == GPUCOLL_HOST ? status : gpucoll_sync(native->comm, native->stream);
 }
 
 int gm_native_run(const struct gm_call *call, const struct gm_native_call *native)
 {
-    gpucoll_status_t status = gm_collectives[call->kind].gpucoll(native);
-
-    if (!status && native->stream != GPUCOLL_HOST)
-        status = gpucoll_sync(native->comm, native->stream);
-    return gm_mpi_code(call, status);
+    return gm_mpi_code(call, gm_native_call(call, native));
 }
 
 /* A reduction's elements keep their padding. */
@@ -114,7 +123,18 @@ static void copy_elements(char *to, const char *from, MPI_Count count, const str
 
 enum direction { PACK, UNPACK };
 
-/* Between processes of one host, packed data are the elements' bytes and no more. MPI packs only small calls. */
+static int convert_run(enum direction direction, const struct gm_side *side, struct gm_run run, char *packed)
+{
+    struct gm_piece piece = {0};
+    int code = gm_piece_open(&piece, gm_side_element(side, run.start), run.count, side->handle, GM_HOST);
+
+    if (code == MPI_SUCCESS)
+        code = direction == PACK ? gm_piece_pack(&piece, packed, GM_HOST, piece.bytes)
+                                 : gm_piece_unpack(&piece, packed, GM_HOST, piece.bytes);
+    gm_piece_close(&piece);
+    return code;
+}
+
 static int convert(enum direction direction, const struct gm_call *call, const struct gm_side *side, int ranks,
                    char *packed)
 {
@@ -122,22 +142,16 @@ static int convert(enum direction direction, const struct gm_call *call, const s
     struct gm_run run;
 
     for (int next = 0; code == MPI_SUCCESS && gm_side_next_run(side, ranks, &next, &run);) {
-        const size_t bytes = packed_bytes(call, side, run.count);
         char *address = gm_side_element(side, run.start);
-        gm_count position = 0;
 
         if (side->type.dense || gm_collectives[call->kind].reduces)
             copy_elements(direction == PACK ? packed : address, direction == PACK ? address : packed, run.count,
                           &side->type);
-        else if (direction == PACK)
-            code = GM_PMPI(Pack)(address, (gm_count)run.count, side->handle, packed, (gm_count)bytes, &position,
-                                 call->comm);
         else
-            code = GM_PMPI(Unpack)(packed, (gm_count)bytes, &position, address, (gm_count)run.count, side->handle,
-                                   call->comm);
-        packed += bytes;
+            code = convert_run(direction, side, run, packed);
+        packed += packed_bytes(call, side, run.count);
     }
-    return code;
+    return code == MPI_SUCCESS ? code : gm_raise(call->comm, code);
 }
 
 int gm_native_run_packed(const struct gm_call *call, const struct gm_shape *shape, struct gm_native_call *native)

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
 #include "bindings/mpi/cuda.h"
 
@@ -47,6 +48,11 @@ static struct size_class class_of(size_t bytes)
     step = (size_t)1 << (bits - STEP_BITS);
     steps = bytes <= LARGEST_CUT ? 2 * STEPS : (bytes + step - 1) / step;
     return (struct size_class){(bits - SMALLEST_BITS - 1) * STEPS + (int)steps, steps * step};
+}
+
+static size_t page_bytes(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
 }
 
 static bool is_full(const struct gm_slab *slab)
@@ -107,7 +113,7 @@ static void destroy_all(struct slabs *slabs)
     for (struct gm_slab *slab = LIST_FIRST(slabs), *next; slab; slab = next) {
         next = LIST_NEXT(slab, link);
         if (gm_cuda_unpin(slab->base, slab->context))
-            munmap(slab->base, slab->bytes);
+            munmap(slab->base, slab->bytes + page_bytes());
         free(slab);
     }
 }
@@ -129,16 +135,17 @@ static bool reserve(size_t bytes)
     return fits;
 }
 
+/* A page with no access follows it. */
 static struct gm_slab *create_slab(struct size_class class, size_t bytes)
 {
     struct gm_slab *slab = malloc(sizeof *slab);
-    void *base = slab ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : MAP_FAILED;
+    void *base = slab ? mmap(NULL, bytes + page_bytes(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : MAP_FAILED;
 
     if (base != MAP_FAILED) {
-        *slab = (struct gm_slab){.class = class, .base = base, .bytes = bytes, .context = gm_cuda_pin(base, bytes)};
-        if (slab->context)
+        *slab = (struct gm_slab){.class = class, .base = base, .bytes = bytes};
+        if (mprotect(base, bytes, PROT_READ | PROT_WRITE) == 0 && (slab->context = gm_cuda_pin(base, bytes)) != NULL)
             return slab;
-        munmap(base, bytes);
+        munmap(base, bytes + page_bytes());
     }
     free(slab);
     return NULL;
@@ -197,6 +204,11 @@ bool gm_block_take(size_t bytes, struct gm_block *block)
         block->base = malloc(bytes ? bytes : 1);
     block->bytes = block->base ? bytes : 0;
     return block->base != NULL;
+}
+
+bool gm_block_is_guarded(const struct gm_block *block)
+{
+    return block->slab && block->slab->class.bytes == block->slab->bytes;
 }
 
 void gm_block_give_back(struct gm_block *block)

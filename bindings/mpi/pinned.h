@@ -15,6 +15,9 @@ struct gm_block {
 /* At least `bytes`, and aligned for any type. A CUDA context is current. False if there is no memory. */
 bool gm_block_take(size_t bytes, struct gm_block *block);
 
+/* Whether a write past its end faults before it reaches anything else. */
+bool gm_block_is_guarded(const struct gm_block *block);
+
 /* It needs no context, and leaves `block` empty, as it may be already. */
 void gm_block_give_back(struct gm_block *block);
 

@@ -41,12 +41,12 @@ uint64_t gm_shape_digest(const struct gm_call *call, int rank, int ranks);
 static inline struct gm_run gm_block_after(struct gm_run before, const struct gm_blocks *blocks, int rank)
 {
     const MPI_Count count =
-        blocks->wide ? ((const MPI_Count *)blocks->counts)[rank] : ((const int *)blocks->counts)[rank];
+        blocks->wide_counts ? ((const MPI_Count *)blocks->counts)[rank] : ((const int *)blocks->counts)[rank];
 
     if (!blocks->offsets)
         return (struct gm_run){before.start + before.count, count};
     return (struct gm_run){
-        blocks->wide ? ((const MPI_Aint *)blocks->offsets)[rank] : ((const int *)blocks->offsets)[rank], count};
+        blocks->wide_offsets ? ((const MPI_Aint *)blocks->offsets)[rank] : ((const int *)blocks->offsets)[rank], count};
 }
 
 /* Visit a side's elements in the order of their blocks, in as few runs as can be. `*next` starts at 0. */
@@ -61,6 +61,20 @@ static inline char *gm_offset(const void *address, MPI_Count bytes)
 static inline char *gm_side_element(const struct gm_side *side, MPI_Count index)
 {
     return gm_offset(side->address, index * side->type.extent);
+}
+
+/* The GPU of either buffer, or GM_HOST. */
+static inline int gm_shape_device(const struct gm_shape *shape)
+{
+    return shape->send.device != GM_HOST ? shape->send.device : shape->recv.device;
+}
+
+static inline bool gm_reduces_floats(const struct gm_call *call, const struct gm_shape *shape)
+{
+    const enum gm_family family = shape->send.type.family;
+
+    return gm_collectives[call->kind].reduces &&
+           (family == GM_REAL || family == GM_COMPLEX || family == GM_INDEXED_REAL);
 }
 
 static inline size_t gm_side_bytes(const struct gm_side *side)

@@ -27,4 +27,11 @@
 
 #define GM_MPI(name) GM_NEXT(PMPI_##name)
 
+/* The form of it that takes a gm_count. */
+#if MPI_VERSION >= 4
+#define GM_WIDE(name) GM_NEXT(PMPI_##name##_c)
+#else
+#define GM_WIDE(name) GM_NEXT(PMPI_##name)
+#endif
+
 #endif

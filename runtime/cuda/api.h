@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 typedef unsigned long long gc_CUdeviceptr;
+typedef unsigned long long gc_CUmemGenericAllocationHandle;
 typedef struct CUctx_st *gc_CUcontext;
 typedef struct CUstream_st *gc_CUstream;
 typedef struct CUevent_st *gc_CUevent;
@@ -51,6 +52,10 @@ typedef struct CUuserObject_st *gc_CUuserObject;
     X(CU_MEMORYTYPE_UNIFIED, 4)                               \
     X(CU_MEMHOSTREGISTER_PORTABLE, 1)                         \
     X(CU_MEMHOSTREGISTER_DEVICEMAP, 2)                        \
+    X(CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3)                  \
+    X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                       \
+    X(CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 1)            \
+    X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                         \
     X(CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1)                  \
     X(CU_STREAM_NON_BLOCKING, 1)                              \
     X(CU_EVENT_DISABLE_TIMING, 2)                             \
@@ -100,6 +105,23 @@ typedef struct {
     unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
     void **kernelParams, **extra;
 } gc_CUDA_KERNEL_NODE_PARAMS_v1;
+
+typedef struct {
+    unsigned type;
+    int id;
+} gc_CUmemLocation;
+
+typedef struct {
+    unsigned type, requestedHandleTypes;
+    gc_CUmemLocation location;
+    void *win32HandleMetaData;
+    unsigned char allocFlags[8];
+} gc_CUmemAllocationProp;
+
+typedef struct {
+    gc_CUmemLocation location;
+    unsigned flags;
+} gc_CUmemAccessDesc;
 
 /* The driver's is a union, whose wait and write members both have this layout. */
 typedef struct {
@@ -189,6 +211,17 @@ typedef struct {
     X(cuMemFreeAsync, 11020, (gc_CUdeviceptr, gc_CUstream)) \
     X(cuMemHostAlloc, 2020, (void **, size_t, unsigned)) \
     X(cuMemFreeHost, 2000, (void *)) \
+    X(cuMemGetInfo, 3020, (size_t *, size_t *)) \
+    X(cuMemCreate, 10020, (gc_CUmemGenericAllocationHandle *, size_t, const gc_CUmemAllocationProp *, \
+                           unsigned long long)) \
+    X(cuMemRelease, 10020, (gc_CUmemGenericAllocationHandle)) \
+    X(cuMemExportToShareableHandle, 10020, (void *, gc_CUmemGenericAllocationHandle, unsigned, unsigned long long)) \
+    X(cuMemImportFromShareableHandle, 10020, (gc_CUmemGenericAllocationHandle *, void *, unsigned)) \
+    X(cuMemAddressReserve, 10020, (gc_CUdeviceptr *, size_t, size_t, gc_CUdeviceptr, unsigned long long)) \
+    X(cuMemAddressFree, 10020, (gc_CUdeviceptr, size_t)) \
+    X(cuMemMap, 10020, (gc_CUdeviceptr, size_t, size_t, gc_CUmemGenericAllocationHandle, unsigned long long)) \
+    X(cuMemUnmap, 10020, (gc_CUdeviceptr, size_t)) \
+    X(cuMemSetAccess, 10020, (gc_CUdeviceptr, size_t, const gc_CUmemAccessDesc *, size_t)) \
     X(cuMemcpy, 4000, (gc_CUdeviceptr, gc_CUdeviceptr, size_t)) \
     X(cuStreamCreate, 2000, (gc_CUstream *, unsigned)) \
     X(cuStreamBeginCapture, 10010, (gc_CUstream, int)) \

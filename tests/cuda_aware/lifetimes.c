@@ -212,11 +212,21 @@ static void receive_after_reset(int way)
     free_memory(&memory);
 }
 
+static void broadcast_on_device(void)
+{
+    const struct memory memory = create_numbers(LARGE, rank == 0 ? 9 : BLANK, DEVICE);
+
+    MPI_Bcast(memory.at, LARGE, MPI_INT, 0, WORLD);
+    CHECK_NUMBERS(&memory, LARGE, 9);
+    free_memory(&memory);
+}
+
 void case_reset(void)
 {
     int bytes = 2 * LARGE * sizeof(int);
     void *attached = allocate(bytes);
 
+    broadcast_on_device();
     MPI_Buffer_attach(attached, bytes);
     for (int way = 0; way < WAYS; way++) {
         if (rank == 0)
@@ -232,4 +242,5 @@ void case_reset(void)
         send_numbers(LARGE, 8, DEVICE, 0, TAG);
     MPI_Buffer_detach(&attached, &bytes);
     free(attached);
+    broadcast_on_device();
 }

@@ -38,5 +38,6 @@ cuda_aware_tests = \
 	tests/cuda_aware/own_gpus.sh \
 	tests/cuda_aware/python.sh \
 	tests/cuda_aware/shared_gpu.sh
+TESTS += $(cuda_aware_tests)
 EXTRA_DIST += $(cuda_aware_tests) tests/cuda_aware/common.sh tests/cuda_aware/gpu-cuda-aware.sh \
 	tests/cuda_aware/program.F90 tests/cuda_aware/program.py

@@ -78,6 +78,12 @@ static bool posts_first(const struct message *message)
     return message->recv.form <= PERSISTENT;
 }
 
+/* Open MPI sends wrong data when a large buffered send is started a second time. */
+static bool can_persist(const struct plan *plan, enum mode mode)
+{
+    return !ON_OPEN_MPI || mode != BUFFERED || plan->rounds == 1;
+}
+
 static void draw_message(const struct plan *plan, struct message *message, int index)
 {
     static const char *const modes[] = {"standard", "synchronous", "buffered", "ready"};
@@ -89,12 +95,16 @@ static void draw_message(const struct plan *plan, struct message *message, int i
 
     draw_route(plan, message);
     message->mode = shared(plan->together ? READY : MODES);
+    if (plan->together && !can_persist(plan, message->mode))
+        message->mode = STANDARD;
     note(", %s", modes[message->mode]);
     send->tag = recv->tag = plan->one_sender && !plan->together ? 7 : index;
     if (!plan->together && (plan->one_sender || recv->peer != MPI_ANY_SOURCE) && own(3) == 0)
         recv->tag = MPI_ANY_TAG;
     recv->form = plan->together ? PERSISTENT : own(message->mode == READY ? BLOCKING : FORMS);
     send->form = plan->together ? PERSISTENT : own(recv->mine && !posts_first(message) ? BLOCKING : MATCHED);
+    if (send->form == PERSISTENT && !can_persist(plan, message->mode))
+        send->form = NONBLOCKING;
     if (!CAN_START_WITH_NO_PEER && send->peer == MPI_PROC_NULL) {
         send->form = send->form == PERSISTENT ? NONBLOCKING : send->form;
         recv->form = recv->form == PERSISTENT ? NONBLOCKING : recv->form;

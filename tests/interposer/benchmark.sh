@@ -13,3 +13,8 @@ says "^ +16$figures" 6
 
 fails "$messages" 12x
 says Usage
+
+needs_kernels
+on_mock 1
+accelerated 2 "$messages" 16 messages faces collectives
+says "^ +16$figures"

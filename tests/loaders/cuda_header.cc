@@ -47,6 +47,14 @@ KERNEL_NODE(sharedMemBytes);
 KERNEL_NODE(kernelParams);
 KERNEL_NODE(extra);
 
+PAIR(gc_CUmemAllocationProp, CUmemAllocationProp);
+SAME_SIZE(gc_CUmemAllocationProp, CUmemAllocationProp);
+SAME_FIELD(gc_CUmemAllocationProp, requestedHandleTypes, CUmemAllocationProp, requestedHandleTypes);
+SAME_FIELD(gc_CUmemAllocationProp, location.id, CUmemAllocationProp, location.id);
+PAIR(gc_CUmemAccessDesc, CUmemAccessDesc);
+SAME_SIZE(gc_CUmemAccessDesc, CUmemAccessDesc);
+SAME_FIELD(gc_CUmemAccessDesc, flags, CUmemAccessDesc, flags);
+
 PAIR(gc_CUstreamBatchMemOpParams, CUstreamBatchMemOpParams);
 SAME_SIZE(gc_CUstreamBatchMemOpParams, CUstreamBatchMemOpParams);
 #define MEMOP(field)                                                                           \

@@ -43,7 +43,6 @@
     X(cuDeviceTotalMem, 3020, (size_t *, int)) \
     X(cuDevicePrimaryCtxGetState, 7000, (int, unsigned *, int *)) \
     X(cuDevicePrimaryCtxReset, 11000, (int)) \
-    X(cuMemGetInfo, 3020, (size_t *, size_t *)) \
     X(cuMemGetAddressRange, 3020, (gc_CUdeviceptr *, size_t *, gc_CUdeviceptr)) \
     X(cuMemAllocManaged, 6000, (gc_CUdeviceptr *, size_t, unsigned)) \
     X(cuMemAllocHost, 3020, (void **, size_t)) \

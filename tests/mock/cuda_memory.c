@@ -15,7 +15,7 @@
 
 #define CAPACITY ((size_t)8 << 30)
 
-enum { GAP = 1 << 16, LITTER = 1 << 18 };
+enum { LITTER = 1 << 18 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct block *blocks;
@@ -110,19 +110,24 @@ static bool has_own_address(const struct block *block)
     return block->kind == DEVICE || block->origin == REGISTERED;
 }
 
-uint64_t add_block(struct block block)
+void attach_block(struct block block)
 {
     struct block *kept = zeroed(sizeof *kept);
 
-    block.gpu = current_gpu();
-    block.address = (uintptr_t)(has_own_address(&block) ? map_or_crash(block.size + GAP, PROT_NONE, -1) : block.bytes);
     *kept = block;
-    mock_ledger.acquisitions++;
-    mock_ledger.bytes += block.origin == IMPORTED ? 0 : (long)block.size;
     pthread_mutex_lock(&lock);
     kept->next = blocks;
     blocks = kept;
     pthread_mutex_unlock(&lock);
+}
+
+uint64_t add_block(struct block block)
+{
+    block.gpu = current_gpu();
+    block.address = (uintptr_t)(has_own_address(&block) ? map_or_crash(block.size + GAP, PROT_NONE, -1) : block.bytes);
+    mock_ledger.acquisitions++;
+    mock_ledger.bytes += block.origin == IMPORTED ? 0 : (long)block.size;
+    attach_block(block);
     return block.address;
 }
 
@@ -185,7 +190,7 @@ void destroy_memory(int gpu)
 {
     pthread_mutex_lock(&lock);
     for (struct block **link = &blocks, *block; (block = *link) != NULL;) {
-        if (block->gpu == gpu) {
+        if (block->gpu == gpu && block->origin != MAPPED) {
             *link = block->next;
             dispose(block);
         } else {
@@ -209,6 +214,11 @@ static struct block *take(enum origin origin, uint64_t address)
     }
     pthread_mutex_unlock(&lock);
     return block;
+}
+
+void detach_block(uint64_t address)
+{
+    free(take(MAPPED, address));
 }
 
 int release_block(const char *function, enum origin origin, uint64_t address)

@@ -4,7 +4,9 @@
 
 #include "tests/mock/cuda_driver.h"
 
-enum origin { ALLOCATED, IMPORTED, HOST_ALLOCATED, REGISTERED, POOLED, VIRTUAL };
+enum { GAP = 1 << 16 }; /* after a block of device memory, to catch what overruns it */
+
+enum origin { ALLOCATED, IMPORTED, HOST_ALLOCATED, REGISTERED, POOLED, VIRTUAL, MAPPED };
 
 struct block {
     struct block *next;
@@ -24,6 +26,10 @@ struct block find_block(uint64_t address);
 
 /* Keep `block` in the current context, and return its address. */
 uint64_t add_block(struct block block);
+
+/* A MAPPED block belongs to no context, and its addresses and bytes to the caller. */
+void attach_block(struct block block);
+void detach_block(uint64_t address);
 
 /* As in the real driver, this first waits for every stream. */
 int release_block(const char *function, enum origin origin, uint64_t address);

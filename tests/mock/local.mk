@@ -12,6 +12,7 @@ tests_mock_libcuda_la_SOURCES = \
 	tests/mock/cuda_driver.h \
 	tests/mock/cuda_exports.h \
 	tests/mock/cuda_ipc.c \
+	tests/mock/cuda_mapping.c \
 	tests/mock/cuda_kernel.c \
 	tests/mock/cuda_graph.c tests/mock/cuda_graph.h \
 	tests/mock/cuda_memory.c \
