@@ -232,6 +232,8 @@ static bool is_ready(struct gm_comm *comm, const struct gm_call *call, const str
 {
     const bool is_set_up = comm->entry && comm->entry->host;
 
+    if (!is_set_up)
+        gm_comm_count(comm, shape->block);
     if (!gm_order_matters(call, shape))
         return is_set_up;
     comm->mpi_has_summed |= !is_set_up;

@@ -110,15 +110,26 @@ struct gm_comm *gm_comm_find(MPI_Comm handle)
     return last.comm;
 }
 
+/* A non-blocking collective cannot wait for a set-up. Across hosts, none is taken. */
+void gm_comms_begin(void)
+{
+    struct gm_comm *world = gm_comm_find(MPI_COMM_WORLD);
+
+    if (world && gm_order_is_one_host(&world->order, MPI_COMM_WORLD))
+        gm_comm_pool_entry(world, MPI_COMM_WORLD, 0, &(struct gm_label){.kind = GM_INIT});
+}
+
+bool gm_comm_count(struct gm_comm *comm, size_t bytes)
+{
+    comm->due -= comm->due < bytes + BYTES_FOR_A_CALL ? comm->due : bytes + BYTES_FOR_A_CALL;
+    return comm->due == 0;
+}
+
 struct gm_pool_entry *gm_comm_pool_entry(struct gm_comm *comm, MPI_Comm handle, size_t bytes,
                                          const struct gm_label *label)
 {
-    if (comm->settled)
+    if (comm->settled || !gm_comm_count(comm, bytes))
         return comm->entry;
-    if (comm->due > bytes + BYTES_FOR_A_CALL) {
-        comm->due -= bytes + BYTES_FOR_A_CALL;
-        return NULL;
-    }
     comm->settled = !gm_comm_lies_in_world(comm, handle) || gm_pool_acquire(handle, label, &comm->entry);
     comm->due = BYTES_BEFORE_NEXT_TRY;
     if (comm->entry && comm->entry->host)

@@ -29,7 +29,13 @@ struct gm_comm *gm_comm_find(MPI_Comm handle);
 /* Whether all its ranks have this library. Spawned or connected processes may not. All give the same answer. */
 bool gm_comm_lies_in_world(struct gm_comm *comm, MPI_Comm handle);
 
-/* Count a call that we could take, with `bytes` in a block, and set up when that is due. NULL leaves it to MPI. */
+/* Collective over MPI_COMM_WORLD, at the end of MPI_Init. */
+void gm_comms_begin(void);
+
+/* Count a call that we could take, with `bytes` in a block, and return whether the set-up is due. */
+bool gm_comm_count(struct gm_comm *comm, size_t bytes);
+
+/* Count it, and set up if that is due. NULL leaves the call to MPI. */
 struct gm_pool_entry *gm_comm_pool_entry(struct gm_comm *comm, MPI_Comm handle, size_t bytes,
                                          const struct gm_label *label);
 

@@ -285,7 +285,7 @@ void gm_pool_destroy(void)
 
     for (struct gm_pool_entry *entry = pool.first; entry; entry = entry->next) {
         gpucoll_worker_destroy(entry->worker);
-        gm_label_share(&entry->label, &(struct gm_label){.kind = GM_KINDS});
+        gm_label_share(&entry->label, &(struct gm_label){.kind = GM_FINALIZE});
     }
     for (struct gm_pool_entry *entry; (entry = pool.first) != NULL; free(entry)) {
         pool.first = entry->next;

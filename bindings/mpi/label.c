@@ -40,8 +40,8 @@ void gm_label_print(const void *context, char *text, size_t size)
     char send[PART_SIZE], recv[PART_SIZE], root[PART_SIZE] = "";
     bool has_one_count;
 
-    if (kind == GM_KINDS) {
-        snprintf(text, size, "MPI_Finalize");
+    if (kind >= GM_KINDS) {
+        snprintf(text, size, kind == GM_INIT ? "MPI_Init" : "MPI_Finalize");
         return;
     }
     collective = &gm_collectives[kind];

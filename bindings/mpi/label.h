@@ -6,9 +6,12 @@
 
 #include "bindings/mpi/shape.h"
 
+enum { GM_INIT = GM_KINDS, GM_FINALIZE };
+
 /* The names are constants, so a label that is read while it changes is still safe to print. */
 struct gm_label {
-    int kind, root; /* GM_KINDS stands for MPI_Finalize */
+    int kind; /* an enum gm_kind, or one of those two */
+    int root;
     const char *op;
     struct gm_amount {
         MPI_Count count;  /* in a block, or in all of an uneven buffer */

@@ -13,6 +13,7 @@ static int begin(int code)
     if (code == MPI_SUCCESS && !has_begun) {
         has_begun = true;
         gm_stand_ins_begin();
+        gm_comms_begin();
     }
     return code;
 }

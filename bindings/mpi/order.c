@@ -43,11 +43,16 @@ static void agree_on_cuda(struct gm_order *order, MPI_Comm comm)
     order->has_cuda = has_cuda;
 }
 
-bool gm_order_is_by_rank(struct gm_order *order, MPI_Comm comm, enum gm_eligibility eligibility)
+bool gm_order_is_one_host(struct gm_order *order, MPI_Comm comm)
 {
     if (!order->is_agreed)
         agree(order, comm);
-    if (order->is_reproducible || (order->is_one_host && eligibility != GM_MPI_ONLY))
+    return order->is_one_host;
+}
+
+bool gm_order_is_by_rank(struct gm_order *order, MPI_Comm comm, enum gm_eligibility eligibility)
+{
+    if ((gm_order_is_one_host(order, comm) && eligibility != GM_MPI_ONLY) || order->is_reproducible)
         return true;
     if (eligibility != GM_DEVICE_ELIGIBLE)
         return false;

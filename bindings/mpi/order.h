@@ -24,6 +24,9 @@ bool gm_order_matters(const struct gm_call *call, const struct gm_shape *shape);
 /* Record what the set-up of a `shm` route has shown, and compared between the ranks. */
 void gm_order_note_one_host(struct gm_order *order);
 
+/* Collective. */
+bool gm_order_is_one_host(struct gm_order *order, MPI_Comm comm);
+
 /* Collective. Whether such a call goes in rank order. If not, it is MPI's. */
 bool gm_order_is_by_rank(struct gm_order *order, MPI_Comm comm, enum gm_eligibility eligibility);
 

@@ -23,7 +23,8 @@ counted MPI_Alltoall 4 2
 
 accelerated 2 "$program" left_to_mpi
 counted all 0 25
-never_says communicator
+says 'communicator "MPI_COMM_WORLD"'
+never_says "one of the program's"
 
 accelerated 2 "$program" errors progress finalize
 counted MPI_Allreduce 8 4
