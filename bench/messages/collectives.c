@@ -35,6 +35,11 @@ static void ireduce_scatter_block(const struct method *m, int count, MPI_Request
     m->mpi->Ireduce_scatter_block(m->send, m->recv, count / ranks, MPI_FLOAT, MPI_SUM, WORLD, request);
 }
 
+static void iscan(const struct method *m, int count, MPI_Request *request)
+{
+    m->mpi->Iscan(m->send, m->recv, count, MPI_FLOAT, MPI_SUM, WORLD, request);
+}
+
 /* How much of a buffer a rank uses. */
 enum share { ALL, BLOCK, ALL_AT_ROOT, ALL_AT_OTHERS };
 
@@ -43,9 +48,13 @@ static const struct collective {
     void (*start)(const struct method *method, int count, MPI_Request *request);
     enum share send, recv;
 } collectives[] = {
-    {"Iallgather", iallgather, BLOCK, ALL}, {"Iallreduce", iallreduce, ALL, ALL},
-    {"Ialltoall", ialltoall, ALL, ALL},     {"Ibcast", ibcast, ALL_AT_ROOT, ALL_AT_OTHERS},
-    {"Ireduce", ireduce, ALL, ALL_AT_ROOT}, {"Ireduce_scatter_block", ireduce_scatter_block, ALL, BLOCK},
+    {"Iallgather", iallgather, BLOCK, ALL},
+    {"Iallreduce", iallreduce, ALL, ALL},
+    {"Ialltoall", ialltoall, ALL, ALL},
+    {"Ibcast", ibcast, ALL_AT_ROOT, ALL_AT_OTHERS},
+    {"Ireduce", ireduce, ALL, ALL_AT_ROOT},
+    {"Ireduce_scatter_block", ireduce_scatter_block, ALL, BLOCK},
+    {"Iscan", iscan, ALL, ALL},
 };
 
 static size_t bytes_of(enum share share, size_t all)

@@ -14,7 +14,7 @@
 /* clang-format off */
 #define TIMED_FUNCTIONS(X) \
     X(Send) X(Recv) X(Isend) X(Irecv) X(Wait) X(Waitall) \
-    X(Iallgather) X(Iallreduce) X(Ialltoall) X(Ibcast) X(Ireduce) X(Ireduce_scatter_block)
+    X(Iallgather) X(Iallreduce) X(Ialltoall) X(Ibcast) X(Ireduce) X(Ireduce_scatter_block) X(Iscan)
 /* clang-format on */
 
 struct mpi {

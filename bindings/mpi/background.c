@@ -26,10 +26,15 @@ struct gm_job {
 };
 
 /* In a block. Below these, MPI is faster than handing the call to a thread. Other collectives are never taken. */
-static const size_t least_bytes[GM_KINDS] = {
-    [GM_ALLGATHER] = 32 << 10, [GM_ALLREDUCE] = 32 << 10, [GM_ALLTOALL] = 32 << 10,
-    [GM_BCAST] = 32 << 10,     [GM_EXSCAN] = 32 << 10,    [GM_REDUCE_SCATTER_BLOCK] = 32 << 10,
-    [GM_REDUCE] = 32 << 10,    [GM_SCAN] = 32 << 10,
+static const MPI_Count least_bytes[GM_KINDS] = {
+    [GM_ALLGATHER] = 128 << 10,
+    [GM_ALLREDUCE] = 32 << 10,
+    [GM_ALLTOALL] = 512 << 10,
+    [GM_BCAST] = 256 << 10,
+    [GM_EXSCAN] = 32 << 10,
+    [GM_REDUCE] = 32 << 10,
+    [GM_REDUCE_SCATTER_BLOCK] = 16 << 10,
+    [GM_SCAN] = 32 << 10,
 };
 
 static int copy_input(struct gm_job *job)
@@ -222,7 +227,7 @@ static int post(struct gm_comm *comm, const struct gm_call *call, const struct g
 /* A copy would change an all-to-all in place, or a type with padding, on some ranks only. */
 static bool suits(const struct gm_call *call, const struct gm_shape *shape, struct gm_native_call *native)
 {
-    return shape->block >= least_bytes[call->kind] && gm_native_translate(call, shape, native) &&
+    return gm_native_translate(call, shape, native) &&
            (gm_collectives[call->kind].reduces ? shape->send.type.dense
                                                : call->kind != GM_ALLTOALL || !shape->in_place);
 }
@@ -248,7 +253,8 @@ bool gm_background_take(const struct gm_call *call, MPI_Request *handle, int *co
 
     if (!comm || comm->is_inter)
         return false;
-    if (gm_shape_of(call, comm->rank, comm->ranks, &shape) && suits(call, &shape, &native) &&
+    if (gm_array_bytes(call->recv.count, call->recv.type) >= least_bytes[call->kind] &&
+        gm_shape_of(call, comm->rank, comm->ranks, &shape) && suits(call, &shape, &native) &&
         is_ready(comm, call, &shape)) {
         *code = post(comm, call, &shape, &native, handle);
         return true;

@@ -127,6 +127,12 @@ int gm_dispatch(const struct gm_call *call);
 /* The collective that this thread has handed to a profiler, whose PMPI_ call of it is ours to serve; or GM_KINDS. */
 extern _Thread_local enum gm_kind gm_profiled;
 
+/* An index of that many `bits` for one of MPI's handles. */
+static inline size_t gm_hash(uint64_t handle, unsigned bits)
+{
+    return handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
 static inline int gm_class_of(int code)
 {
     if (code != MPI_SUCCESS)

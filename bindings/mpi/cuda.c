@@ -22,7 +22,6 @@
     X(cuGetErrorString, "") \
     X(cuMemHostRegister, "_v2") \
     X(cuMemHostUnregister, "") \
-    X(cuMemcpy, "") \
     X(cuMemcpy2DAsync, "_v2") \
     X(cuMemcpyAsync, "") \
     X(cuPointerGetAttributes, "") \
@@ -194,7 +193,7 @@ void gm_cuda_leave(void)
 
 bool gm_cuda_copy(void *to, const void *from, size_t bytes)
 {
-    return CU(cuMemcpy, (uintptr_t)to, (uintptr_t)from, bytes);
+    return CU(cuMemcpyAsync, (uintptr_t)to, (uintptr_t)from, bytes, NULL) && gm_cuda_wait();
 }
 
 static bool suits_2d_copy(struct gm_rows rows, size_t width)

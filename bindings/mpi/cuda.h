@@ -30,7 +30,7 @@ int64_t gm_cuda_stamp(void);
 bool gm_cuda_enter(int device);
 void gm_cuda_leave(void);
 
-/* Copy on the default stream. The copy has finished after gm_cuda_wait(), or at once if it is to the host. */
+/* Copy on the default stream, and wait for that. */
 bool gm_cuda_copy(void *to, const void *from, size_t bytes);
 
 /* Rows of `width` bytes on one side of a copy. */

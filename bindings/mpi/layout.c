@@ -11,6 +11,7 @@
 #include "bindings/mpi/flatten.h"
 #include "bindings/mpi/layout_entry.h"
 #include "bindings/mpi/shape.h"
+#include "bindings/mpi/wrap.h"
 
 enum { SLOT_BITS = 8, SLOTS = 1 << SLOT_BITS, FEW_PARTS = 16, PAGE_BYTES = 4096 };
 
@@ -23,11 +24,24 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_int keyval = MPI_KEYVAL_INVALID;
 static int predefined_count;
 static uint64_t last_id;
+static MPI_Comm quiet; /* of this rank alone, and returns its errors */
+
+void gm_layouts_begin(void)
+{
+    if (PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &quiet) == MPI_SUCCESS)
+        PMPI_Comm_set_errhandler(quiet, MPI_ERRORS_RETURN);
+}
+
+/* MPI may never see the program's type, so a send to nobody has it check that it is committed. */
+static bool is_usable(MPI_Datatype type)
+{
+    return !quiet || GM_MPI(Send)(&type, 1, type, MPI_PROC_NULL, 0, quiet) == MPI_SUCCESS;
+}
 
 /* The slot of `type`, or the empty one that it would take. `entry` gets what that holds. */
 static struct slot *slot_of(MPI_Datatype type, struct gm_layout_entry **entry)
 {
-    size_t index = (uint64_t)(uintptr_t)type * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS);
+    size_t index = gm_hash((uintptr_t)type, SLOT_BITS);
 
     while ((*entry = atomic_load_explicit(&predefined[index].entry, memory_order_acquire)) != NULL &&
            predefined[index].type != type)
@@ -133,7 +147,7 @@ static int look_up(MPI_Datatype type, struct gm_layout_entry **entry)
     pthread_mutex_lock(&lock);
     *entry = find(type);
     if (!*entry)
-        error = create(type, entry);
+        error = is_usable(type) ? create(type, entry) : MPI_ERR_TYPE;
     pthread_mutex_unlock(&lock);
     return error;
 }
@@ -207,4 +221,7 @@ void gm_layouts_free(void)
 
     if (key != MPI_KEYVAL_INVALID)
         PMPI_Type_free_keyval(&key);
+    if (quiet)
+        GM_MPI(Comm_free)(&quiet);
+    quiet = 0;
 }

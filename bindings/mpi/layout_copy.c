@@ -74,13 +74,9 @@ static bool copy_on_host(struct copy *copy)
     return gm_pattern_walk(pattern_of(copy), copy->bytes, copy_runs_on_host, copy);
 }
 
-/* Only with pinned memory at one end is the copy sure to have ended when the driver returns. */
 static bool copy_whole(const struct copy *copy, char *run)
 {
-    const bool started =
-        copy->unpacks ? gm_cuda_copy(run, copy->packed, copy->bytes) : gm_cuda_copy(copy->packed, run, copy->bytes);
-
-    return started && (gm_cuda_is_pinned(copy->packed) || gm_cuda_wait());
+    return copy->unpacks ? gm_cuda_copy(run, copy->packed, copy->bytes) : gm_cuda_copy(copy->packed, run, copy->bytes);
 }
 
 /* The array is on the host, and its packed form on a GPU. */

@@ -12,6 +12,8 @@ static int begin(int code)
 
     if (code == MPI_SUCCESS && !has_begun) {
         has_begun = true;
+        gm_types_begin();
+        gm_layouts_begin();
         gm_stand_ins_begin();
         gm_comms_begin();
     }

@@ -49,7 +49,7 @@ static int copy_bytes(int device, void *to, const void *from, size_t bytes)
 
     if (!gm_cuda_enter(device))
         return MPI_ERR_OTHER;
-    copied = gm_cuda_copy(to, from, bytes) && gm_cuda_wait();
+    copied = gm_cuda_copy(to, from, bytes);
     gm_cuda_leave();
     return copied ? MPI_SUCCESS : MPI_ERR_OTHER;
 }

@@ -23,7 +23,7 @@ static struct queue readers = {NULL, &readers.first}, writers = {NULL, &writers.
 
 static struct gm_request **bucket_of(MPI_Request handle)
 {
-    return &buckets[(uint64_t)(uintptr_t)handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits)];
+    return &buckets[gm_hash((uintptr_t)handle, bits)];
 }
 
 static void link_in(struct gm_request *request)

@@ -33,11 +33,7 @@ struct gm_message {
 /* 0 if it has no data or no peer, or if its type is for MPI to refuse. */
 static inline MPI_Count gm_message_bytes(const struct gm_message *message)
 {
-    MPI_Count size = 0;
-
-    if (message->count > 0 && message->peer != MPI_PROC_NULL && message->type && message->type != MPI_DATATYPE_NULL)
-        PMPI_Type_size_x(message->type, &size);
-    return message->count * size;
+    return message->peer == MPI_PROC_NULL ? 0 : gm_array_bytes(message->count, message->type);
 }
 
 static inline bool gm_is_stand_in_length(MPI_Count bytes)

@@ -3,7 +3,6 @@
 #include "bindings/mpi/overrun.h"
 #include "bindings/mpi/report.h"
 #include "bindings/mpi/shape.h"
-#include "bindings/mpi/wrap.h"
 
 static int checked(const struct gm_transfer *transfer, int code)
 {
@@ -61,15 +60,10 @@ static int stage_recv(struct gm_transfer *transfer)
     return code;
 }
 
-/* MPI may never see the program's type, so a send to nobody has it check that. */
 static int open_piece(struct gm_transfer *transfer, int device)
 {
     const struct gm_message *message = &transfer->message;
-    MPI_Comm comm = message->comm == MPI_COMM_NULL ? MPI_COMM_WORLD : message->comm;
-    const int code = GM_WIDE(Send)(message->address, message->count, message->type, MPI_PROC_NULL, 0, comm);
 
-    if (code != MPI_SUCCESS)
-        return code;
     if (device != GM_HOST)
         gm_stand_ins_accept(device);
     return checked(transfer, gm_piece_open(&transfer->piece, message->address, message->count, message->type, device));

@@ -140,6 +140,18 @@ bool gm_type_describe(MPI_Datatype handle, struct gm_type *type)
     return true;
 }
 
+struct gm_type_size gm_type_sizes[UINT8_MAX + 1];
+
+/* Where two collide, the more common one stays. */
+void gm_types_begin(void)
+{
+    struct gm_type type;
+
+    for (size_t i = LENGTH(known); i-- > 0;)
+        if (gm_type_describe(known[i].handle, &type))
+            *gm_type_size_entry(known[i].handle) = (struct gm_type_size){known[i].handle, type.size};
+}
+
 const char *gm_op_name(MPI_Op op)
 {
 #define NAMED(handle)   \

@@ -30,6 +30,35 @@ struct gm_type {
 /* False if `handle` is not a datatype. */
 bool gm_type_describe(MPI_Datatype handle, struct gm_type *type);
 
+/* Asking MPI for a size would be half of what we add to a small message, so most predefined types are here. */
+extern struct gm_type_size {
+    MPI_Datatype handle;
+    MPI_Count size;
+} gm_type_sizes[UINT8_MAX + 1];
+
+/* Fill that table, at the end of MPI_Init. */
+void gm_types_begin(void);
+
+static inline struct gm_type_size *gm_type_size_entry(MPI_Datatype handle)
+{
+    return &gm_type_sizes[gm_hash((uintptr_t)handle, 8)];
+}
+
+/* The bytes of data in an array. 0 if its count or type is for MPI to refuse. */
+static inline MPI_Count gm_array_bytes(MPI_Count count, MPI_Datatype handle)
+{
+    const struct gm_type_size *entry = gm_type_size_entry(handle);
+    MPI_Count size = 0;
+
+    if (count <= 0)
+        return 0;
+    if (entry->handle == handle)
+        return count * entry->size;
+    if (handle && handle != MPI_DATATYPE_NULL)
+        PMPI_Type_size_x(handle, &size);
+    return count * size;
+}
+
 /* The name of a predefined operation, or NULL. */
 const char *gm_op_name(MPI_Op op);
 

@@ -9,7 +9,7 @@ figures='( +[0-9.]+){3} +-?[0-9]+$'
 
 accelerated 2 "$messages" 16 host-messages host-collectives
 says "^ +(static|heap|mmap)$figures" 6
-says "^ +16$figures" 6
+says "^ +16$figures" 7
 
 fails "$messages" 12x
 says Usage

@@ -122,3 +122,16 @@ void case_device(void)
     CHECK(current == context);
     MPI_Op_free(&sum);
 }
+
+void case_send_and_broadcast(void)
+{
+    const struct buffer buffer = create(MANY, 0, true);
+
+    if (rank == 0)
+        MPI_Send(buffer.at, MANY, MPI_INT, 1, 0, WORLD);
+    else if (rank == 1)
+        MPI_Recv(buffer.at, MANY, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Bcast(buffer.at, MANY, MPI_INT, 1, WORLD);
+    CHECK(look_at(&buffer)[MANY - 1] == input(0, MANY - 1));
+    destroy(&buffer);
+}

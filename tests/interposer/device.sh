@@ -22,6 +22,14 @@ says 'all MPI collectives: 28 taken \(28 on the GPU\), 95 passed on' 3
 GPUCOLL_BACKENDS=ipc accelerated 2 "$program" device
 counted all 0 123
 
+# A CUDA-aware MPI gets the program's own buffers, and NCCL stays out of its way. It would not be believed with UCX.
+# shellcheck disable=SC2016 # the rank's own variables
+with_aware_mpi=(sh -c 'LD_PRELOAD="$LD_PRELOAD:$0" exec "$@"' "$top_builddir/tests/interposer/.libs/libaware_mpi.so")
+OMPI_MCA_pml=ob1 OMPI_MCA_osc=^ucx accelerated 3 "$top_srcdir/tests/suite/pretend-hosts" a,a,b "${with_aware_mpi[@]}" \
+    "$program" cuda send_and_broadcast
+says '^MPI has a device buffer in (Send|Recv|Bcast)' 5
+never_says 'go by nccl|device messages sent'
+
 needs_kernels
 on_mock 1
 accelerated 2 "$program" device

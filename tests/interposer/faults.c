@@ -16,6 +16,16 @@ void case_other_op(void)
     MPI_Allreduce(MPI_IN_PLACE, values, 3, MPI_DOUBLE, rank ? MPI_MAX : MPI_SUM, WORLD);
 }
 
+void case_other_count(void)
+{
+    int *numbers = allocate(SOME * sizeof *numbers);
+    MPI_Request request;
+
+    MPI_Iallreduce(MPI_IN_PLACE, numbers, SOME - rank, MPI_INT, MPI_SUM, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    free(numbers);
+}
+
 /* Both travel as bytes, and one is packed. */
 void case_other_layout(void)
 {

@@ -16,6 +16,11 @@ tests_interposer_libprofiler_la_SOURCES = tests/interposer/profiler.c
 tests_interposer_libprofiler_la_CPPFLAGS = $(mpi_cppflags)
 tests_interposer_libprofiler_la_LIBADD = $(MPI_LIBS)
 tests_interposer_libprofiler_la_LDFLAGS = -avoid-version -rpath /nowhere
+check_LTLIBRARIES += tests/interposer/libaware_mpi.la
+tests_interposer_libaware_mpi_la_SOURCES = tests/interposer/aware_mpi.c
+tests_interposer_libaware_mpi_la_CPPFLAGS = $(mpi_cppflags)
+tests_interposer_libaware_mpi_la_LIBADD = $(MPI_LIBS)
+tests_interposer_libaware_mpi_la_LDFLAGS = -avoid-version -rpath /nowhere
 tests_interposer_direct_CPPFLAGS = $(mpi_cppflags)
 tests_interposer_direct_LDADD = libgpucoll.la $(MPI_LIBS)
 tests_interposer_direct_LDFLAGS = -no-install
@@ -29,6 +34,7 @@ tests_interposer_layouts_SOURCES = \
 	bindings/mpi/flatten.c \
 	bindings/mpi/layout.c \
 	bindings/mpi/layout_copy.c \
+	bindings/mpi/next.c \
 	bindings/mpi/pinned.c \
 	bindings/mpi/typemap.c
 tests_interposer_layouts_CPPFLAGS = $(mpi_cppflags)

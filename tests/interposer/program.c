@@ -64,14 +64,39 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {
-        CASE(reductions),    CASE(collectives),     CASE(spellings), CASE(layouts),      CASE(large_gather),
-        CASE(short_counts),  CASE(left_to_mpi),     CASE(errors),    CASE(mismatch),     CASE(progress),
-        CASE(communicators), CASE(threads),         CASE(finalize),  CASE(device),       CASE(cuda),
-        CASE(nans),          CASE(rank_order),      CASE(same_bits), CASE(modes),        CASE(trap),
-        CASE(pending_idup),  CASE(creating_thread), CASE(other_op),  CASE(other_layout), CASE(negotiation_or_call),
-        CASE(other_gather),  CASE(early_end),       CASE(late),      CASE(refusals),     CASE(fatal_refusal),
-        CASE(queries)};
+    } cases[] = {CASE(reductions),
+                 CASE(collectives),
+                 CASE(spellings),
+                 CASE(layouts),
+                 CASE(large_gather),
+                 CASE(short_counts),
+                 CASE(left_to_mpi),
+                 CASE(errors),
+                 CASE(mismatch),
+                 CASE(progress),
+                 CASE(communicators),
+                 CASE(threads),
+                 CASE(finalize),
+                 CASE(device),
+                 CASE(cuda),
+                 CASE(nans),
+                 CASE(rank_order),
+                 CASE(same_bits),
+                 CASE(modes),
+                 CASE(trap),
+                 CASE(pending_idup),
+                 CASE(creating_thread),
+                 CASE(other_op),
+                 CASE(other_layout),
+                 CASE(negotiation_or_call),
+                 CASE(other_gather),
+                 CASE(early_end),
+                 CASE(late),
+                 CASE(refusals),
+                 CASE(fatal_refusal),
+                 CASE(queries),
+                 CASE(send_and_broadcast),
+                 CASE(other_count)};
     int level = MPI_THREAD_SINGLE;
 
     if (argc > 1 && strstr(argv[1], "thread"))

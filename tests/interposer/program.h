@@ -83,6 +83,7 @@ void case_finalize(void);
 
 void case_device(void);
 void case_cuda(void);
+void case_send_and_broadcast(void);
 
 void case_refusals(void);
 void case_fatal_refusal(void);
@@ -98,6 +99,7 @@ void case_pending_idup(void);
 void case_creating_thread(void);
 
 void case_other_op(void);
+void case_other_count(void);
 void case_other_layout(void);
 void case_negotiation_or_call(void);
 void case_other_gather(void);

@@ -8,7 +8,7 @@ export GPUCOLL_LOG=warn
 cd "$scratch"
 
 names_no_call_of_ours() {
-    never_says 'allreduce|allgather|gatherv|barrier|uint(8|32)|layout|call [0-9]|route|the communicator'
+    never_says '\<allreduce|allgather|gatherv|barrier|uint(8|32)|layout|call [0-9]|route|the communicator'
 }
 
 # reports CASE REGEX...
@@ -23,6 +23,8 @@ reports() {
 
 reports other_op 'ranks disagree' 'rank 0 .* MPI_Allreduce count=3 MPI_DOUBLE MPI_SUM$' \
     'rank 1 .* MPI_Allreduce count=3 MPI_DOUBLE MPI_MAX$'
+reports other_count 'rank 0 .* MPI_Iallreduce count=17000 MPI_INT MPI_SUM$' \
+    'rank 1 .* MPI_Iallreduce count=16999 MPI_INT MPI_SUM$'
 reports other_layout 'rank 0 .* MPI_Allgather sendcount=1 of a derived type recvcount=5 MPI_INT$' \
     'rank 1 .* MPI_Allgather sendcount=3 MPI_INT recvcount=3 MPI_INT$'
 reports negotiation_or_call 'rank 0 .* MPI_Bcast count=70001 MPI_UNSIGNED root=0$' \
