@@ -61,6 +61,9 @@ GPUCOLL_API gpucoll_status_t gpucoll_reduce_local(const void *in, void *inout, s
 /** 1 if this thread rounds to nearest, keeps subnormals and traps nothing, as a GPU does; else 0. */
 GPUCOLL_API int gpucoll_float_mode_is_default(void);
 
+/** 1 if this rank's GPU in @p comm runs under MPS; else 0. */
+GPUCOLL_API int gpucoll_comm_has_mps(gpucoll_comm_t comm);
+
 /** A number that is equal in the processes that gpucoll takes to share a host. */
 GPUCOLL_API uint64_t gpucoll_host_id(void);
 

@@ -30,7 +30,7 @@ static const MPI_Count least_bytes[GM_KINDS] = {
     [GM_ALLGATHER] = 128 << 10,
     [GM_ALLREDUCE] = 32 << 10,
     [GM_ALLTOALL] = 512 << 10,
-    [GM_BCAST] = 256 << 10,
+    [GM_BCAST] = 512 << 10,
     [GM_EXSCAN] = 32 << 10,
     [GM_REDUCE] = 32 << 10,
     [GM_REDUCE_SCATTER_BLOCK] = 16 << 10,
@@ -76,13 +76,11 @@ static int negotiate_and_run(struct gm_job *job)
 {
     struct gm_pool_entry *entry = job->entry;
     const bool entered = gm_device_enter(entry, &job->call, &job->shape);
-    unsigned flags = entered ? 0 : GM_CANNOT_USE_DEVICE;
+    unsigned flags = gm_flags_of(&job->call, &job->shape, entered);
     int code = gm_error_of(&job->call, gm_combine_flags(entry->host, job->call.kind, &flags));
-    bool on_device = code == MPI_SUCCESS && !flags;
+    const bool on_device = code == MPI_SUCCESS &&
+                           gm_device_serves(entry, MPI_COMM_NULL, job->call.kind, gm_shape_device(&job->shape), flags);
 
-    if (on_device && !entry->device_tried)
-        gm_pool_open_device(entry, MPI_COMM_NULL, gm_shape_device(&job->shape));
-    on_device = on_device && gm_pool_device_serves(entry, job->call.kind);
     if (on_device)
         code = run_on_device(job);
     if (entered)

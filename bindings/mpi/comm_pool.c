@@ -253,7 +253,8 @@ static bool agree(const struct gm_pool_entry *entry, MPI_Comm comm, int *facts, 
 
 void gm_pool_open_device(struct gm_pool_entry *entry, MPI_Comm comm, int device)
 {
-    enum { USABLE, REDUCES, FACTS };
+    enum { USABLE, REDUCES, TAKES_TURNS, FACTS };
+    const char *route = NULL;
     int facts[FACTS];
     fenv_t programs;
 
@@ -262,12 +263,15 @@ void gm_pool_open_device(struct gm_pool_entry *entry, MPI_Comm comm, int device)
     programs = hold_float_state();
     entry->device_tried = true;
     entry->device = open_gpucoll(entry, comm, device, "copying the device buffers of MPI calls through the host");
-    facts[USABLE] = entry->device && gm_stream_create(&entry->stream) &&
-                    is_worth_using(route_of(entry->device, GPUCOLL_BARRIER, entry->stream.handle));
+    if (entry->device && gm_stream_create(&entry->stream))
+        route = route_of(entry->device, GPUCOLL_BARRIER, entry->stream.handle);
+    facts[USABLE] = is_worth_using(route);
+    facts[TAKES_TURNS] = route && strcmp(route, "ipc") == 0 && !gpucoll_comm_has_mps(entry->device);
     facts[REDUCES] = facts[USABLE] && route_of(entry->device, GPUCOLL_SCAN, entry->stream.handle);
     if (!agree(entry, comm, facts, FACTS) || !facts[USABLE])
         close_device(entry);
     entry->device_reduces = facts[REDUCES];
+    entry->takes_turns = facts[TAKES_TURNS];
     fesetenv(&programs);
     if (comm != MPI_COMM_NULL)
         gm_creation_end();

@@ -20,6 +20,7 @@ struct gm_pool_entry {
     gpucoll_comm_t device; /* NULL until a call wants it, and if it cannot be set up */
     struct gm_stream stream;
     bool device_reduces; /* every rank has gpucoll's kernels, without which it can keep neither order nor a NaN */
+    bool takes_turns;    /* all ranks share one GPU, without MPS */
 
     struct gm_table sent, received; /* for the call in progress */
     struct gm_shared_label label;
@@ -53,11 +54,6 @@ void gm_pool_release(struct gm_pool_entry *entry);
  * needs entry->host.
  */
 void gm_pool_open_device(struct gm_pool_entry *entry, MPI_Comm comm, int device);
-
-static inline bool gm_pool_device_serves(const struct gm_pool_entry *entry, enum gm_kind kind)
-{
-    return entry->device && (entry->device_reduces || !gm_collectives[kind].reduces);
-}
 
 /* Wait for the entry's non-blocking collectives. Any blocking one may, since all ranks have begun them by then. */
 void gm_pool_drain(struct gm_pool_entry *entry);

@@ -24,6 +24,7 @@
     X(cuMemHostUnregister, "") \
     X(cuMemcpy2DAsync, "_v2") \
     X(cuMemcpyAsync, "") \
+    X(cuMemcpyHtoDAsync, "_v2") \
     X(cuPointerGetAttributes, "") \
     X(cuStreamCreate, "") \
     X(cuStreamDestroy, "_v2") \
@@ -221,6 +222,53 @@ bool gm_cuda_copy_rows(struct gm_rows to, struct gm_rows from, size_t width, siz
         if (!CU(cuMemcpyAsync, copy.dstDevice + i * copy.dstPitch, copy.srcDevice + i * copy.srcPitch, width, NULL))
             return false;
     return true;
+}
+
+static int64_t microseconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static bool upload_whole(const char *to, const char *from, size_t bytes)
+{
+    return CU(cuMemcpyHtoDAsync, (uintptr_t)to, from, bytes, NULL) && gm_cuda_wait();
+}
+
+/* An odd length takes two copies, which overlap. */
+static bool upload_as_rows(const char *to, const char *from, size_t bytes)
+{
+    const int64_t half = (int64_t)bytes / 2;
+    bool started = true;
+
+    for (size_t skip = 0; started && skip <= bytes % 2; skip++)
+        started =
+            gm_cuda_copy_rows((struct gm_rows){to + skip, half}, (struct gm_rows){from + skip, half}, bytes / 2, 2);
+    return gm_cuda_wait() && started;
+}
+
+/*
+ * The driver writes a short upload from within the context. Where processes take turns on the GPU, that waits about
+ * 150 us for a turn. A copy of two rows goes to a copy engine, which serves all at once but starts 2 us later. The
+ * driver does not say who else uses the GPU, so now and then we time the plain way.
+ */
+bool gm_cuda_upload_short(char *to, const char *from, size_t bytes)
+{
+    enum { UPLOADS_PER_TRIAL = 256, TURN_MICROSECONDS = 80 };
+    static _Thread_local unsigned uploads;
+    static _Thread_local bool waits_for_turn;
+    int64_t start;
+    bool copied;
+
+    if (uploads++ % UPLOADS_PER_TRIAL != 0)
+        return waits_for_turn && bytes > 1 ? upload_as_rows(to, from, bytes) : upload_whole(to, from, bytes);
+    copied = gm_cuda_wait();
+    start = microseconds();
+    copied = copied && upload_whole(to, from, bytes);
+    waits_for_turn = microseconds() - start > TURN_MICROSECONDS;
+    return copied;
 }
 
 gc_CUcontext gm_cuda_pin(void *memory, size_t bytes)

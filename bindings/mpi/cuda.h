@@ -33,6 +33,11 @@ void gm_cuda_leave(void);
 /* Copy on the default stream, and wait for that. */
 bool gm_cuda_copy(void *to, const void *from, size_t bytes);
 
+enum { GM_SHORT_UPLOAD = 64 << 10 };
+
+/* The same for fewer bytes than that, from pinned memory to the GPU. */
+bool gm_cuda_upload_short(char *to, const char *from, size_t bytes);
+
 /* Rows of `width` bytes on one side of a copy. */
 struct gm_rows {
     const void *first;

@@ -59,24 +59,6 @@ static int serve_on_device(const struct gm_pool_entry *entry, const struct gm_ca
     return gm_cuda_wait() ? gm_native_run(call, native) : gm_raise(call->comm, MPI_ERR_OTHER);
 }
 
-static unsigned flags_of(const struct gm_call *call, const struct gm_shape *shape, bool entered)
-{
-    const struct gm_collective *collective = &gm_collectives[call->kind];
-    const size_t sent = gm_side_bytes(&shape->send), received = gm_side_bytes(&shape->recv);
-    const size_t bytes = sent > received ? sent : received;
-    unsigned flags = entered ? 0 : GM_CANNOT_USE_DEVICE;
-
-    if (!collective->size_is_private || bytes >= GM_LEAST_NEGOTIATED_BYTES)
-        flags |= GM_IS_LARGE;
-    if ((collective->size_is_private ? bytes : shape->block) >= collective->least_bytes)
-        flags |= GM_SUITS_HOST;
-    if (gm_shape_device(shape) != GM_HOST)
-        flags |= GM_HAS_DEVICE_BUFFER;
-    if (shape->self_mismatch || (!collective->reduces && !(shape->send.type.dense && shape->recv.type.dense)))
-        flags |= GM_PREFERS_MPI;
-    return flags;
-}
-
 static int combine_flags(const struct gm_pool_entry *entry, const struct gm_call *call, unsigned *flags)
 {
     return entry->host ? gm_mpi_code(call, gm_combine_flags(entry->host, call->kind, flags))
@@ -98,16 +80,14 @@ static int negotiate_and_serve(struct gm_comm *comm, const struct gm_call *call,
     struct gm_pool_entry *entry = comm->entry;
     struct gm_native_call *native = &choice->native;
     const bool entered = choice->order != GM_MPIS_ORDER && gm_device_enter(entry, call, shape);
-    unsigned flags = flags_of(call, shape, entered);
+    unsigned flags = gm_flags_of(call, shape, entered);
     int code = combine_flags(entry, call, &flags);
     const bool on_host = entry->host && (flags & GM_SUITS_HOST) && !(flags & GM_PREFERS_MPI);
-    bool on_device = code == MPI_SUCCESS && (flags & GM_IS_LARGE) && !(flags & GM_CANNOT_USE_DEVICE);
+    const bool on_device =
+        code == MPI_SUCCESS && gm_device_serves(entry, call->comm, call->kind, gm_shape_device(shape), flags);
 
     gm_backoff_update(&comm->backoffs[call->kind],
                       ((flags & GM_IS_LARGE) && (flags & GM_HAS_DEVICE_BUFFER)) || (on_host && !native->comm));
-    if (on_device && !entry->device_tried)
-        gm_pool_open_device(entry, call->comm, gm_shape_device(shape));
-    on_device = on_device && gm_pool_device_serves(entry, call->kind);
     if (on_device)
         code = serve_on_device(entry, call, shape, native);
     if (entered)

@@ -76,6 +76,8 @@ static bool copy_on_host(struct copy *copy)
 
 static bool copy_whole(const struct copy *copy, char *run)
 {
+    if (copy->unpacks && copy->bytes < GM_SHORT_UPLOAD && gm_cuda_is_pinned(copy->packed))
+        return gm_cuda_upload_short(run, copy->packed, copy->bytes);
     return copy->unpacks ? gm_cuda_copy(run, copy->packed, copy->bytes) : gm_cuda_copy(copy->packed, run, copy->bytes);
 }
 

@@ -40,6 +40,26 @@ void gm_device_leave(void)
     atomic_flag_clear(&device_in_use);
 }
 
+unsigned gm_flags_of(const struct gm_call *call, const struct gm_shape *shape, bool entered)
+{
+    const struct gm_collective *collective = &gm_collectives[call->kind];
+    const size_t sent = gm_side_bytes(&shape->send), received = gm_side_bytes(&shape->recv);
+    const size_t bytes = sent > received ? sent : received;
+    unsigned flags = entered ? 0 : GM_CANNOT_USE_DEVICE;
+
+    if (!collective->size_is_private || bytes >= GM_LEAST_NEGOTIATED_BYTES)
+        flags |= GM_IS_LARGE;
+    if (bytes >= GM_BYTES_WORTH_A_TURN)
+        flags |= GM_IS_WORTH_A_TURN;
+    if ((collective->size_is_private ? bytes : shape->block) >= collective->least_bytes)
+        flags |= GM_SUITS_HOST;
+    if (gm_shape_device(shape) != GM_HOST)
+        flags |= GM_HAS_DEVICE_BUFFER;
+    if (shape->self_mismatch || (!collective->reduces && !(shape->send.type.dense && shape->recv.type.dense)))
+        flags |= GM_PREFERS_MPI;
+    return flags;
+}
+
 gpucoll_status_t gm_combine_flags(gpucoll_comm_t host, enum gm_kind kind, unsigned *flags)
 {
     gpucoll_status_t status;
@@ -49,4 +69,14 @@ gpucoll_status_t gm_combine_flags(gpucoll_comm_t host, enum gm_kind kind, unsign
     status = gpucoll_allreduce(flags, flags, 1, GPUCOLL_UINT32, GPUCOLL_BOR, host, GPUCOLL_HOST, NULL);
     gpucoll_comm_set_layout(host, 0);
     return status;
+}
+
+bool gm_device_serves(struct gm_pool_entry *entry, MPI_Comm comm, enum gm_kind kind, int device, unsigned flags)
+{
+    if (!(flags & GM_IS_LARGE) || (flags & GM_CANNOT_USE_DEVICE))
+        return false;
+    if (!entry->device_tried)
+        gm_pool_open_device(entry, comm, device);
+    return entry->device && (entry->device_reduces || !gm_collectives[kind].reduces) &&
+           (!entry->takes_turns || (flags & GM_IS_WORTH_A_TURN));
 }

@@ -64,6 +64,11 @@ int gpucoll_float_mode_is_default(void)
     return gc_float_mode_is_ieee(gc_float_mode());
 }
 
+int gpucoll_comm_has_mps(gpucoll_comm_t comm)
+{
+    return comm && comm->team.gpu && comm->team.gpu->has_mps;
+}
+
 uint64_t gpucoll_host_id(void)
 {
     return gc_host_id();

@@ -32,6 +32,10 @@ never_says 'go by nccl|device messages sent'
 
 needs_kernels
 on_mock 1
-accelerated 2 "$program" device
+MOCK_MPS=1 accelerated 2 "$program" device
 says 'device buffers go by ipc'
 stayed_on_gpus
+
+# Without MPS, these calls are too small to wait for a turn on the GPU.
+accelerated 2 "$program" device
+never_says 'on the GPU'

@@ -49,7 +49,6 @@
     X(cuMemcpyHtoD, 3020, (gc_CUdeviceptr, const void *, size_t)) \
     X(cuMemcpyDtoH, 3020, (void *, gc_CUdeviceptr, size_t)) \
     X(cuMemcpyDtoD, 3020, (gc_CUdeviceptr, gc_CUdeviceptr, size_t)) \
-    X(cuMemcpyHtoDAsync, 3020, (gc_CUdeviceptr, const void *, size_t, gc_CUstream)) \
     X(cuMemcpyDtoHAsync, 3020, (void *, gc_CUdeviceptr, size_t, gc_CUstream)) \
     X(cuMemcpyDtoDAsync, 3020, (gc_CUdeviceptr, gc_CUdeviceptr, size_t, gc_CUstream)) \
     X(cuMemsetD8, 3020, (gc_CUdeviceptr, unsigned char, size_t)) \
