@@ -49,6 +49,7 @@ static bool has_one_status(const struct completion *c)
 
 static bool ignores_statuses(const struct completion *c)
 {
+    /* NOLINTNEXTLINE(bugprone-branch-clone): MPI does not promise that they are equal */
     return c->statuses == (has_one_status(c) ? MPI_STATUS_IGNORE : MPI_STATUSES_IGNORE);
 }
 
@@ -205,7 +206,7 @@ static int complete(const struct completion *c)
         return gm_reaped(gm_has_requests() ? complete(&(struct completion){__VA_ARGS__}) : GM_MPI(name) arguments); \
     }
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): each MPI has its own names */
+/* NOLINTBEGIN(bugprone-macro-parentheses, readability-inconsistent-declaration-parameter-name) */
 /* clang-format off */
 COMPLETION(Wait, (MPI_Request *handle, MPI_Status *status), (handle, status),
            ONE, WAIT, 1, handle, .statuses = status)
@@ -316,4 +317,4 @@ GM_WRAP(Comm_free, (MPI_Comm * comm), (comm))
         gm_requests_forget_comm(*comm);
     return GM_MPI(Comm_free)(comm);
 }
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+/* NOLINTEND(bugprone-macro-parentheses, readability-inconsistent-declaration-parameter-name) */

@@ -51,8 +51,11 @@ static int start(struct gm_request *request)
 {
     struct exchange *self = exchange_of(request);
     struct gm_message stand_in;
-    int code = self->isend ? gm_transfer_reload(&self->sent, request->comm, &stand_in) : MPI_SUCCESS;
+    int code;
 
+    if (!self->isend)
+        return MPI_SUCCESS;
+    code = gm_transfer_reload(&self->sent, request->comm, &stand_in);
     if (code != MPI_SUCCESS || !self->sent.slot)
         return code;
     code = self->isend(MESSAGE(stand_in), &request->substitute);

@@ -70,14 +70,18 @@ static gpucoll_status_t add_area(struct gc_staging *self, size_t bytes)
 {
     struct gc_staging_area *area = malloc(sizeof *area);
     char *base = area ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : MAP_FAILED;
-    const int mode = gc_gpu_ignore_captures();
-    const gpucoll_status_t status = base == MAP_FAILED ? gc_fail_errno(ENOMEM, "stage a group of messages")
-                                                       : gc_gpu_pin(base, bytes, &area->on_device);
+    gpucoll_status_t status;
+    int mode;
 
+    if (base == MAP_FAILED) {
+        free(area);
+        return gc_fail_errno(ENOMEM, "stage a group of messages");
+    }
+    mode = gc_gpu_ignore_captures();
+    status = gc_gpu_pin(base, bytes, &area->on_device);
     gc_gpu_heed_captures(mode);
     if (status) {
-        if (base != MAP_FAILED)
-            munmap(base, bytes);
+        munmap(base, bytes);
         free(area);
         return status;
     }
