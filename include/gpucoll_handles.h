@@ -121,7 +121,7 @@ typedef struct gpucoll_pattern {
 /**
  * Gather the first @p bytes of data from @p array, which is on the GPU of the current CUDA context, with a kernel.
  *
- * @p packed is memory of any kind. The copy comes after the work in the legacy default stream, and has ended on return.
+ * @p packed is memory of any kind. The copy runs in the thread's own default stream, and has ended on return.
  * @return GPUCOLL_ERR_UNAVAILABLE if gpucoll has no kernels for that GPU, or GPUCOLL_ERR_MEMORY if the GPU is full.
  *         Nothing has been copied then.
  */

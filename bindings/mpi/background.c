@@ -162,7 +162,7 @@ static int open_copy(struct gm_piece *piece, const struct gm_side *side, bool fi
     return gm_piece_open(piece, gm_side_element(side, side->bounds.start), side->elements, side->handle, side->device);
 }
 
-/* The call comes after the work that the default stream has now. */
+/* The call comes after the work that the default streams have now. */
 static int wait_for_default_stream(int device)
 {
     bool waited;
@@ -171,7 +171,7 @@ static int wait_for_default_stream(int device)
         return MPI_SUCCESS;
     if (!gm_cuda_enter(device))
         return MPI_ERR_OTHER;
-    waited = gm_cuda_wait();
+    waited = gm_cuda_wait_for_program();
     gm_cuda_leave();
     return waited ? MPI_SUCCESS : MPI_ERR_OTHER;
 }

@@ -18,7 +18,11 @@
     X(cuCtxGetDevice, "") \
     X(cuCtxPopCurrent, "_v2") \
     X(cuCtxPushCurrent, "_v2") \
+    X(cuDevicePrimaryCtxGetState, "") \
     X(cuDevicePrimaryCtxRetain, "") \
+    X(cuEventCreate, "") \
+    X(cuEventDestroy, "_v2") \
+    X(cuEventRecord, "") \
     X(cuGetErrorString, "") \
     X(cuMemHostRegister, "_v2") \
     X(cuMemHostUnregister, "") \
@@ -28,7 +32,8 @@
     X(cuPointerGetAttributes, "") \
     X(cuStreamCreate, "") \
     X(cuStreamDestroy, "_v2") \
-    X(cuStreamSynchronize, "")
+    X(cuStreamSynchronize, "") \
+    X(cuThreadExchangeStreamCaptureMode, "")
 /* clang-format on */
 
 static struct driver {
@@ -39,7 +44,16 @@ static struct driver {
 
 static atomic_bool found;
 static uintptr_t heap_start;
-static _Thread_local uint64_t pushes; /* a bit for each gm_cuda_enter() not yet left, set if it pushed a context */
+
+/* The calls of gm_cuda_enter() that this thread has not yet left. */
+static _Thread_local struct {
+    unsigned depth;
+    uint64_t pushes;  /* a bit for each, set if it pushed a context */
+    int capture_mode; /* the program's */
+} entered;
+
+/* It follows the legacy stream. But unlike that, it neither waits for the program's other streams nor holds them up. */
+#define STREAM GC_CU_STREAM_PER_THREAD
 
 #define CU(name, ...) succeeded(driver.name(__VA_ARGS__), #name)
 
@@ -179,7 +193,11 @@ bool gm_cuda_enter(int device)
 
     if (must_push && !(CU(cuDevicePrimaryCtxRetain, &context, device) && CU(cuCtxPushCurrent, context)))
         return false;
-    pushes = pushes << 1 | must_push;
+    entered.pushes = entered.pushes << 1 | must_push;
+    if (entered.depth++ == 0) {
+        entered.capture_mode = GC_CU_STREAM_CAPTURE_MODE_RELAXED;
+        driver.cuThreadExchangeStreamCaptureMode(&entered.capture_mode);
+    }
     return true;
 }
 
@@ -187,19 +205,27 @@ void gm_cuda_leave(void)
 {
     gc_CUcontext context;
 
-    if (pushes & 1)
+    if (--entered.depth == 0)
+        driver.cuThreadExchangeStreamCaptureMode(&entered.capture_mode);
+    if (entered.pushes & 1)
         driver.cuCtxPopCurrent(&context);
-    pushes >>= 1;
+    entered.pushes >>= 1;
+}
+
+/* A context that was reset stays current, but is of no use until it is retained again. */
+bool gm_cuda_revive(int device)
+{
+    gc_CUcontext primary = NULL;
+    unsigned flags;
+    int is_active = 0;
+
+    driver.cuDevicePrimaryCtxGetState(device, &flags, &is_active);
+    return is_active || CU(cuDevicePrimaryCtxRetain, &primary, device);
 }
 
 bool gm_cuda_copy(void *to, const void *from, size_t bytes)
 {
-    return CU(cuMemcpyAsync, (uintptr_t)to, (uintptr_t)from, bytes, NULL) && gm_cuda_wait();
-}
-
-static bool suits_2d_copy(struct gm_rows rows, size_t width)
-{
-    return rows.pitch >= (int64_t)width && rows.pitch <= INT32_MAX;
+    return CU(cuMemcpyAsync, (uintptr_t)to, (uintptr_t)from, bytes, STREAM) && gm_cuda_wait();
 }
 
 bool gm_cuda_copy_rows(struct gm_rows to, struct gm_rows from, size_t width, size_t count)
@@ -216,10 +242,11 @@ bool gm_cuda_copy_rows(struct gm_rows to, struct gm_rows from, size_t width, siz
     };
 
     /* The driver may refuse a pitch that it did not choose, or rows that lie in different allocations. */
-    if (count > 1 && suits_2d_copy(to, width) && suits_2d_copy(from, width) && driver.cuMemcpy2DAsync(&copy, NULL) == 0)
+    if (count > 1 && gm_is_2d_pitch(to.pitch, width) && gm_is_2d_pitch(from.pitch, width) &&
+        driver.cuMemcpy2DAsync(&copy, STREAM) == 0)
         return true;
     for (size_t i = 0; i < count; i++)
-        if (!CU(cuMemcpyAsync, copy.dstDevice + i * copy.dstPitch, copy.srcDevice + i * copy.srcPitch, width, NULL))
+        if (!CU(cuMemcpyAsync, copy.dstDevice + i * copy.dstPitch, copy.srcDevice + i * copy.srcPitch, width, STREAM))
             return false;
     return true;
 }
@@ -234,7 +261,7 @@ static int64_t microseconds(void)
 
 static bool upload_whole(const char *to, const char *from, size_t bytes)
 {
-    return CU(cuMemcpyHtoDAsync, (uintptr_t)to, from, bytes, NULL) && gm_cuda_wait();
+    return CU(cuMemcpyHtoDAsync, (uintptr_t)to, from, bytes, STREAM) && gm_cuda_wait();
 }
 
 /* An odd length takes two copies, which overlap. */
@@ -264,7 +291,7 @@ bool gm_cuda_upload_short(char *to, const char *from, size_t bytes)
 
     if (uploads++ % UPLOADS_PER_TRIAL != 0)
         return waits_for_turn && bytes > 1 ? upload_as_rows(to, from, bytes) : upload_whole(to, from, bytes);
-    copied = gm_cuda_wait();
+    copied = gm_cuda_wait_for_program();
     start = microseconds();
     copied = copied && upload_whole(to, from, bytes);
     waits_for_turn = microseconds() - start > TURN_MICROSECONDS;
@@ -297,7 +324,20 @@ bool gm_cuda_unpin(void *memory, gc_CUcontext context)
 
 bool gm_cuda_wait(void)
 {
-    return CU(cuStreamSynchronize, NULL);
+    return CU(cuStreamSynchronize, STREAM);
+}
+
+/* A stream follows the legacy one only when it is given work. */
+bool gm_cuda_wait_for_program(void)
+{
+    gc_CUevent event;
+    bool waited;
+
+    if (!CU(cuEventCreate, &event, GC_CU_EVENT_DISABLE_TIMING))
+        return false;
+    waited = CU(cuEventRecord, event, STREAM) && gm_cuda_wait();
+    driver.cuEventDestroy(event);
+    return waited;
 }
 
 bool gm_stream_create(struct gm_stream *stream)

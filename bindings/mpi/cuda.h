@@ -26,11 +26,19 @@ bool gm_cuda_is_pinned(const void *address);
  */
 int64_t gm_cuda_stamp(void);
 
-/* Make a context of `device` current, until gm_cuda_leave(). The calls below need that. False on failure. */
+/* For when the program has no buffer on `device`, and so may have reset it. False on failure. */
+bool gm_cuda_revive(int device);
+
+/*
+ * Make a context of `device` current, and keep out of graph captures, until gm_cuda_leave(). False on failure.
+ *
+ * The calls below need that. Their copies come after the program's work in the default streams, which are the legacy
+ * one and the calling thread's.
+ */
 bool gm_cuda_enter(int device);
 void gm_cuda_leave(void);
 
-/* Copy on the default stream, and wait for that. */
+/* Copy, and wait for that. */
 bool gm_cuda_copy(void *to, const void *from, size_t bytes);
 
 enum { GM_SHORT_UPLOAD = 64 << 10 };
@@ -44,7 +52,13 @@ struct gm_rows {
     int64_t pitch;
 };
 
-/* Copy `count` rows on the default stream. The copy has finished after gm_cuda_wait(). */
+/* Whether the driver copies such rows all in one. */
+static inline bool gm_is_2d_pitch(int64_t pitch, size_t width)
+{
+    return pitch >= (int64_t)width && pitch <= INT32_MAX;
+}
+
+/* Copy `count` rows. The copy has finished after gm_cuda_wait(). */
 bool gm_cuda_copy_rows(struct gm_rows to, struct gm_rows from, size_t width, size_t count);
 
 /* Pin whole pages for every GPU, and return the context that holds them so. NULL, in silence, on failure. */
@@ -53,8 +67,9 @@ struct CUctx_st *gm_cuda_pin(void *memory, size_t bytes);
 /* True unless `memory` stays pinned. It needs no current context, and `context` may have gone. */
 bool gm_cuda_unpin(void *memory, struct CUctx_st *context);
 
-/* Wait for the default stream. */
+/* Wait for this thread's copies, or also for the work that a copy would come after. */
 bool gm_cuda_wait(void);
+bool gm_cuda_wait_for_program(void);
 
 /* A stream that waits for no other. Zeroed, there is none. */
 struct gm_stream {

@@ -55,8 +55,8 @@ static int serve_on_device(const struct gm_pool_entry *entry, const struct gm_ca
     gm_native_set_buffers(call, shape, native);
     native->comm = entry->device;
     native->stream = entry->stream.handle;
-    /* The copies of the other paths come after the default stream's work, so this does too. */
-    return gm_cuda_wait() ? gm_native_run(call, native) : gm_raise(call->comm, MPI_ERR_OTHER);
+    /* The copies of the other paths come after the default streams' work, so this does too. */
+    return gm_cuda_wait_for_program() ? gm_native_run(call, native) : gm_raise(call->comm, MPI_ERR_OTHER);
 }
 
 static int combine_flags(const struct gm_pool_entry *entry, const struct gm_call *call, unsigned *flags)
@@ -80,14 +80,14 @@ static int negotiate_and_serve(struct gm_comm *comm, const struct gm_call *call,
     struct gm_pool_entry *entry = comm->entry;
     struct gm_native_call *native = &choice->native;
     const bool entered = choice->order != GM_MPIS_ORDER && gm_device_enter(entry, call, shape);
-    unsigned flags = gm_flags_of(call, shape, entered);
+    struct gm_backoff *backoff = &comm->backoffs[call->kind];
+    unsigned flags = gm_flags_of(call, shape, entered) | (backoff->has_used_device ? GM_HAS_USED_DEVICE : 0);
     int code = combine_flags(entry, call, &flags);
     const bool on_host = entry->host && (flags & GM_SUITS_HOST) && !(flags & GM_PREFERS_MPI);
     const bool on_device =
         code == MPI_SUCCESS && gm_device_serves(entry, call->comm, call->kind, gm_shape_device(shape), flags);
 
-    gm_backoff_update(&comm->backoffs[call->kind],
-                      ((flags & GM_IS_LARGE) && (flags & GM_HAS_DEVICE_BUFFER)) || (on_host && !native->comm));
+    gm_backoff_update(backoff, (flags & GM_HAS_USED_DEVICE) || (on_host && !native->comm));
     if (on_device)
         code = serve_on_device(entry, call, shape, native);
     if (entered)
@@ -193,6 +193,8 @@ static __attribute__((noinline)) int decide(struct gm_comm *comm, const struct g
     if (entry && is_large) {
         const bool may_need_packing = choice.native.comm && !collective->reduces;
 
+        if (gm_shape_device(&shape) != GM_HOST && (gm_flags_of(call, &shape, false) & GM_IS_LARGE))
+            comm->backoffs[call->kind].has_used_device = true;
         if (may_need_packing || gm_negotiation_is_due(&comm->backoffs[call->kind]))
             return negotiate_and_serve(comm, call, &shape, &choice);
     }

@@ -25,8 +25,8 @@ int gm_layout_locate(const void *address, MPI_Count count, MPI_Datatype type);
 /*
  * Copy the first `bytes` of the packed form of the array at `address`, which may end within an element. No other byte
  * of the array is touched. `device` is what gm_layout_locate() gave for the array. `packed` is host memory of any kind,
- * or device memory. If either is on a GPU, its context is current. The copy comes after the work in the default stream,
- * and has ended on return. False on failure, which has been logged.
+ * or device memory. If either is on a GPU, its context is current. The copy comes after the work in the default
+ * streams, and has ended on return. False on failure, which has been logged.
  */
 bool gm_layout_pack(const struct gm_layout *layout, const void *address, int device, void *packed, size_t bytes);
 bool gm_layout_unpack(const struct gm_layout *layout, void *address, int device, const void *packed, size_t bytes);

@@ -132,6 +132,20 @@ static bool copy_by_kernel(struct copy *copy)
     return !status;
 }
 
+static bool is_small_2d_copy(void *copy, const struct gm_runs *runs)
+{
+    enum { MOST_ROWS = 1024 };
+
+    return runs->width * runs->count == ((struct copy *)copy)->bytes && runs->count <= MOST_ROWS &&
+           gm_is_2d_pitch(runs->pitch, runs->width);
+}
+
+/* A copy engine is as fast at these, and unlike a kernel need not wait for its turn on a shared GPU. */
+static bool suits_copy_engine(struct copy *copy)
+{
+    return !pattern_of(copy)->segments && gm_pattern_walk(pattern_of(copy), copy->bytes, is_small_2d_copy, copy);
+}
+
 static bool run(struct copy *copy, int device)
 {
     if (copy->bytes == 0 || copy->layout->size == 0)
@@ -142,7 +156,9 @@ static bool run(struct copy *copy, int device)
         return copy_whole(copy, first_run(copy));
     if (device == GM_HOST)
         return copy_through_block(copy);
-    return gm_layout_is_mixed(copy->layout, copy->array, device) ? copy_by_runs(copy) : copy_by_kernel(copy);
+    if (suits_copy_engine(copy) || gm_layout_is_mixed(copy->layout, copy->array, device))
+        return copy_by_runs(copy);
+    return copy_by_kernel(copy);
 }
 
 bool gm_layout_pack(const struct gm_layout *layout, const void *address, int device, void *packed, size_t bytes)

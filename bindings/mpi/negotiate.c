@@ -53,8 +53,6 @@ unsigned gm_flags_of(const struct gm_call *call, const struct gm_shape *shape, b
         flags |= GM_IS_WORTH_A_TURN;
     if ((collective->size_is_private ? bytes : shape->block) >= collective->least_bytes)
         flags |= GM_SUITS_HOST;
-    if (gm_shape_device(shape) != GM_HOST)
-        flags |= GM_HAS_DEVICE_BUFFER;
     if (shape->self_mismatch || (!collective->reduces && !(shape->send.type.dense && shape->recv.type.dense)))
         flags |= GM_PREFERS_MPI;
     return flags;

@@ -13,7 +13,7 @@ enum { GM_BYTES_WORTH_A_TURN = 2 << 20 };
 /* The ranks learn, for each of these, whether any of them has set it. */
 enum gm_buffer_flag {
     GM_IS_LARGE = 1,
-    GM_HAS_DEVICE_BUFFER = 2,
+    GM_HAS_USED_DEVICE = 2, /* in a large call of this collective, now or earlier */
     GM_CANNOT_USE_DEVICE = 4,
     GM_PREFERS_MPI = 8,
     GM_SUITS_HOST = 16,
@@ -41,6 +41,7 @@ bool gm_device_serves(struct gm_pool_entry *entry, MPI_Comm comm, enum gm_kind k
 /* If negotiating keeps changing nothing, and the call can do without, it is done less often. Zeroed, it is due. */
 struct gm_backoff {
     uint8_t to_skip, skip_after_next;
+    bool has_used_device; /* on this rank, also in a call that was not negotiated */
 };
 
 static inline bool gm_negotiation_is_due(struct gm_backoff *backoff)
@@ -55,10 +56,8 @@ static inline void gm_backoff_update(struct gm_backoff *backoff, bool was_useful
 {
     enum { MOST_SKIPPED = 63 };
 
-    if (was_useful)
-        *backoff = (struct gm_backoff){0};
-    else
-        *backoff = (struct gm_backoff){backoff->skip_after_next, (2 * backoff->skip_after_next + 1) & MOST_SKIPPED};
+    backoff->to_skip = was_useful ? 0 : backoff->skip_after_next;
+    backoff->skip_after_next = was_useful ? 0 : (2 * backoff->skip_after_next + 1) & MOST_SKIPPED;
 }
 
 #endif

@@ -216,7 +216,7 @@ static int copy_from_slot(struct gm_link *link, int slot, const struct gm_piece 
 {
     const char *data;
 
-    if (!gm_cuda_enter(home))
+    if ((piece->device != home && !gm_cuda_revive(home)) || !gm_cuda_enter(home))
         return MPI_ERR_OTHER;
     pthread_mutex_lock(&lock);
     data = gm_link_map(link, slot);

@@ -152,6 +152,7 @@ typedef struct {
     X(cuDeviceGetPCIBusId, 4010, (char *, int, int)) \
     X(cuDeviceGetAttribute, 2000, (int *, int, int)) \
     X(cuDeviceGetP2PAttribute, 8000, (int *, int, int, int)) \
+    X(cuDevicePrimaryCtxGetState, 7000, (int, unsigned *, int *)) \
     X(cuDevicePrimaryCtxRetain, 7000, (gc_CUcontext *, int)) \
     X(cuDevicePrimaryCtxRelease, 11000, (int)) \
     X(cuCtxGetCurrent, 4000, (gc_CUcontext *)) \

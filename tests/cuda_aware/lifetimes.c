@@ -193,6 +193,7 @@ static void send_and_reset(int way)
         (way == BY_SEND ? MPI_Send : MPI_Bsend)(memory.at, LARGE, MPI_INT, 1, TAG, WORLD);
     }
     reset_device();
+    load_cuda();
     if (memory.kind != DEVICE)
         free_memory(&memory);
 }
@@ -236,9 +237,13 @@ void case_reset(void)
         else
             MPI_Barrier(WORLD);
     }
-    if (rank == 0)
+    if (rank == 0) {
         receive_numbers(LARGE, 8, DEVICE, 1, TAG);
-    if (rank == 1)
+        reset_device();
+        receive_numbers(LARGE, 8, MALLOC, 1, TAG);
+        load_cuda();
+    }
+    for (int i = 0; rank == 1 && i < 2; i++)
         send_numbers(LARGE, 8, DEVICE, 0, TAG);
     MPI_Buffer_detach(&attached, &bytes);
     free(attached);

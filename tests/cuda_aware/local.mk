@@ -19,6 +19,7 @@ tests_cuda_aware_program_SOURCES = \
 	tests/cuda_aware/packing.c \
 	tests/cuda_aware/program.h \
 	tests/cuda_aware/reductions.c \
+	tests/cuda_aware/streams.c \
 	tests/cuda_aware/threads.c
 tests_cuda_aware_program_CPPFLAGS = $(mpi_cppflags)
 tests_cuda_aware_program_LDADD = $(MPI_LIBS)

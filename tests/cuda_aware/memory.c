@@ -4,10 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Device addresses are written as pointers. */
-#define CU(name, parameters, ...) CHECK(((int(*) parameters)dlsym(driver, #name))(__VA_ARGS__) == 0)
-
-enum { ATTACH_GLOBAL = 1, NON_BLOCKING = 1 };
+enum { ATTACH_GLOBAL = 1, NON_BLOCKING = 1, CAPTURE_RELAXED = 2 };
 
 const char *const memory_names[MEMORY_KINDS] = {"device", "malloc", "pinned", "managed"};
 bool host_only;
@@ -28,7 +25,10 @@ void load_cuda(void)
     if (host_only)
         return;
     if (driver) {
-        CU(cuCtxSetCurrent, (void *), context);
+        if (stream)
+            CU(cuCtxSetCurrent, (void *), context);
+        else
+            start_context();
         return;
     }
     driver = dlopen("libcuda.so.1", RTLD_LAZY);
@@ -38,6 +38,11 @@ void load_cuda(void)
     CHECK(devices > 0);
     device = rank % devices;
     start_context();
+}
+
+void *cuda_function(const char *name)
+{
+    return dlsym(driver, name);
 }
 
 bool has_cuda(void)
@@ -59,7 +64,7 @@ void reset_device(void)
     if (host_only)
         return;
     CU(cuDevicePrimaryCtxReset_v2, (int), device);
-    start_context();
+    stream = NULL;
 }
 
 struct memory create_memory(size_t bytes, enum memory_kind kind)
@@ -90,12 +95,16 @@ void free_memory(const struct memory *memory)
 /* The stream waits for no other, so it shows data that is still on its way when MPI calls a request complete. */
 static void copy(const struct memory *memory, void *to, const void *from)
 {
+    int mode = CAPTURE_RELAXED;
+
     if (memory->kind != DEVICE) {
         memcpy(to, from, memory->bytes);
         return;
     }
+    CU(cuThreadExchangeStreamCaptureMode, (int *), &mode);
     CU(cuMemcpyAsync, (void *, const void *, size_t, void *), to, from, memory->bytes, stream);
     CU(cuStreamSynchronize, (void *), stream);
+    CU(cuThreadExchangeStreamCaptureMode, (int *), &mode);
 }
 
 void write_memory(const struct memory *memory, const void *from)

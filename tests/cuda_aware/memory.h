@@ -4,6 +4,9 @@
 
 #include "tests/cuda_aware/program.h"
 
+/* Device addresses are written as pointers. */
+#define CU(name, parameters, ...) CHECK(((int(*) parameters)cuda_function(#name))(__VA_ARGS__) == 0)
+
 enum memory_kind { DEVICE, MALLOC, PINNED, MANAGED, MEMORY_KINDS };
 
 extern const char *const memory_names[MEMORY_KINDS];
@@ -21,6 +24,9 @@ struct memory {
 void load_cuda(void);
 bool has_cuda(void);
 void check_context(void);
+void *cuda_function(const char *name);
+
+/* Only load_cuda() starts CUDA again. */
 void reset_device(void);
 
 struct memory create_memory(size_t bytes, enum memory_kind kind);

@@ -26,7 +26,8 @@ extern int rank, ranks;
 
 /* clang-format off */
 #define FIXED_CASES(X) \
-    X(truncation) X(order) X(probes) X(freed_receives) X(freed_comm) X(many_requests) X(overlap) X(progress)
+    X(truncation) X(order) X(probes) X(freed_receives) X(freed_comm) X(many_requests) X(overlap) X(progress) \
+    X(streams)
 /* clang-format on */
 
 /* These run only when named, since each changes how the process starts or ends. */

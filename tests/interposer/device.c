@@ -135,3 +135,15 @@ void case_send_and_broadcast(void)
     CHECK(look_at(&buffer)[MANY - 1] == input(0, MANY - 1));
     destroy(&buffer);
 }
+
+/* The host calls alone would have the ranks negotiate once in 64 calls, and so never in a device call. */
+void case_rare_device_calls(void)
+{
+    const struct buffer on_host = create(MANY, 0, false), on_device = create(MANY, 0, true);
+
+    for (int call = 1; call <= 160; call++)
+        MPI_Allreduce(MPI_IN_PLACE, call % 16 == 10 ? on_device.at : on_host.at, MANY, MPI_INT, MPI_MAX, WORLD);
+    CHECK(look_at(&on_device)[0] == input(ranks - 1, 0));
+    destroy(&on_device);
+    destroy(&on_host);
+}

@@ -19,6 +19,9 @@ stayed_on_gpus
 accelerated 3 "$top_srcdir/tests/suite/pretend-hosts" a,a,b "$program" device
 says 'all MPI collectives: 28 taken \(28 on the GPU\), 95 passed on' 3
 
+accelerated 2 "$program" cuda rare_device_calls
+says 'MPI_Allreduce: 160 taken \(9 on the GPU\)' 2
+
 GPUCOLL_BACKENDS=ipc accelerated 2 "$program" device
 counted all 0 123
 

@@ -96,7 +96,8 @@ int main(int argc, char **argv)
                  CASE(fatal_refusal),
                  CASE(queries),
                  CASE(send_and_broadcast),
-                 CASE(other_count)};
+                 CASE(other_count),
+                 CASE(rare_device_calls)};
     int level = MPI_THREAD_SINGLE;
 
     if (argc > 1 && strstr(argv[1], "thread"))

@@ -83,6 +83,7 @@ void case_finalize(void);
 
 void case_device(void);
 void case_cuda(void);
+void case_rare_device_calls(void);
 void case_send_and_broadcast(void);
 
 void case_refusals(void);

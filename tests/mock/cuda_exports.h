@@ -41,7 +41,6 @@
 #define TEST_FUNCTIONS(X) \
     X(cuGetErrorName, 6000, (int, const char **)) \
     X(cuDeviceTotalMem, 3020, (size_t *, int)) \
-    X(cuDevicePrimaryCtxGetState, 7000, (int, unsigned *, int *)) \
     X(cuDevicePrimaryCtxReset, 11000, (int)) \
     X(cuMemGetAddressRange, 3020, (gc_CUdeviceptr *, size_t *, gc_CUdeviceptr)) \
     X(cuMemAllocManaged, 6000, (gc_CUdeviceptr *, size_t, unsigned)) \

@@ -113,7 +113,7 @@ int resolve(const char *function, gc_CUstream handle, gc_CUstream *stream)
     if ((uintptr_t)handle <= PER_THREAD_HANDLE) {
         gc_CUstream *slot = (uintptr_t)handle == PER_THREAD_HANDLE ? &per_thread[gpu] : &legacy[gpu];
 
-        if (!*slot)
+        if (!*slot || (*slot)->magic != STREAM_MAGIC)
             *slot = new_stream(true);
         handle = *slot;
     }
@@ -251,7 +251,7 @@ void destroy_streams_and_events(int gpu)
     for (gc_CUevent event = events; event; event = event->next)
         if (event->gpu == gpu)
             event->magic = 0;
-    legacy[gpu] = per_thread[gpu] = NULL;
+    legacy[gpu] = NULL;
     pthread_mutex_unlock(&streams_lock);
 }
 

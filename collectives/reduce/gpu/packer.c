@@ -1,7 +1,4 @@
-/*
- * Each context has a packer. A thread holds its lock while it enqueues, and all its work is on the legacy default
- * stream. So a table or the bounce buffer may be written again at once: the stream has the kernels that use it first.
- */
+/* Each context has a packer. A thread holds its lock until the work is done, since tables and buffer are shared. */
 #include "collectives/reduce/gpu/packer.h"
 
 #include <errno.h>
@@ -11,6 +8,8 @@
 
 #include "collectives/call/call.h"
 #include "collectives/reduce/gpu/launch.h"
+
+#define STREAM GC_CU_STREAM_PER_THREAD
 
 enum { WIDEST_WORD = 16, TABLES = 256, BOUNCE_BYTES = 4 << 20, FIRST_ARENA_BYTES = 1 << 20, ARENA_BYTES = 64 << 20 };
 
@@ -105,7 +104,7 @@ static gpucoll_status_t upload(struct state *state, const gpucoll_pattern_t *pat
     gpucoll_status_t status = bytes > state->arena_bytes - state->arena_used ? clear_arena(state, bytes) : GPUCOLL_OK;
 
     if (!status)
-        status = GC_CU(cuMemcpyAsync, state->arena + state->arena_used, gc_address(pattern->segments), bytes, NULL);
+        status = GC_CU(cuMemcpyAsync, state->arena + state->arena_used, gc_address(pattern->segments), bytes, STREAM);
     if (status)
         return status;
     *table = (struct table){.id = pattern->id, .address = state->arena + state->arena_used};
@@ -177,11 +176,11 @@ static gpucoll_status_t launch_bounced(const struct state *state, const struct g
 
         job->bytes = gc_min(call->bytes - job->position, BOUNCE_BYTES);
         if (call->unpacks)
-            status = GC_CU(cuMemcpyAsync, state->bounce, piece, job->bytes, NULL);
+            status = GC_CU(cuMemcpyAsync, state->bounce, piece, job->bytes, STREAM);
         if (!status)
-            status = gc_launch_pack(state->kernels, job, NULL);
+            status = gc_launch_pack(state->kernels, job, STREAM);
         if (!status && !call->unpacks)
-            status = GC_CU(cuMemcpyAsync, piece, state->bounce, job->bytes, NULL);
+            status = GC_CU(cuMemcpyAsync, piece, state->bounce, job->bytes, STREAM);
     }
     return status;
 }
@@ -200,7 +199,7 @@ static gpucoll_status_t enqueue(struct state *state, const struct gc_pack_call *
     if (status)
         return status;
     job = job_for(call, &table, direct ? direct : state->bounce);
-    return direct ? gc_launch_pack(state->kernels, &job, NULL) : launch_bounced(state, call, &job);
+    return direct ? gc_launch_pack(state->kernels, &job, STREAM) : launch_bounced(state, call, &job);
 }
 
 gpucoll_status_t gc_pack(const struct gc_pack_call *call)
@@ -218,6 +217,10 @@ gpucoll_status_t gc_pack(const struct gc_pack_call *call)
         return gc_fail_errno(ENOMEM, "pack an array");
     pthread_mutex_lock(&packer->lock);
     status = enqueue(&packer->state, call);
+    if (status)
+        gc_cuda.cuStreamSynchronize(STREAM);
+    else
+        status = GC_CU(cuStreamSynchronize, STREAM);
     pthread_mutex_unlock(&packer->lock);
-    return status ? status : GC_CU(cuStreamSynchronize, NULL);
+    return status;
 }
