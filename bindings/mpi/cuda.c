@@ -23,12 +23,12 @@
     X(cuEventCreate, "") \
     X(cuEventDestroy, "_v2") \
     X(cuEventRecord, "") \
+    X(cuEventSynchronize, "") \
     X(cuGetErrorString, "") \
     X(cuMemHostRegister, "_v2") \
     X(cuMemHostUnregister, "") \
     X(cuMemcpy2DAsync, "_v2") \
     X(cuMemcpyAsync, "") \
-    X(cuMemcpyHtoDAsync, "_v2") \
     X(cuPointerGetAttributes, "") \
     X(cuStreamCreate, "") \
     X(cuStreamDestroy, "_v2") \
@@ -259,11 +259,6 @@ static int64_t microseconds(void)
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-static bool upload_whole(const char *to, const char *from, size_t bytes)
-{
-    return CU(cuMemcpyHtoDAsync, (uintptr_t)to, from, bytes, STREAM) && gm_cuda_wait();
-}
-
 /* An odd length takes two copies, which overlap. */
 static bool upload_as_rows(const char *to, const char *from, size_t bytes)
 {
@@ -290,10 +285,10 @@ bool gm_cuda_upload_short(char *to, const char *from, size_t bytes)
     bool copied;
 
     if (uploads++ % UPLOADS_PER_TRIAL != 0)
-        return waits_for_turn && bytes > 1 ? upload_as_rows(to, from, bytes) : upload_whole(to, from, bytes);
+        return waits_for_turn && bytes > 1 ? upload_as_rows(to, from, bytes) : gm_cuda_copy(to, from, bytes);
     copied = gm_cuda_wait_for_program();
     start = microseconds();
-    copied = copied && upload_whole(to, from, bytes);
+    copied = copied && gm_cuda_copy(to, from, bytes);
     waits_for_turn = microseconds() - start > TURN_MICROSECONDS;
     return copied;
 }
@@ -327,7 +322,7 @@ bool gm_cuda_wait(void)
     return CU(cuStreamSynchronize, STREAM);
 }
 
-/* A stream follows the legacy one only when it is given work. */
+/* The event follows the legacy stream. A wait for our stream does not, even after that has recorded the event. */
 bool gm_cuda_wait_for_program(void)
 {
     gc_CUevent event;
@@ -335,7 +330,7 @@ bool gm_cuda_wait_for_program(void)
 
     if (!CU(cuEventCreate, &event, GC_CU_EVENT_DISABLE_TIMING))
         return false;
-    waited = CU(cuEventRecord, event, STREAM) && gm_cuda_wait();
+    waited = CU(cuEventRecord, event, STREAM) && CU(cuEventSynchronize, event);
     driver.cuEventDestroy(event);
     return waited;
 }

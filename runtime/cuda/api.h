@@ -194,6 +194,7 @@ typedef struct {
     X(cuEventDestroy, 4000, (gc_CUevent)) \
     X(cuEventRecord, 2000, (gc_CUevent, gc_CUstream)) \
     X(cuEventQuery, 2000, (gc_CUevent)) \
+    X(cuEventSynchronize, 2000, (gc_CUevent)) \
     X(cuModuleLoadData, 2000, (gc_CUmodule *, const void *)) \
     X(cuModuleUnload, 2000, (gc_CUmodule)) \
     X(cuModuleGetFunction, 2000, (gc_CUfunction *, gc_CUmodule, const char *)) \
@@ -224,7 +225,6 @@ typedef struct {
     X(cuMemUnmap, 10020, (gc_CUdeviceptr, size_t)) \
     X(cuMemSetAccess, 10020, (gc_CUdeviceptr, size_t, const gc_CUmemAccessDesc *, size_t)) \
     X(cuMemcpy, 4000, (gc_CUdeviceptr, gc_CUdeviceptr, size_t)) \
-    X(cuMemcpyHtoDAsync, 3020, (gc_CUdeviceptr, const void *, size_t, gc_CUstream)) \
     X(cuStreamCreate, 2000, (gc_CUstream *, unsigned)) \
     X(cuStreamBeginCapture, 10010, (gc_CUstream, int)) \
     X(cuStreamEndCapture, 10000, (gc_CUstream, gc_CUgraph *)) \

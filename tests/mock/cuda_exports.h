@@ -46,6 +46,7 @@
     X(cuMemAllocManaged, 6000, (gc_CUdeviceptr *, size_t, unsigned)) \
     X(cuMemAllocHost, 3020, (void **, size_t)) \
     X(cuMemcpyHtoD, 3020, (gc_CUdeviceptr, const void *, size_t)) \
+    X(cuMemcpyHtoDAsync, 3020, (gc_CUdeviceptr, const void *, size_t, gc_CUstream)) \
     X(cuMemcpyDtoH, 3020, (void *, gc_CUdeviceptr, size_t)) \
     X(cuMemcpyDtoD, 3020, (gc_CUdeviceptr, gc_CUdeviceptr, size_t)) \
     X(cuMemcpyDtoHAsync, 3020, (void *, gc_CUdeviceptr, size_t, gc_CUstream)) \
@@ -55,7 +56,6 @@
     X(cuMemsetD32Async, 3020, (gc_CUdeviceptr, unsigned, size_t, gc_CUstream)) \
     X(cuStreamWaitValue32, 11070, (gc_CUstream, gc_CUdeviceptr, uint32_t, unsigned)) \
     X(cuStreamWriteValue32, 11070, (gc_CUstream, gc_CUdeviceptr, uint32_t, unsigned)) \
-    X(cuEventSynchronize, 2000, (gc_CUevent)) \
     X(cuEventElapsedTime, 2000, (float *, gc_CUevent, gc_CUevent)) \
     X(cuStreamIsCapturing, 10000, (gc_CUstream, int *))
 /* clang-format on */

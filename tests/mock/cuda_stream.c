@@ -214,11 +214,13 @@ static int look_at(const char *function, gc_CUstream handle, bool wait)
     if (stream->frontier.capture)
         return unlock(spoil(stream->frontier.capture, STREAM_CAPTURE_UNSUPPORTED, function, "the stream is captured"));
     for (gc_CUstream other = streams; other; other = other->next) {
+        const struct mark end = {other, other->issued - (other->lazy_event && other->lazy_event == other->issued)};
+
         if (other != stream && !(is_legacy(stream) && take_turns(stream, other)))
             continue;
         if (wait)
-            wait_until(end_of(other));
-        else if (!has_passed(end_of(other)))
+            wait_until(end);
+        else if (!has_passed(end))
             error = NOT_READY;
     }
     return unlock(error);
@@ -404,6 +406,10 @@ int cuEventRecord(gc_CUevent event, gc_CUstream handle)
     if (error || (error = check_event(__func__, event, false)) || (error = resolve_for_work(__func__, handle, &stream)))
         return unlock(error);
     record(event, stream);
+    /* Such an event follows the legacy stream, but a wait for its own stream does not. */
+    if (!event->timed && !stream->frontier.capture && legacy[stream->gpu] && take_turns(stream, legacy[stream->gpu]) &&
+        !has_passed(end_of(legacy[stream->gpu])))
+        stream->lazy_event = stream->issued;
     return unlock(0);
 }
 

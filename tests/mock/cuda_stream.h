@@ -34,6 +34,7 @@ struct CUstream_st {
     bool blocking; /* takes turns with the legacy stream */
     struct operation *first, **end;
     uint64_t issued, finished;
+    uint64_t lazy_event; /* the number of an operation that is no work to the driver, or 0 */
     pthread_cond_t changed;
     struct frontier frontier;
     int branch;
