@@ -35,12 +35,12 @@ static void create_key(void)
     PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, delete_record, &key, NULL);
 }
 
-static bool lies_in_world(MPI_Comm handle)
+static bool lies_in_world(int (*group_of)(MPI_Comm, MPI_Group *), MPI_Comm handle)
 {
     MPI_Group group, world, outsiders = MPI_GROUP_EMPTY;
     int count = 0, likeness = MPI_UNEQUAL;
 
-    PMPI_Comm_group(handle, &group);
+    group_of(handle, &group);
     PMPI_Comm_group(MPI_COMM_WORLD, &world);
     /* A difference takes quadratic time in Open MPI. */
     PMPI_Group_compare(group, world, &likeness);
@@ -57,7 +57,10 @@ static bool lies_in_world(MPI_Comm handle)
 bool gm_comm_lies_in_world(struct gm_comm *comm, MPI_Comm handle)
 {
     if (comm->members == GM_NOT_CHECKED)
-        comm->members = lies_in_world(handle) ? GM_IN_WORLD : GM_BEYOND_WORLD;
+        comm->members =
+            lies_in_world(PMPI_Comm_group, handle) && (!comm->is_inter || lies_in_world(PMPI_Comm_remote_group, handle))
+                ? GM_IN_WORLD
+                : GM_BEYOND_WORLD;
     return comm->members == GM_IN_WORLD;
 }
 

@@ -150,10 +150,23 @@ static void update_handles(const struct completion *c, MPI_Request *programs, st
     }
 }
 
+/* Open MPI 4's MPI_Waitall reports a persistent request's error only in its status, if it is given one. */
+static int reveal_error(const struct completion *c, struct gm_request *const *requests, int code)
+{
+    for (int i = 0; code == MPI_SUCCESS && i < c->count; i++) {
+        if (c->statuses[i].MPI_ERROR != MPI_SUCCESS) {
+            gm_request_raise(requests[i] ? requests[i]->comm : MPI_COMM_NULL, c->statuses[i].MPI_ERROR);
+            code = MPI_ERR_IN_STATUS;
+        }
+    }
+    return code;
+}
+
 /* The last three have room for every request. */
 static int complete_with(const struct completion *given, struct gm_request **requests, MPI_Request *handles,
                          MPI_Status *statuses)
 {
+    const bool may_hide_errors = given->form == ALL && given->mode == WAIT && ignores_statuses(given);
     struct completion c = *given;
     int done = 0, code;
 
@@ -167,7 +180,10 @@ static int complete_with(const struct completion *given, struct gm_request **req
     *c.done = 0;
     if (c.form == ANY)
         *c.which = MPI_UNDEFINED;
-    code = finish_completed(&c, requests, make_progress(&c, requests));
+    for (int i = 0; may_hide_errors && i < c.count; i++)
+        statuses[i].MPI_ERROR = MPI_SUCCESS;
+    code = make_progress(&c, requests);
+    code = finish_completed(&c, requests, may_hide_errors ? reveal_error(&c, requests, code) : code);
     update_handles(&c, given->handles, requests);
     gm_requests_put_back(c.count, requests);
     return code;
@@ -317,4 +333,22 @@ GM_WRAP(Comm_free, (MPI_Comm * comm), (comm))
         gm_requests_forget_comm(*comm);
     return GM_MPI(Comm_free)(comm);
 }
+
+/* These two wait for the requests that we still hold. */
+GM_WRAP(Comm_disconnect, (MPI_Comm * comm), (comm))
+{
+    if (comm && *comm != MPI_COMM_NULL) {
+        gm_orphans_finish(*comm);
+        gm_requests_forget_comm(*comm);
+    }
+    return GM_MPI(Comm_disconnect)(comm);
+}
+
+#if MPI_VERSION >= 4
+GM_WRAP(Session_finalize, (MPI_Session * session), (session))
+{
+    gm_orphans_finish(MPI_COMM_NULL);
+    return GM_MPI(Session_finalize)(session);
+}
+#endif
 /* NOLINTEND(bugprone-macro-parentheses, readability-inconsistent-declaration-parameter-name) */

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -134,7 +135,16 @@ bool gm_cuda_may_be_loaded(void)
 
 __attribute__((constructor)) static void note_heap(void)
 {
-    heap_start = (uintptr_t)sbrk(0);
+    heap_start = (uintptr_t)syscall(SYS_brk, 0);
+}
+
+/* UCX replaces sbrk() by one that sets the break even for an increment of 0, and so undoes another thread's malloc().
+ */
+static bool is_on_heap(uintptr_t address)
+{
+    extern void *__curbrk; /* NOLINT(bugprone-reserved-identifier): the C library's */
+
+    return heap_start <= address && address < (uintptr_t)__atomic_load_n(&__curbrk, __ATOMIC_RELAXED);
 }
 
 static bool is_on_stack(uintptr_t address)
@@ -167,7 +177,7 @@ int gm_cuda_locate(const void *address)
     int type = 0, managed = 0, device = GM_HOST;
     void *values[] = {&type, &managed, &device};
 
-    if (is_on_stack(at) || (heap_start <= at && at < (uintptr_t)sbrk(0)) || !gm_cuda_is_loaded())
+    if (is_on_stack(at) || is_on_heap(at) || !gm_cuda_is_loaded())
         return GM_HOST;
     /* It fails until the program has started CUDA. */
     if (driver.cuPointerGetAttributes(3, attributes, values, at) != 0)

@@ -262,7 +262,7 @@ static void finish_matched(const struct gm_message *probed)
 
 static int end_probe(int code, const int *found, bool matches, MPI_Comm comm, MPI_Status *status)
 {
-    if (code != MPI_SUCCESS || (found && !*found) || status == MPI_STATUS_IGNORE)
+    if (gm_reaped(code) != MPI_SUCCESS || (found && !*found) || status == MPI_STATUS_IGNORE)
         return code;
     return gm_stand_in_probed(comm, matches, finish_matched, status);
 }

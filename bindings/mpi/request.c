@@ -20,6 +20,7 @@ static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct gm_request *first_buckets[1 << FIRST_BITS], **buckets = first_buckets;
 static unsigned bits = FIRST_BITS;
 static struct queue readers = {NULL, &readers.first}, writers = {NULL, &writers.first}; /* the orphans */
+static bool is_reaping;
 
 static struct gm_request **bucket_of(MPI_Request handle)
 {
@@ -226,26 +227,56 @@ static bool reap_one(struct queue *queue)
     return true;
 }
 
+static size_t length_of(const struct queue *queue)
+{
+    size_t length = 0;
+
+    for (const struct gm_request *request = queue->first; request; request = request->next)
+        length++;
+    return length;
+}
+
 /* The program may be about to read what any writer has brought. A reader only holds memory, so a few are tried. */
 void gm_orphans_reap(void)
 {
-    static bool is_reaping;
-    size_t count = 0;
-
     if (gpucoll_thread_is_helper())
         return;
     pthread_mutex_lock(&lock);
     if (!is_reaping) {
         is_reaping = true;
-        for (const struct gm_request *request = writers.first; request; request = request->next)
-            count++;
-        while (count--)
+        for (size_t left = length_of(&writers); left > 0; left--)
             reap_one(&writers);
         while (readers.first && reap_one(&readers))
             continue;
         is_reaping = false;
     }
     pthread_mutex_unlock(&lock);
+}
+
+/* Whether any of `comm` is left. */
+static bool reap_of(struct queue *queue, MPI_Comm comm)
+{
+    bool is_left = false;
+
+    for (size_t left = length_of(queue); left > 0; left--) {
+        if (queue->first->comm == comm)
+            is_left |= !reap_one(queue);
+        else
+            push(queue, pop(queue));
+    }
+    return is_left;
+}
+
+void gm_orphans_finish(MPI_Comm comm)
+{
+    for (bool is_left = true; is_left;) {
+        pthread_mutex_lock(&lock);
+        is_reaping = true;
+        is_left = reap_of(&writers, comm);
+        is_left |= reap_of(&readers, comm);
+        is_reaping = false;
+        pthread_mutex_unlock(&lock);
+    }
 }
 
 static void visit_chain(struct gm_request *request, void (*visit)(struct gm_request *, const void *),

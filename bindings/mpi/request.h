@@ -94,6 +94,9 @@ static inline int gm_reaped(int code)
  */
 void gm_requests_finish_early(bool (*is_chosen)(const struct gm_request *, const void *), const void *context);
 
+/* Wait for the freed requests of `comm`, and free them in MPI. */
+void gm_orphans_finish(MPI_Comm comm);
+
 void gm_requests_forget_comm(MPI_Comm comm);
 
 /* At MPI_Finalize, before and after MPI's part. */

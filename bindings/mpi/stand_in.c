@@ -212,6 +212,17 @@ static struct gm_slot *find_token(const struct header *header, size_t bytes, str
     return NULL;
 }
 
+/* If none is, we need not read a host buffer. After MPI_Request_free, the program may be done with that by now. */
+static bool any_is_under_way(void)
+{
+    bool is_found;
+
+    pthread_mutex_lock(&lock);
+    is_found = find_token(&(struct header){0}, 0, &(struct gm_link *){NULL}) != NULL;
+    pthread_mutex_unlock(&lock);
+    return is_found;
+}
+
 static int copy_from_slot(struct gm_link *link, int slot, const struct gm_piece *piece, size_t bytes)
 {
     const char *data;
@@ -240,8 +251,8 @@ bool gm_stand_in_read(const struct gm_piece *piece, size_t bytes, bool is_trunca
         return false;
     if (piece->packed)
         memcpy(&header, piece->packed, seen);
-    else
-        gm_piece_pack(piece, &header, GM_HOST, seen);
+    else if (!any_is_under_way() || gm_piece_pack(piece, &header, GM_HOST, seen) != MPI_SUCCESS)
+        return false;
     if (seen == sizeof header && header.secret != job.secret)
         return false;
     pthread_mutex_lock(&lock);

@@ -65,8 +65,33 @@ static void free_comm_early(int count, enum memory_kind kind)
     free_memory(&send);
 }
 
+/* Disconnecting is the one sure way to complete freed requests. */
+static void disconnect_early(enum memory_kind kind)
+{
+    const int previous = (rank + ranks - 1) % ranks;
+    const struct memory send = create_numbers(MEDIUM, rank, DEVICE), recv = create_numbers(MEDIUM, BLANK, kind);
+    MPI_Request request;
+    MPI_Comm comm;
+
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Irecv(recv.at, MEDIUM, MPI_INT, previous, TAG, comm, &request);
+    MPI_Request_free(&request);
+    MPI_Barrier(WORLD);
+    MPI_Isend(send.at, MEDIUM, MPI_INT, (rank + 1) % ranks, TAG, comm, &request);
+    MPI_Request_free(&request);
+    MPI_Comm_disconnect(&comm);
+    CHECK_NUMBERS(&recv, MEDIUM, previous);
+    free_memory(&recv);
+    free_memory(&send);
+}
+
 void case_freed_comm(void)
 {
+    /* Open MPI itself does not wait for them. */
+    if (!host_only || !ON_OPEN_MPI) {
+        disconnect_early(DEVICE);
+        disconnect_early(MALLOC);
+    }
     free_comm_early(SMALL, DEVICE);
     free_comm_early(LARGE, DEVICE);
     free_comm_early(LARGE, MALLOC);

@@ -65,6 +65,26 @@ static void try_truncation(int count, int room, enum memory_kind from, enum memo
     }
 }
 
+/* The receive is complete before the wait, which has no status to put the error in. */
+static void truncate_persistent(void)
+{
+    const struct memory memory = create_numbers(MEDIUM, BLANK, MALLOC);
+    MPI_Request request;
+
+    if (rank == 0) {
+        MPI_Ssend(memory.at, MEDIUM, MPI_INT, 1, TAG, WORLD);
+        MPI_Send(NULL, 0, MPI_INT, 1, OTHER_TAG, WORLD);
+    } else if (rank == 1) {
+        MPI_Recv_init(memory.at, MEDIUM / 2, MPI_INT, 0, TAG, WORLD, &request);
+        MPI_Start(&request);
+        MPI_Recv(NULL, 0, MPI_INT, 0, OTHER_TAG, WORLD, MPI_STATUS_IGNORE);
+        CHECK(error_class(MPI_Waitall(1, &request, MPI_STATUSES_IGNORE)) == MPI_ERR_IN_STATUS);
+        if (request != MPI_REQUEST_NULL)
+            MPI_Request_free(&request);
+    }
+    free_memory(&memory);
+}
+
 /* MPICH reports an error in MPI_Waitall on MPI_COMM_SELF. */
 static void set_handlers(MPI_Errhandler handler)
 {
@@ -81,6 +101,7 @@ void case_truncation(void)
     for (int size = 0; size < LENGTH(sizes); size++)
         for (int i = 0; i < 2 * LENGTH(ends); i++)
             try_truncation(sizes[size][0], sizes[size][1], ends[i / 2][0], ends[i / 2][1], i % 2);
+    truncate_persistent();
     set_handlers(MPI_ERRORS_ARE_FATAL);
 }
 

@@ -16,6 +16,10 @@ says ' T MPI_Allreduce$'
 output=$(grep -vE ' (P?MPIX?|mpi)_| _(end|edata|init|fini|_bss_start)$' <<<"$output") || true
 never_says .
 
+# Under UCX, even sbrk(0) can undo another thread's malloc().
+succeeds nm --dynamic --undefined-only "$library"
+never_says sbrk
+
 accelerated 2 -x LD_PRELOAD=libm.so.6 "$program" reductions
 counted all 62 0
 accelerated 1 -x LD_PRELOAD=libm.so.6 printenv LD_PRELOAD

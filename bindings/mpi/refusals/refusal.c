@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "bindings/mpi/aware.h"
+#include "bindings/mpi/comm.h"
 #include "bindings/mpi/cuda.h"
 #include "bindings/mpi/layout.h"
 #include "bindings/mpi/report.h"
@@ -49,14 +50,15 @@ static int reduce_or(MPI_Comm comm, int *flag)
 
 int gm_refuse_together(MPI_Comm comm, bool refuses, struct gm_refusal *refusal)
 {
-    int any = refuses, is_inter = false, code;
+    struct gm_comm *record = gm_comm_find(comm);
+    const bool all_have_us = record && gm_comm_lies_in_world(record, comm);
+    int any = refuses, code = MPI_SUCCESS;
 
     /* MPI reports it, under the call's own name. */
     if (comm == MPI_COMM_NULL)
         return MPI_SUCCESS;
-    code = PMPI_Comm_test_inter(comm, &is_inter);
     /* Each group of an intercommunicator hears only the other, so it hears of its own ranks in a second round. */
-    for (int round = 0; code == MPI_SUCCESS && round < (is_inter ? 2 : 1); round++)
+    for (int round = 0; all_have_us && code == MPI_SUCCESS && round < (record->is_inter ? 2 : 1); round++)
         code = reduce_or(comm, &any);
     return code == MPI_SUCCESS && any ? gm_raise(comm, gm_refusal_code(refusal)) : code;
 }
