@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bindings/mpi/quiet.h"
 #include "bindings/mpi/request.h"
 #include "bindings/mpi/wrap.h"
 
@@ -288,6 +289,7 @@ GM_WRAP(Start, (MPI_Request * handle), (handle))
     struct gm_request *request = take(handle);
     int code;
 
+    gm_note_start();
     if (!request)
         return GM_MPI(Start)(handle);
     code = start_tracked(request, handle);
@@ -299,6 +301,7 @@ GM_WRAP(Startall, (int count, MPI_Request *handles), (count, handles))
 {
     int code = MPI_SUCCESS;
 
+    gm_note_start();
     if (!gm_has_requests() || count <= 0 || !handles)
         return GM_MPI(Startall)(count, handles);
     for (int i = 0; code == MPI_SUCCESS && i < count; i++)

@@ -10,8 +10,8 @@
 #include "bindings/mpi/cuda.h"
 #include "bindings/mpi/flatten.h"
 #include "bindings/mpi/layout_entry.h"
+#include "bindings/mpi/quiet.h"
 #include "bindings/mpi/shape.h"
-#include "bindings/mpi/wrap.h"
 
 enum { SLOT_BITS = 8, SLOTS = 1 << SLOT_BITS, FEW_PARTS = 16, PAGE_BYTES = 4096 };
 
@@ -24,19 +24,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_int keyval = MPI_KEYVAL_INVALID;
 static int predefined_count;
 static uint64_t last_id;
-static MPI_Comm quiet; /* of this rank alone, and returns its errors */
-
-void gm_layouts_begin(void)
-{
-    if (PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &quiet) == MPI_SUCCESS)
-        PMPI_Comm_set_errhandler(quiet, MPI_ERRORS_RETURN);
-}
-
-/* MPI may never see the program's type, so a send to nobody has it check that it is committed. */
-static bool is_usable(MPI_Datatype type)
-{
-    return !quiet || GM_MPI(Send)(&type, 1, type, MPI_PROC_NULL, 0, quiet) == MPI_SUCCESS;
-}
 
 /* The slot of `type`, or the empty one that it would take. `entry` gets what that holds. */
 static struct slot *slot_of(MPI_Datatype type, struct gm_layout_entry **entry)
@@ -134,7 +121,7 @@ static int create(MPI_Datatype type, struct gm_layout_entry **created)
     return error;
 }
 
-/* The entry lasts as long as the type. */
+/* The entry lasts as long as the type. MPI may never see that in a call, so it is asked here. */
 static int look_up(MPI_Datatype type, struct gm_layout_entry **entry)
 {
     int error = MPI_SUCCESS;
@@ -147,7 +134,7 @@ static int look_up(MPI_Datatype type, struct gm_layout_entry **entry)
     pthread_mutex_lock(&lock);
     *entry = find(type);
     if (!*entry)
-        error = is_usable(type) ? create(type, entry) : MPI_ERR_TYPE;
+        error = gm_type_is_refused(type) ? MPI_ERR_TYPE : create(type, entry);
     pthread_mutex_unlock(&lock);
     return error;
 }
@@ -221,7 +208,4 @@ void gm_layouts_free(void)
 
     if (key != MPI_KEYVAL_INVALID)
         PMPI_Type_free_keyval(&key);
-    if (quiet)
-        GM_MPI(Comm_free)(&quiet);
-    quiet = 0;
 }

@@ -31,8 +31,7 @@ int gm_layout_locate(const void *address, MPI_Count count, MPI_Datatype type);
 bool gm_layout_pack(const struct gm_layout *layout, const void *address, int device, void *packed, size_t bytes);
 bool gm_layout_unpack(const struct gm_layout *layout, void *address, int device, const void *packed, size_t bytes);
 
-/* At the end of MPI_Init, and at MPI_Finalize before MPI's part. */
-void gm_layouts_begin(void);
+/* At MPI_Finalize, before MPI's part. */
 void gm_layouts_free(void);
 
 #endif

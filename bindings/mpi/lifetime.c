@@ -1,6 +1,7 @@
 /* The start and the end of MPI. */
 #include "bindings/mpi/comm.h"
 #include "bindings/mpi/extremum.h"
+#include "bindings/mpi/quiet.h"
 #include "bindings/mpi/report.h"
 #include "bindings/mpi/stand_in.h"
 #include "bindings/mpi/wrap.h"
@@ -13,7 +14,7 @@ static int begin(int code)
     if (code == MPI_SUCCESS && !has_begun) {
         has_begun = true;
         gm_types_begin();
-        gm_layouts_begin();
+        gm_quiet_begin();
         gm_stand_ins_begin();
         gm_comms_begin();
     }
@@ -49,6 +50,7 @@ static int end(int (*finalize)(void))
     gm_pool_destroy();
     gm_extrema_free();
     gm_layouts_free();
+    gm_quiet_end();
     code = finalize();
     gm_requests_free();
     gm_stand_ins_end();

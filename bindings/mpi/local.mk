@@ -34,6 +34,7 @@ interposer_sources = \
 	bindings/mpi/pack.c bindings/mpi/pack.h \
 	bindings/mpi/piece.c bindings/mpi/piece.h \
 	bindings/mpi/pinned.c bindings/mpi/pinned.h \
+	bindings/mpi/quiet.c bindings/mpi/quiet.h \
 	bindings/mpi/rank_order.c bindings/mpi/rank_order.h \
 	bindings/mpi/refusals/buffers.c \
 	bindings/mpi/refusals/files.c \

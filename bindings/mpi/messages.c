@@ -4,6 +4,7 @@
  */
 #include <stdlib.h>
 
+#include "bindings/mpi/quiet.h"
 #include "bindings/mpi/transfer.h"
 #include "bindings/mpi/wrap.h"
 
@@ -272,25 +273,27 @@ static int end_probe(int code, const int *found, bool matches, MPI_Comm comm, MP
 #define ARGUMENTS data, count, type, peer, tag, comm
 
 /* `staged` is the call for a device buffer. */
-#define SEND(name, parameters, arguments, staged)                                       \
+#define SEND(name, parameters, arguments, is_buffered, staged)                          \
     GM_WRAP(name, parameters, arguments)                                                \
     {                                                                                   \
         const struct gm_message message = {(void *)data, count, type, peer, tag, comm}; \
         const int device = gm_message_locate(&message);                                 \
                                                                                         \
+        if (is_buffered)                                                                \
+            gm_note_buffered_send();                                                    \
         if (device != GM_HOST)                                                          \
             return staged;                                                              \
         gm_stand_ins_avoid(&message);                                                   \
         return GM_MPI(name) arguments;                                                  \
     }
 
-#define SEND_MODE(blocking, nonblocking, suffix, count_t)                                                       \
-    SEND(blocking##suffix, (PARAMETERS(const void, count_t)), (ARGUMENTS),                                      \
+#define SEND_MODE(blocking, nonblocking, is_buffered, suffix, count_t)                                          \
+    SEND(blocking##suffix, (PARAMETERS(const void, count_t)), (ARGUMENTS), is_buffered,                         \
          send_now(GM_WIDE(blocking), &message, device))                                                         \
     SEND(nonblocking##suffix, (PARAMETERS(const void, count_t), MPI_Request * handle), (ARGUMENTS, handle),     \
-         post_send(GM_WIDE(nonblocking), &message, device, handle))                                             \
+         is_buffered, post_send(GM_WIDE(nonblocking), &message, device, handle))                                \
     SEND(blocking##_init##suffix, (PARAMETERS(const void, count_t), MPI_Request * handle), (ARGUMENTS, handle), \
-         prepare_send(GM_WIDE(blocking##_init), GM_WIDE(nonblocking), &message, device, handle))
+         is_buffered, prepare_send(GM_WIDE(blocking##_init), GM_WIDE(nonblocking), &message, device, handle))
 
 #define RECV(name, parameters, arguments, source, tag, comm, ours)                \
     GM_WRAP(name, parameters, arguments)                                          \
@@ -340,12 +343,12 @@ static int end_probe(int code, const int *found, bool matches, MPI_Comm comm, MP
          (data, count, type, to, send_tag, from, recv_tag, comm, result), ours,                                        \
          {data, count, type, to, send_tag, comm}, {data, count, type, from, recv_tag, comm}, .replaces = true)
 
-#define MESSAGES(suffix, count_t)             \
-    SEND_MODE(Send, Isend, suffix, count_t)   \
-    SEND_MODE(Ssend, Issend, suffix, count_t) \
-    SEND_MODE(Bsend, Ibsend, suffix, count_t) \
-    SEND_MODE(Rsend, Irsend, suffix, count_t) \
-    RECVS(suffix, count_t)                    \
+#define MESSAGES(suffix, count_t)                    \
+    SEND_MODE(Send, Isend, false, suffix, count_t)   \
+    SEND_MODE(Ssend, Issend, false, suffix, count_t) \
+    SEND_MODE(Bsend, Ibsend, true, suffix, count_t)  \
+    SEND_MODE(Rsend, Irsend, false, suffix, count_t) \
+    RECVS(suffix, count_t)                           \
     PAIRS(Sendrecv, suffix, count_t, MPI_Status, exchange_now)
 
 MESSAGES(, int)

@@ -26,7 +26,7 @@ counted all 0 25
 says 'communicator "MPI_COMM_WORLD"'
 never_says "one of the program's"
 
-accelerated 2 "$program" errors progress finalize
+accelerated 2 "$program" errors progress buffered_sends finalize
 counted MPI_Allreduce 8 4
 says 'the callback has run' 2
 

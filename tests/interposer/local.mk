@@ -36,6 +36,7 @@ tests_interposer_layouts_SOURCES = \
 	bindings/mpi/layout_copy.c \
 	bindings/mpi/next.c \
 	bindings/mpi/pinned.c \
+	bindings/mpi/quiet.c \
 	bindings/mpi/typemap.c
 tests_interposer_layouts_CPPFLAGS = $(mpi_cppflags)
 tests_interposer_layouts_LDADD = libgpucoll.la $(MPI_LIBS)

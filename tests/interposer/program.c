@@ -97,6 +97,7 @@ int main(int argc, char **argv)
                  CASE(queries),
                  CASE(send_and_broadcast),
                  CASE(other_count),
+                 CASE(buffered_sends),
                  CASE(rare_device_calls)};
     int level = MPI_THREAD_SINGLE;
 

@@ -77,6 +77,7 @@ void case_left_to_mpi(void);
 void case_errors(void);
 void case_mismatch(void);
 void case_progress(void);
+void case_buffered_sends(void);
 void case_communicators(void);
 void case_threads(void);
 void case_finalize(void);

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "tests/interposer/program.h"
 
@@ -236,4 +237,27 @@ void case_finalize(void)
     MPI_Comm_free_keyval(&key);
     if (rank == 0)
         count_ranks(WORLD, ranks);
+}
+
+/* The attached buffer has room for one message, and the sender is the last to reach each barrier. */
+void case_buffered_sends(void)
+{
+    int bytes = (int)(SOME * sizeof(int)) + MPI_BSEND_OVERHEAD, *numbers = allocate(SOME * sizeof *numbers);
+    void *attached = allocate((size_t)bytes);
+
+    MPI_Buffer_attach(attached, bytes);
+    for (int step = 0; step < 5; step++) {
+        if (rank == 0) {
+            numbers[SOME - 1] = step;
+            MPI_Bsend(numbers, SOME, MPI_INT, 1, 0, WORLD);
+            usleep(20000);
+        } else if (rank == 1) {
+            MPI_Recv(numbers, SOME, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+            CHECK(numbers[SOME - 1] == step);
+        }
+        MPI_Barrier(WORLD);
+    }
+    MPI_Buffer_detach(&attached, &bytes);
+    free(attached);
+    free(numbers);
 }
