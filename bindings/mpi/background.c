@@ -29,7 +29,7 @@ struct gm_job {
 static const MPI_Count least_bytes[GM_KINDS] = {
     [GM_ALLGATHER] = 128 << 10,
     [GM_ALLREDUCE] = 32 << 10,
-    [GM_ALLTOALL] = 512 << 10,
+    [GM_ALLTOALL] = 2 << 20,
     [GM_BCAST] = 512 << 10,
     [GM_EXSCAN] = 32 << 10,
     [GM_REDUCE] = 32 << 10,
