@@ -272,9 +272,20 @@ static int end_probe(int code, const int *found, bool matches, MPI_Comm comm, MP
 #define PARAMETERS(data_t, count_t) data_t *data, count_t count, MPI_Datatype type, int peer, int tag, MPI_Comm comm
 #define ARGUMENTS data, count, type, peer, tag, comm
 
+/* The body follows, for all but the short messages of a program without CUDA. Those are spared even its frame. */
+#define MESSAGE_CALL(name, parameters, arguments, may_skip)                                         \
+    static __attribute__((noinline)) int inspect_##name parameters;                                 \
+    GM_WRAP(name, parameters, arguments)                                                            \
+    {                                                                                               \
+        if (may_skip && !gm_cuda_may_be_loaded() && gm_array_bytes(count, type) <= GM_STAND_IN_MIN) \
+            return gm_reaped(GM_MPI(name) arguments);                                               \
+        return inspect_##name arguments;                                                            \
+    }                                                                                               \
+    static int inspect_##name parameters
+
 /* `staged` is the call for a device buffer. */
 #define SEND(name, parameters, arguments, is_buffered, staged)                          \
-    GM_WRAP(name, parameters, arguments)                                                \
+    MESSAGE_CALL(name, parameters, arguments, !is_buffered)                             \
     {                                                                                   \
         const struct gm_message message = {(void *)data, count, type, peer, tag, comm}; \
         const int device = gm_message_locate(&message);                                 \
@@ -296,7 +307,7 @@ static int end_probe(int code, const int *found, bool matches, MPI_Comm comm, MP
          is_buffered, prepare_send(GM_WIDE(blocking##_init), GM_WIDE(nonblocking), &message, device, handle))
 
 #define RECV(name, parameters, arguments, source, tag, comm, ours)                \
-    GM_WRAP(name, parameters, arguments)                                          \
+    MESSAGE_CALL(name, parameters, arguments, true)                               \
     {                                                                             \
         const struct gm_message message = {data, count, type, source, tag, comm}; \
         const int device = gm_message_locate(&message);                           \
