@@ -5,7 +5,6 @@
  * all the sends go to pinned memory first, behind a table of the transfers, and the host engine moves them in any
  * order.
  */
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -75,7 +74,8 @@ static gpucoll_status_t add_area(struct gc_staging *self, size_t bytes)
 
     if (base == MAP_FAILED) {
         free(area);
-        return gc_fail_errno(ENOMEM, "stage a group of messages");
+        return gc_fail(GPUCOLL_ERR_MEMORY, "there is no memory to stage a group of %zu bytes.\nUse smaller groups.",
+                       bytes);
     }
     mode = gc_gpu_ignore_captures();
     status = gc_gpu_pin(base, bytes, &area->on_device);
