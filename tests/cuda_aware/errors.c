@@ -63,9 +63,9 @@ void case_errors(void)
     struct arguments a = {send.at, recv.at, count, 0, 0, MPI_INT, MPI_SUM, draw_comm(INTRA_COMM)->handle};
     int error;
 
-    /* MPICH crashes on a null type in a reduction. */
-    if (ON_MPICH && call == CALLS - 1 && fault == NULL_TYPE)
-        fault = BAD_COUNT;
+    /* In a reduction, MPICH crashes on a null type, and may accept a negative count. */
+    if (ON_MPICH && call == CALLS - 1 && (fault == NULL_TYPE || fault == BAD_COUNT))
+        fault = BAD_RANK;
     note(", call %d, fault %d", call, fault);
     spoil(&a, fault);
     error = try_call(call, &a);
