@@ -2,7 +2,10 @@
 
 #include "tests/cuda_aware/draw.h"
 
-enum { MAX_BLOCKS = 100, ALIGNMENT = 8 };
+enum { MAX_BLOCKS = 100 };
+
+/* Open MPI 5.0 drops a gap that is shorter than a basic element. */
+enum { GAP = ON_OPEN_MPI_5 ? 16 : 8 };
 
 static MPI_Datatype mixed = MPI_DATATYPE_NULL;
 
@@ -106,7 +109,7 @@ static void make_vector(MPI_Datatype inner, int copies, MPI_Datatype *type)
 static void make_hvector(MPI_Datatype inner, int copies, MPI_Datatype *type)
 {
     const int block = draw_divisor(own, copies);
-    const MPI_Aint step = block * extent_of(inner) + ALIGNMENT * (1 + own(2)), stride = own(2) ? step : -step;
+    const MPI_Aint step = block * extent_of(inner) + GAP * (1 + own(2)), stride = own(2) ? step : -step;
 
     note(" hvector(%d, %d, %ld)", copies / block, block, (long)stride);
     MPI_Type_create_hvector(copies / block, block, stride, inner, type);
@@ -149,7 +152,7 @@ static void make_indexed(MPI_Datatype inner, int copies, MPI_Datatype *type)
 static void make_struct(MPI_Datatype inner, int copies, MPI_Datatype *type)
 {
     const int tail = copies / 2;
-    const MPI_Aint offset = tail * extent_of(inner) + ALIGNMENT * own(3);
+    const MPI_Aint offset = tail * extent_of(inner) + GAP * own(3);
     MPI_Datatype head;
 
     note(" struct(%ld:", (long)offset);
@@ -162,7 +165,7 @@ static void make_struct(MPI_Datatype inner, int copies, MPI_Datatype *type)
 
 static void make_resized(MPI_Datatype inner, int copies, MPI_Datatype *type)
 {
-    const int before = ALIGNMENT * own(2), after = ALIGNMENT * own(2);
+    const int before = GAP * own(2), after = GAP * own(2);
     MPI_Aint lower, extent;
     MPI_Datatype whole;
 

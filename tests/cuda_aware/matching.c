@@ -101,7 +101,8 @@ void case_truncation(void)
     for (int size = 0; size < LENGTH(sizes); size++)
         for (int i = 0; i < 2 * LENGTH(ends); i++)
             try_truncation(sizes[size][0], sizes[size][1], ends[i / 2][0], ends[i / 2][1], i % 2);
-    truncate_persistent();
+    if (!ON_OPEN_MPI_5) /* which loses that error by itself */
+        truncate_persistent();
     set_handlers(MPI_ERRORS_ARE_FATAL);
 }
 

@@ -14,9 +14,9 @@ enum { MAX_RANKS = 4, KIB = 1 << 10, MIB = 1 << 20 };
 
 /* For the places that avoid a bug of one family. */
 #ifdef OPEN_MPI
-enum { ON_OPEN_MPI = true, ON_MPICH = false };
+enum { ON_OPEN_MPI = true, ON_OPEN_MPI_5 = OMPI_MAJOR_VERSION >= 5, ON_MPICH = false };
 #else
-enum { ON_OPEN_MPI = false, ON_MPICH = true };
+enum { ON_OPEN_MPI = false, ON_OPEN_MPI_5 = false, ON_MPICH = true };
 #endif
 
 extern int rank, ranks;
