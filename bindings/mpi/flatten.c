@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "bindings/mpi/types.h"
+
 struct envelope {
     gm_count integers, addresses, large_counts, types;
     int combiner;
@@ -118,14 +120,6 @@ static MPI_Count bytes_of(MPI_Datatype type)
     return size;
 }
 
-static MPI_Count extent_of(MPI_Datatype type)
-{
-    MPI_Count lower, extent = 0;
-
-    PMPI_Type_get_extent_x(type, &lower, &extent);
-    return extent;
-}
-
 /* The bytes of a pair's second member, or 0 if `type` is no pair. */
 static MPI_Count index_bytes_of(MPI_Datatype type)
 {
@@ -150,7 +144,7 @@ static int flatten_predefined(MPI_Datatype type, MPI_Count index_bytes, struct g
 
 static int flatten_vector(const struct contents *contents, struct gm_typemap *map)
 {
-    const MPI_Count *numbers = contents->numbers, extent = extent_of(contents->types[0]);
+    const MPI_Count *numbers = contents->numbers, extent = gm_type_extent(contents->types[0]);
     const int error = gm_flatten(contents->types[0], map);
 
     if (error)
@@ -178,7 +172,7 @@ static int flatten_list(const struct contents *contents, struct gm_typemap *map)
         if (i == 0 || (i < contents->type_count && contents->types[i] != contents->types[i - 1])) {
             gm_typemap_free(&child);
             error = gm_flatten(contents->types[i], &child);
-            block.stride = extent_of(contents->types[i]);
+            block.stride = gm_type_extent(contents->types[i]);
         }
         block.displacement = in_bytes ? displacements[i] : displacements[i] * block.stride;
         block.count = lengths[has_one_length ? 0 : i];
@@ -240,7 +234,7 @@ static int flatten_array(const struct contents *contents, struct gm_typemap *map
     const bool is_subarray = contents->combiner == MPI_COMBINER_SUBARRAY;
     const MPI_Count *numbers = contents->numbers, axes = numbers[is_subarray ? 0 : 2];
     const MPI_Count order = numbers[is_subarray ? 1 + 3 * axes : 3 + 4 * axes];
-    MPI_Count stride = extent_of(contents->types[0]);
+    MPI_Count stride = gm_type_extent(contents->types[0]);
     int error = gm_flatten(contents->types[0], map);
 
     for (MPI_Count i = 0; !error && i < axes; i++) {

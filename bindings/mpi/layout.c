@@ -66,10 +66,9 @@ static void describe(MPI_Datatype type, struct gm_layout_entry *entry)
 {
     gpucoll_pattern_t *pattern = &entry->map.pattern;
     struct gm_layout *layout = &entry->layout;
-    MPI_Count lower;
     int64_t low, high;
 
-    PMPI_Type_get_extent_x(type, &lower, &layout->extent);
+    layout->extent = gm_type_extent(type);
     gm_typemap_bounds(&entry->map, &low, &high);
     layout->size = (MPI_Count)gm_typemap_size(&entry->map);
     layout->first = low;

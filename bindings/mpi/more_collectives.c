@@ -80,16 +80,14 @@ static int post(mpi_fn *mpi, const struct gm_call *call, unsigned flags, MPI_Req
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses, readability-inconsistent-declaration-parameter-name) */
-#define OPEN(...) __VA_ARGS__
-
 /* `for_mpi` is its arguments as they stand in the gm_call `c`, and the last ones fill that. */
 #define DEFINE(name, serve, flags, handle_parameter, handle_argument, handle, parameters, arguments, for_mpi, ...)     \
     static int name##_by_mpi(const struct gm_call *c, MPI_Request *request)                                            \
     {                                                                                                                  \
         (void)request;                                                                                                 \
-        return GM_MPI(name)(OPEN for_mpi, c->comm OPEN handle_argument);                                               \
+        return GM_MPI(name)(LIST for_mpi, c->comm LIST handle_argument);                                               \
     }                                                                                                                  \
-    GM_WRAP(name, (OPEN parameters, MPI_Comm comm OPEN handle_parameter), (OPEN arguments, comm OPEN handle_argument)) \
+    GM_WRAP(name, (LIST parameters, MPI_Comm comm LIST handle_parameter), (LIST arguments, comm LIST handle_argument)) \
     {                                                                                                                  \
         return serve(name##_by_mpi, &(struct gm_call){__VA_ARGS__, .comm = comm}, flags, handle);                      \
     }

@@ -21,15 +21,6 @@ struct gm_part {
     char *mirror;      /* where MPI has the elements in their own layout, or NULL */
 };
 
-static MPI_Count extent_of(MPI_Datatype type)
-{
-    MPI_Count lower, extent = 0;
-
-    if (type && type != MPI_DATATYPE_NULL)
-        PMPI_Type_get_extent_x(type, &lower, &extent);
-    return extent;
-}
-
 static struct gm_run block_of(const struct gm_buffer *buffer, const struct gm_blocks *blocks, int index)
 {
     return blocks ? gm_block_after((struct gm_run){0}, blocks, index)
@@ -120,8 +111,9 @@ static int locate_blocks(const struct gm_buffer *buffer, const struct gm_blocks 
         const struct gm_run block = block_of(buffer, blocks, index);
 
         if (is_touched(use, index, block))
-            return gm_layout_locate(gm_offset(buffer->address, block.start ? block.start * extent_of(buffer->type) : 0),
-                                    block.count, buffer->type);
+            return gm_layout_locate(
+                gm_offset(buffer->address, block.start ? block.start * gm_type_extent(buffer->type) : 0), block.count,
+                buffer->type);
     }
     return GM_HOST;
 }
@@ -132,7 +124,7 @@ static int add_block(struct gm_staged_buffer *staged, const struct gm_buffer *bu
 {
     struct gm_part *part = &staged->parts[staged->part_count ? staged->part_count - 1 : 0];
     const struct gm_layout *layout = part->piece.layout;
-    void *address = gm_offset(buffer->address, block.start * (layout ? layout->extent : extent_of(buffer->type)));
+    void *address = gm_offset(buffer->address, block.start * (layout ? layout->extent : gm_type_extent(buffer->type)));
     int code;
 
     if (layout && may_join && part->start + part->piece.bytes == (size_t)(place * layout->size) &&

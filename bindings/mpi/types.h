@@ -59,6 +59,16 @@ static inline MPI_Count gm_array_bytes(MPI_Count count, MPI_Datatype handle)
     return count * size;
 }
 
+/* 0 for a null type, which is for MPI to refuse. */
+static inline MPI_Count gm_type_extent(MPI_Datatype handle)
+{
+    MPI_Count lower, extent = 0;
+
+    if (handle && handle != MPI_DATATYPE_NULL)
+        PMPI_Type_get_extent_x(handle, &lower, &extent);
+    return extent;
+}
+
 /* The name of a predefined operation, or NULL. */
 const char *gm_op_name(MPI_Op op);
 

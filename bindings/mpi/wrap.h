@@ -25,6 +25,9 @@
     }                                                           \
     static inline int body parameters
 
+/* Before a list in parentheses, this gives its members. */
+#define LIST(...) __VA_ARGS__
+
 #define GM_MPI(name) GM_NEXT(PMPI_##name)
 
 /* The form of it that takes a gm_count. */

@@ -18,8 +18,6 @@ static void clear_request(MPI_Request *request)
         *request = MPI_REQUEST_NULL;
 }
 
-#define LIST(...) __VA_ARGS__
-
 /* The parts of a signature, as parameters and as arguments. */
 #define AT (MPI_File file, MPI_Offset offset), (file, offset)
 #define NEXT (MPI_File file), (file)

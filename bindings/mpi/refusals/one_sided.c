@@ -25,8 +25,6 @@ static bool operand_is_refused(const void *origin, MPI_Count count, MPI_Datatype
     return op != MPI_NO_OP && gm_is_refused(origin, count, type);
 }
 
-#define LIST(...) __VA_ARGS__
-
 #define ON_WINDOW(name, parameters, arguments, request, remedy, refused)          \
     GM_WRAP(name, parameters, arguments)                                          \
     {                                                                             \

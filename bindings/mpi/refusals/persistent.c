@@ -87,8 +87,6 @@ static int refuse(MPI_Comm comm, bool refuses, struct gm_refusal *refusal, MPI_R
     return code;
 }
 
-#define LIST(...) __VA_ARGS__
-
 #define COLLECTIVE(function, parameters, arguments, refused)                                                       \
     GM_WRAP_AS(function, serve_##function, (LIST parameters, MPI_Comm comm, MPI_Info info, MPI_Request * request), \
                (LIST arguments, comm, info, request))                                                              \
