@@ -3,14 +3,9 @@
 # shellcheck source=tests/interposer/common.sh
 . "${top_srcdir:?}/tests/interposer/common.sh"
 
-[[ -z $SANITIZER_FLAGS ]] || skip 'the C program covers the sanitized build'
-launcher=$(command -v "$GC_MPI_LAUNCHER")
-mpifort=${launcher%/*}/mpifort
-[[ ! -x $mpifort.$GC_MPI_FAMILY ]] || mpifort+=.$GC_MPI_FAMILY
-"$mpifort" --version 2>&1 | grep 'GNU Fortran' || skip "$mpifort does not run gfortran"
+find_mpifort
 
 cd "$scratch"
-"$mpifort" -fsyntax-only -ffree-form -x f95 - <<<$'use mpi_f08\nend' || skip "this gfortran cannot read MPI's modules"
 for binding in 1 2 3; do
     # Through mpif.h, one procedure gets arguments of several types.
     succeeds "$mpifort" -w -fallow-argument-mismatch -DBINDING=$binding "$top_srcdir/tests/interposer/program.F90" \

@@ -1,5 +1,5 @@
 /*
- * Usage: layouts [SEED [TYPES]] | layouts --time
+ * Usage: layouts [SEED [TYPES]]
  * The interposer's packing against MPI's own, and its pinned pool, on the real driver or the mock.
  */
 #include <dlfcn.h>
@@ -23,7 +23,7 @@
 /* Device addresses are written as pointers. */
 #define CU(name, parameters, ...) CHECK(((int(*) parameters)dlsym(driver, #name))(__VA_ARGS__) == 0)
 
-enum { MIB = 1 << 20, MARGIN = 64, DRAWN_BYTES = 256 << 10, EDGE = 256 };
+enum { MIB = 1 << 20, MARGIN = 64, DRAWN_BYTES = 256 << 10 };
 enum kind { PAGEABLE, PINNED, MANAGED, DEVICE };
 
 struct buffer {
@@ -489,65 +489,11 @@ static void run_cases(int types)
     printf("layouts: passed with seed %d\n", seed);
 }
 
-static void time_locate(const char *what, const void *address)
-{
-    enum { CALLS = 1000000 };
-    const double start = MPI_Wtime();
-
-    for (int i = 0; i < CALLS; i++)
-        gm_layout_locate(address, 1, MPI_DOUBLE);
-    printf("locate %s: %.1f ns\n", what, (MPI_Wtime() - start) * 1e9 / CALLS);
-}
-
-static void time_face(const struct buffer *cube, int length, int stride)
-{
-    enum { CALLS = 100 };
-    struct buffer packed = create(PINNED, NULL, EDGE * EDGE * sizeof(double));
-    const struct gm_layout *layout;
-    double times[3];
-    MPI_Datatype type;
-
-    MPI_Type_vector(EDGE * EDGE / length, length, stride, MPI_DOUBLE, &type);
-    CHECK(gm_layout_acquire(type, &layout) == MPI_SUCCESS);
-    CHECK(gm_layout_pack(layout, cube->at, 0, packed.at, packed.bytes));
-    times[0] = MPI_Wtime();
-    for (int i = 0; i < CALLS; i++)
-        gm_layout_pack(layout, cube->at, 0, packed.at, packed.bytes);
-    times[1] = MPI_Wtime();
-    for (int i = 0; i < CALLS; i++)
-        gm_layout_unpack(layout, cube->at, 0, packed.at, packed.bytes);
-    times[2] = MPI_Wtime();
-    printf("face in rows of %d doubles: pack %.1f us, unpack %.1f us\n", length, (times[1] - times[0]) * 1e6 / CALLS,
-           (times[2] - times[1]) * 1e6 / CALLS);
-    gm_layout_release(layout);
-    MPI_Type_free(&type);
-    destroy(&packed);
-}
-
-static void print_times(void)
-{
-    struct buffer cube;
-
-    time_locate("without CUDA", &seed);
-    load_cuda();
-    cube = create(DEVICE, NULL, (size_t)EDGE * EDGE * EDGE * sizeof(double));
-    time_locate("on the host", &seed);
-    time_locate("on the device", cube.at);
-    time_face(&cube, EDGE * EDGE, EDGE * EDGE);
-    time_face(&cube, EDGE, EDGE * EDGE);
-    time_face(&cube, 1, EDGE);
-    destroy(&cube);
-}
-
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
-    if (argc > 1 && strcmp(argv[1], "--time") == 0) {
-        print_times();
-    } else {
-        seed = argc > 1 ? (int)strtol(argv[1], NULL, 10) : seed;
-        seed_draws((uint64_t)seed);
-        run_cases(argc > 2 ? (int)strtol(argv[2], NULL, 10) : 1000);
-    }
+    seed = argc > 1 ? (int)strtol(argv[1], NULL, 10) : seed;
+    seed_draws((uint64_t)seed);
+    run_cases(argc > 2 ? (int)strtol(argv[2], NULL, 10) : 1000);
     return MPI_Finalize();
 }
