@@ -27,6 +27,7 @@ EXTRA_DIST = CHANGELOG.md LICENSE README.md docs scripts/check-includes scripts/
 AM_DISTCHECK_CONFIGURE_FLAGS = MPICC='$(MPICC)'
 
 include runtime/local.mk
+include runtime/debug/local.mk
 include runtime/mpi/plugin/local.mk
 include collectives/reduce/cpu/local.mk
 include collectives/reduce/gpu/local.mk

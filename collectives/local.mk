@@ -28,6 +28,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/api/nccl_rules.c \
 	collectives/api/p2p.c \
 	collectives/api/query.c \
+	collectives/api/sites.c \
 	collectives/api/submit.h \
 	collectives/api/watch.c \
 	collectives/backends/engine.h \

@@ -32,6 +32,16 @@ GPUCOLL_API void gpucoll_comm_refuse(gpucoll_comm_t comm, const char *reason);
  */
 GPUCOLL_API void gpucoll_comm_set_layout(gpucoll_comm_t comm, uint64_t layout);
 
+/** Where a program makes a call: the call's return address, or what gpucoll_site_create() gave. NULL is unknown. */
+typedef const void *gpucoll_site_t;
+
+/**
+ * Give the site of the next call on @p comm, for reports and the profile. Otherwise it is that call's return address.
+ *
+ * It is local, and does nothing if @p comm is NULL.
+ */
+GPUCOLL_API void gpucoll_comm_set_site(gpucoll_comm_t comm, gpucoll_site_t site);
+
 /** Writes at most @p size bytes, a final zero included. It runs on any thread at any time, and must not block. */
 typedef void gpucoll_label_fn(const void *context, char *text, size_t size);
 

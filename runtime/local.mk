@@ -26,7 +26,7 @@ runtime_libtopology_la_SOURCES = \
 	runtime/topology/topology.c runtime/topology/topology.h
 
 noinst_LTLIBRARIES += runtime/libruntime.la
-runtime_libruntime_la_LIBADD = runtime/libbase.la $(UV_LIBS)
+runtime_libruntime_la_LIBADD = runtime/libbase.la runtime/libdebug.la $(UV_LIBS)
 runtime_libruntime_la_SOURCES = \
 	runtime/base/descriptors.c runtime/base/descriptors.h \
 	runtime/base/fault.c runtime/base/fault.h \

@@ -8,6 +8,7 @@
 #include "collectives/core/stream_order.h"
 #include "collectives/routing/route.h"
 #include "runtime/cuda/pointer_cache.h"
+#include "runtime/debug/site.h"
 #include "runtime/memory/registered_buffer.h"
 #include "runtime/watchdog/thread.h"
 
@@ -25,6 +26,8 @@ struct gpucoll_comm {
     struct gc_registered_buffer *regions[GC_SPACE_COUNT];
     struct gc_gpu gpu;     /* this rank's, even if another rank has none */
     uint64_t array_layout; /* as a binding has last set it */
+    gc_site site;          /* of the program's latest call */
+    gc_site next_site;     /* that a binding has given for its next, or NULL */
     struct gc_host_queue host;
     struct gc_stream_order device;
     struct gc_host_queue deferred; /* device calls with a request, which a thread must see through */

@@ -1,0 +1,1 @@
+#include "runtime/debug/site.h"
