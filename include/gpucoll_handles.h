@@ -36,6 +36,12 @@ GPUCOLL_API void gpucoll_comm_set_layout(gpucoll_comm_t comm, uint64_t layout);
 typedef const void *gpucoll_site_t;
 
 /**
+ * The site of a @p line of a script. It copies the names, and lasts as long as the process. Keep it: this call is slow.
+ * @return NULL once the process has 16384 different ones.
+ */
+GPUCOLL_API gpucoll_site_t gpucoll_site_create(const char *function, const char *file, int line);
+
+/**
  * Give the site of the next call on @p comm, for reports and the profile. Otherwise it is that call's return address.
  *
  * It is local, and does nothing if @p comm is NULL.

@@ -80,6 +80,16 @@ need_for_build() {
     [[ -n $clang || -d $root/collectives/reduce/gpu/shipped ]] || need clang clang has clang clang-{11..22}
     CC=$cc need_for_library
     ! has apt-get || need help2man help2man has help2man
+    ! has apt-get || need_libdw
+}
+
+# Reports name lines of source with it, and addresses without it.
+need_libdw() {
+    need libdw1 elfutils-libs has_library libdw.so.1
+}
+
+has_library() {
+    [[ $(PATH=$PATH:/sbin:/usr/sbin ldconfig -p) == *"$1 "* ]]
 }
 
 # Debian's mpicc comes with the launcher, which can be there without the headers.
@@ -95,6 +105,7 @@ has_mpi() {
 
 need_for_tests() {
     need libcmocka-dev libcmocka-devel pkg-config --exists cmocka
+    need_libdw
     need g++ gcc-c++ has c++
     need gfortran gcc-gfortran has "${FC:-gfortran}"
     need cmake cmake has cmake

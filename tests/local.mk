@@ -26,3 +26,4 @@ include tests/peer/local.mk
 include tests/build/local.mk
 include tests/packaging/local.mk
 include tests/bindings/local.mk
+include tests/debug/local.mk

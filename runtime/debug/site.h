@@ -26,7 +26,7 @@ struct gc_source {
     char path[256];     /* of the source file, or else of the binary */
 };
 
-/* A site for a line of a script. It lasts as long as the process. NULL if memory has run out. */
+/* A site for a line of a script. It lasts as long as the process. NULL if there are too many different ones. */
 gc_site gc_site_create(const char *function, const char *file, int line);
 
 /* It is quick, and takes no lock that the program can hold for long. */
@@ -34,6 +34,9 @@ void gc_site_locate(gc_site site, struct gc_place *place);
 
 /* This reads the binary. It waits for `milliseconds` at most, and then gives what it has. */
 void gc_place_resolve(const struct gc_place *place, int milliseconds, struct gc_source *source);
+
+/* The same from the symbol table alone, which names the function that others were inlined into, and has no lines. */
+void gc_place_resolve_symbol(const struct gc_place *place, int milliseconds, struct gc_source *source);
 
 /* Write "solve (solver.c:88)", "app+0x11a9" or "", and return `text`. */
 const char *gc_source_format(const struct gc_source *source, char *text, size_t size);

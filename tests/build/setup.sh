@@ -19,6 +19,7 @@ for name in cc make mpicc mpirun clang autoreconf automake libtoolize pkg-config
     fake "$name" 'while read -r line; do :; done'
 done
 fake id 'echo 1000'
+fake ldconfig 'echo "libdw.so.1 (libc6) => /lib/libdw.so.1"'
 cat >prepare <<END
 . "$top_srcdir/scripts/setup.sh"
 need_for_build "\$@"
@@ -55,6 +56,10 @@ says_only '==> Installing libopenmpi-dev openmpi-bin make'
 output=$(<calls)
 says ' install '
 never_says sudo
+
+fake ldconfig ''
+run "${prepare[@]}"
+says_only '==> Installing libopenmpi-dev openmpi-bin make libdw1'
 
 fake apt-get 'echo "E: no room" >&2; exit 100'
 refuse "${prepare[@]}"
