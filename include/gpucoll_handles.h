@@ -48,6 +48,22 @@ GPUCOLL_API gpucoll_site_t gpucoll_site_create(const char *function, const char 
  */
 GPUCOLL_API void gpucoll_comm_set_site(gpucoll_comm_t comm, gpucoll_site_t site);
 
+/**
+ * The same with the return address of the function that calls this, for a wrapper in a language that cannot name it.
+ *
+ * It must not be that function's last statement, which a compiler may turn into a jump.
+ */
+GPUCOLL_API void gpucoll_comm_set_caller_site(gpucoll_comm_t comm);
+
+/**
+ * The program's site, for a function that was called through wrappers. It is quick after the first call from each.
+ *
+ * @p site and @p frame are that function's `__builtin_return_address(0)` and `__builtin_frame_address(0)`. The wrappers
+ * must stay loaded. With no @p is_wrapper, there is one.
+ * @return The first return address above @p site for which @p is_wrapper gives 0, or the last that could be found.
+ */
+GPUCOLL_API gpucoll_site_t gpucoll_site_find(gpucoll_site_t site, const void *frame, int (*is_wrapper)(gpucoll_site_t));
+
 /** Writes at most @p size bytes, a final zero included. It runs on any thread at any time, and must not block. */
 typedef void gpucoll_label_fn(const void *context, char *text, size_t size);
 

@@ -87,7 +87,7 @@ function c_call(name, values,    words, count, i, names, passed, declared) {
 }
 
 function procedure(names, arguments, values, before, after,    name, called, words, count, i, list, head, body) {
-    if (sub(/\.\.\./, "comm stream request datatype", arguments)) {
+    if (sub(/\.\.\./, "comm.site stream request datatype", arguments)) {
         before = (before == "" ? "" : before "; ") "call make_lasting(c)"
         after = "call c_comm_tie_copies(c%comm, c%request)"
     }

@@ -45,7 +45,7 @@ interposer_sources = \
 	bindings/mpi/request.c bindings/mpi/request.h \
 	bindings/mpi/shape.c bindings/mpi/shape.h \
 	bindings/mpi/shared_block.c bindings/mpi/shared_block.h \
-	bindings/mpi/site.h \
+	bindings/mpi/site.c bindings/mpi/site.h \
 	bindings/mpi/staged_buffer.c bindings/mpi/staged_buffer.h \
 	bindings/mpi/stand_in.c bindings/mpi/stand_in.h \
 	bindings/mpi/transfer.c bindings/mpi/transfer.h \

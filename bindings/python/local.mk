@@ -11,6 +11,7 @@ EXTRA_DIST += pyproject.toml \
 	bindings/python/gpucoll/_layout.py \
 	bindings/python/gpucoll/_library.py \
 	bindings/python/gpucoll/_request.py \
+	bindings/python/gpucoll/_sites.py \
 	bindings/python/gpucoll/_streams.py \
 	bindings/python/gpucoll/_torch.py \
 	bindings/python/gpucoll/py.typed

@@ -2,6 +2,7 @@
 noinst_LTLIBRARIES += runtime/libdebug.la
 runtime_libdebug_la_SOURCES = \
 	runtime/debug/binary.c runtime/debug/binary.h \
+	runtime/debug/caller.c runtime/debug/caller.h \
 	runtime/debug/errand.c runtime/debug/errand.h \
 	runtime/debug/libdw.c runtime/debug/libdw.h \
 	runtime/debug/lookup.c runtime/debug/lookup.h \

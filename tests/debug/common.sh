@@ -10,6 +10,8 @@ here=$top_srcdir/tests/debug
 probe_library=${top_builddir:?}/tests/debug/.libs/libprobe.so
 # shellcheck disable=SC2034 # for the tests
 probe=("-I$top_srcdir" "-I$top_srcdir/include" "$probe_library" "-Wl,-rpath,${probe_library%/*}")
+# shellcheck disable=SC2034
+gpucoll=("$top_builddir/.libs/libgpucoll.so" "-Wl,-rpath,$top_builddir/.libs")
 
 has() {
     command -v "$1" >/dev/null || ! echo "Left out: there is no $1"

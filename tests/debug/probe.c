@@ -6,19 +6,30 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "collectives/core/comm.h"
 #include "runtime/base/worker.h"
 #include "runtime/debug/site.h"
 #include "runtime/debug/stack.h"
 
-void probe_site(void)
+void probe_print(gpucoll_site_t site)
 {
     struct gc_place place;
     struct gc_source source;
     char text[300];
 
-    gc_site_locate(__builtin_return_address(0), &place);
+    gc_site_locate(site, &place);
     gc_place_resolve(&place, 600000, &source);
     printf("at %s in %s\n", gc_source_format(&source, text, sizeof text), source.path);
+}
+
+void probe_site(void)
+{
+    probe_print(__builtin_return_address(0));
+}
+
+void probe_next_site(gpucoll_comm_t comm)
+{
+    probe_print(comm->next_site);
 }
 
 static bool main_thread_sleeps(void)

@@ -2,7 +2,7 @@
 #ifndef PROBE_H
 #define PROBE_H
 
-#include "gpucoll.h"
+#include "gpucoll_handles.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -10,6 +10,11 @@ extern "C" {
 
 /* Print "at SOURCE in PATH" for the caller. */
 GPUCOLL_API void probe_site(void);
+
+GPUCOLL_API void probe_print(gpucoll_site_t site);
+
+/* Print the site that a binding has given for the communicator's next call. */
+GPUCOLL_API void probe_next_site(gpucoll_comm_t comm);
 
 /* Once the main thread sleeps, print at most `size` bytes of its stack between brackets, and end the process. */
 GPUCOLL_API void probe_stack(int size);

@@ -19,11 +19,12 @@ static void rest(void)
     _exit(3);
 }
 
-static void descend(int depth) /* NOLINT(misc-no-recursion) */
+static void descend(int depth)
 {
     if (depth == 0)
         rest(); /* bottom */
-    descend(depth - 1);
+    else
+        descend(depth - 1);
 }
 
 static int hold_loader(struct dl_phdr_info *binary, size_t size, void *context)

@@ -12,6 +12,7 @@ from ._errors import ArgumentError, UnavailableError
 from ._layout import C_ORDER
 from ._library import OPS, TYPES, api
 from ._request import DONE, Request
+from ._sites import give_site
 from ._torch import record_write
 
 if TYPE_CHECKING:
@@ -197,6 +198,7 @@ class Call:
         foreign = self._on_gpu and self._wait_for_producers()
         if self._tensor is not None:
             record_write(self._tensor, self._name, self._only_adds)
+        give_site(comm._pointer, 2)  # past the method and its decorator
         if self._async:
             return self._start(arguments, handle, foreign)
         if comm._group:

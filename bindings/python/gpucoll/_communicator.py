@@ -19,6 +19,7 @@ from ._errors import ArgumentError, Error, Fault
 from ._group import Group
 from ._library import COLLECTIVES, OPS, TYPES, api, c_int, c_text, raised_faults
 from ._request import Request
+from ._sites import as_argument, give_site
 from ._streams import Streams
 from ._torch import COMPILER, eager, untraced
 
@@ -85,6 +86,7 @@ class Communicator:
 
     def __init__(self, handle: ctypes.c_void_p, is_world: bool = False) -> None:
         self._handle = handle.value
+        self._pointer = as_argument(handle.value)  # valid while _handle is not None
         self._is_world = is_world
         self._process = os.getpid()
         self._pending: set[Request] = set()
@@ -113,6 +115,11 @@ class Communicator:
             raise ArgumentError("the communicator is closed.\nMake a new one.")
         return self._handle
 
+    def _open_for_set_up(self) -> int:
+        handle = self._open()
+        give_site(self._pointer)
+        return handle
+
     @eager
     def _refuse(self, error: BaseException) -> None:
         reason = str(error) if isinstance(error, Error) else repr(error)
@@ -139,7 +146,7 @@ class Communicator:
             for request in list(self._pending):
                 request.wait()
         finally:
-            handle, self._handle = self._handle, None
+            handle, self._handle = self._open_for_set_up(), None
             _open_communicators.remove(self)
             try:
                 api.finalize() if self._is_world else api.comm_destroy(handle)
@@ -152,14 +159,14 @@ class Communicator:
         """The ranks that pass the same color, ordered by key. None joins no part."""
         part = ctypes.c_void_p()
         place = _or_minus_one(color, "color"), c_int(key, "key")
-        api.comm_split(self._open(), *place, byref(part))
+        api.comm_split(self._open_for_set_up(), *place, byref(part))
         return Communicator(part) if part else None
 
     @eager
     def dup(self) -> Communicator:
         """The same ranks, with calls that are independent of this communicator's."""
         copy = ctypes.c_void_p()
-        api.comm_dup(self._open(), byref(copy))
+        api.comm_dup(self._open_for_set_up(), byref(copy))
         return Communicator(copy)
 
     @eager
@@ -199,7 +206,7 @@ class Communicator:
     @eager
     def prepare(self) -> None:
         """Set up every route now. It must come before a graph capture."""
-        api.comm_prepare(self._open())
+        api.comm_prepare(self._open_for_set_up())
 
     @eager
     def route(self, stream: object = HOST) -> str:
@@ -247,14 +254,14 @@ class Communicator:
     def register(self, array: object) -> None:
         """Let calls skip a copy of the array, and keep it alive. Collective."""
         found = describe(array, None, "register", "array")
-        api.register(self._open(), found.address, found.nbytes)
+        api.register(self._open_for_set_up(), found.address, found.nbytes)
         self._registered.append(found)
 
     @_awaited
     def deregister(self, array: object) -> None:
         """Undo register(). Collective."""
         address = describe(array, None, "deregister", "array").address
-        api.deregister(self._open(), address)
+        api.deregister(self._open_for_set_up(), address)
         addresses = [found.address for found in self._registered]
         del self._registered[addresses.index(address)]
 

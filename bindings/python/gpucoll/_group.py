@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ._errors import Error
 from ._library import api
 from ._request import Request
+from ._sites import give_site
 from ._torch import eager
 
 if TYPE_CHECKING:
@@ -46,6 +47,8 @@ class Group:
     def _end(self, request: Request) -> None:
         self._comm._group = None
         handle = ctypes.byref(request._handle) if self._async else None
+        if self._comm._handle:
+            give_site(self._comm._pointer)
         try:
             api.group_end(self._comm._handle, handle)
         except BaseException:

@@ -103,6 +103,9 @@ SIGNATURES = {
     "version": "t ",
 }
 
+# The results of the calls that keep the GIL and convert no argument, to cost less.
+_QUICK = {"comm_set_site": "", "site_create": "p"}
+
 
 class Config(ctypes.Structure):
     """gpucoll_config_t"""
@@ -186,21 +189,31 @@ def _raise_unless_ok(status: int) -> None:
         raise error
 
 
+def _find(name: str) -> Any:
+    function = getattr(_load(), "gpucoll_" + name, None)
+    if function is None:
+        raise UnavailableError(
+            f"libgpucoll {version()} has no gpucoll_{name}.\n"
+            "Install the library and this package from the same release."
+        )
+    return function
+
+
 class _Api:
     """api.NAME is gpucoll_NAME, which raises its status. The first use loads it."""
 
     def __getattr__(self, name: str) -> Any:
-        if name not in SIGNATURES:
+        if name in _QUICK:
+            prototype = ctypes.PYFUNCTYPE(_C_TYPES[_QUICK[name]])
+            function: Any = ctypes.cast(_find(name), prototype)
+            function.argtypes = None
+        elif name in SIGNATURES:
+            result, arguments = SIGNATURES[name].split(" ")
+            function = _find(name)
+            function.argtypes = [_C_TYPES[letter] for letter in arguments]
+            function.restype = _raise_unless_ok if result == "S" else _C_TYPES[result]
+        else:
             raise AttributeError(name)
-        result, arguments = SIGNATURES[name].split(" ")
-        function = getattr(_load(), "gpucoll_" + name, None)
-        if function is None:
-            raise UnavailableError(
-                f"libgpucoll {version()} has no gpucoll_{name}.\n"
-                "Install the library and this package from the same release."
-            )
-        function.argtypes = [_C_TYPES[letter] for letter in arguments]
-        function.restype = _raise_unless_ok if result == "S" else _C_TYPES[result]
         setattr(self, name, function)
         return function
 
