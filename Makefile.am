@@ -32,6 +32,7 @@ include runtime/mpi/plugin/local.mk
 include collectives/reduce/cpu/local.mk
 include collectives/reduce/gpu/local.mk
 include collectives/local.mk
+include profiler/local.mk
 include launcher/local.mk
 include launcher/info/local.mk
 include bench/local.mk

@@ -56,6 +56,9 @@ AS_IF([test "$enable_sanitizers" = yes], [
 gc_way=$(test "$prefix" != NONE || prefix=$ac_default_prefix; test "$exec_prefix" != NONE || exec_prefix=$prefix
   eval "exec_prefix=\"$exec_prefix\"; realpath -ms --relative-to=\"$bindir\" \"$libdir\"")
 AC_DEFINE_UNQUOTED([GC_BINDIR_TO_LIBDIR], ["$gc_way"], [Where gpurun finds libgpucoll_mpi, from its own folder.])
+gc_way=$(test "$prefix" != NONE || prefix=$ac_default_prefix; test "$exec_prefix" != NONE || exec_prefix=$prefix
+  eval "exec_prefix=\"$exec_prefix\"; realpath -ms --relative-to=\"$libdir\" \"$bindir\"")
+AC_DEFINE_UNQUOTED([GC_LIBDIR_TO_BINDIR], ["$gc_way"], [Where libgpucoll finds gpurun, from its own folder.])
 
 AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_FILES([Makefile])

@@ -26,11 +26,13 @@ collectives_libcore_la_SOURCES = \
 	collectives/api/library.c \
 	collectives/api/memory.c \
 	collectives/api/nccl_rules.c \
+	collectives/api/nccl_watch.c \
 	collectives/api/p2p.c \
 	collectives/api/query.c \
 	collectives/api/sites.c \
 	collectives/api/submit.h \
-	collectives/api/watch.c \
+	collectives/api/watch.c collectives/api/watch.h \
+	collectives/api/watch_job.c \
 	collectives/backends/engine.h \
 	collectives/backends/ipc/close.c \
 	collectives/backends/ipc/growth.c \
@@ -65,11 +67,14 @@ collectives_libcore_la_SOURCES = \
 	collectives/call/call.c collectives/call/call.h \
 	collectives/call/transfer.c collectives/call/transfer.h \
 	collectives/core/call_log.c collectives/core/call_log.h \
+	collectives/core/call_span.c collectives/core/call_span.h \
 	collectives/core/comm.c collectives/core/comm.h \
 	collectives/core/comparison.c collectives/core/comparison.h \
 	collectives/core/create.c collectives/core/create.h \
 	collectives/core/device_monitor.c collectives/core/device_monitor.h \
+	collectives/core/device_timer.c collectives/core/device_timer.h \
 	collectives/core/dispatch.c collectives/core/dispatch.h \
+	collectives/core/gpu_clock.c collectives/core/gpu_clock.h \
 	collectives/core/graph_order.c collectives/core/graph_order.h \
 	collectives/core/group.c collectives/core/group.h \
 	collectives/core/host_queue.c collectives/core/host_queue.h \

@@ -64,8 +64,11 @@ GPUCOLL_API void gpucoll_comm_set_caller_site(gpucoll_comm_t comm);
  */
 GPUCOLL_API gpucoll_site_t gpucoll_site_find(gpucoll_site_t site, const void *frame, int (*is_wrapper)(gpucoll_site_t));
 
-/** Writes at most @p size bytes, a final zero included. It runs on any thread at any time, and must not block. */
-typedef void gpucoll_label_fn(const void *context, char *text, size_t size);
+/**
+ * Writes at most @p size bytes, a final zero included, and returns the call's site. It runs on any thread at any time,
+ * and must not block.
+ */
+typedef gpucoll_site_t gpucoll_label_fn(const void *context, char *text, size_t size);
 
 /**
  * Have reports on @p comm show what @p label writes, which is the program's own latest call, in place of our calls.

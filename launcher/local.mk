@@ -21,6 +21,7 @@ launcher_libgpurun_la_SOURCES = \
 	launcher/job/mpirun.c launcher/job/mpirun.h \
 	launcher/job/mpirun_search.c launcher/job/mpirun_search.h \
 	launcher/job/output.c launcher/job/output.h \
+	launcher/job/profiling.c launcher/job/profiling.h \
 	launcher/job/program_mpi.c launcher/job/program_mpi.h \
 	launcher/job/rank_command.c launcher/job/rank_command.h \
 	launcher/job/reaper.c launcher/job/reaper.h \
@@ -40,7 +41,7 @@ launcher_libgpurun_la_SOURCES = \
 	launcher/rank/mps.c launcher/rank/mps.h \
 	launcher/rank/node_socket.c launcher/rank/node_socket.h \
 	launcher/rank/preload.c launcher/rank/preload.h
-launcher_libgpurun_la_LIBADD = runtime/libtopology.la runtime/libbase.la $(UV_LIBS)
+launcher_libgpurun_la_LIBADD = profiler/libprofiler.la runtime/libtopology.la $(UV_LIBS)
 
 EXTRA_DIST += docs/gpurun.md
 

@@ -6,6 +6,7 @@ runtime_libbase_la_SOURCES = \
 	runtime/base/json.c runtime/base/json.h \
 	runtime/base/rank_exits.c runtime/base/rank_exits.h \
 	runtime/base/rank_table.c runtime/base/rank_table.h \
+	runtime/base/roster.c runtime/base/roster.h \
 	runtime/base/settings.c runtime/base/settings.h \
 	runtime/cuda/api.h \
 	runtime/cuda/loader.c runtime/cuda/loader.h \
@@ -64,22 +65,33 @@ runtime_libruntime_la_SOURCES = \
 	runtime/net/loop.c runtime/net/loop.h \
 	runtime/net/status_socket.h \
 	runtime/net/stream.c runtime/net/stream.h \
+	runtime/profile/discovery.c runtime/profile/discovery.h \
+	runtime/profile/recorder.c runtime/profile/recorder.h \
+	runtime/profile/records.h \
+	runtime/profile/uplink.c \
+	runtime/profile/wire.c runtime/profile/wire.h \
 	runtime/trace/agreement.h \
 	runtime/trace/channels.c runtime/trace/channels.h \
 	runtime/trace/device_log.h \
 	runtime/trace/journal.c runtime/trace/journal.h \
 	runtime/trace/p2p_counters.c runtime/trace/p2p_counters.h \
-	runtime/watchdog/comm_entry.h \
+	runtime/watchdog/answer.c \
+	runtime/watchdog/arbiter.c runtime/watchdog/arbiter.h \
+	runtime/watchdog/comm_entry.c runtime/watchdog/comm_entry.h \
 	runtime/watchdog/diagnosis.c runtime/watchdog/diagnosis.h \
 	runtime/watchdog/fault_protocol.c \
+	runtime/watchdog/holdup.c runtime/watchdog/holdup.h \
 	runtime/watchdog/matching.c runtime/watchdog/matching.h \
 	runtime/watchdog/message.c runtime/watchdog/message.h \
 	runtime/watchdog/monitor.h \
 	runtime/watchdog/neighbour.c runtime/watchdog/neighbour.h \
 	runtime/watchdog/poll_all.c runtime/watchdog/poll_all.h \
+	runtime/watchdog/query.c runtime/watchdog/query.h \
 	runtime/watchdog/register.c \
+	runtime/watchdog/reporter.c runtime/watchdog/reporter.h \
 	runtime/watchdog/ring.c \
-	runtime/watchdog/status_server.c runtime/watchdog/status_server.h \
+	runtime/watchdog/snapshot.c runtime/watchdog/snapshot.h \
+	runtime/watchdog/survey.c runtime/watchdog/survey.h \
 	runtime/watchdog/thread.c runtime/watchdog/thread.h \
 	runtime/watchdog/tree.c runtime/watchdog/tree.h
 

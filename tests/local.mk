@@ -27,3 +27,4 @@ include tests/build/local.mk
 include tests/packaging/local.mk
 include tests/bindings/local.mk
 include tests/debug/local.mk
+include tests/profile/local.mk

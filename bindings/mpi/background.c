@@ -17,6 +17,7 @@ struct gm_job {
     struct gm_call call;
     struct gm_shape shape;
     struct gm_native_call native;
+    gpucoll_site_t site;
     struct gm_piece send, recv; /* open if the host path needs a copy */
     fenv_t float_state;         /* of the thread that made the call */
     uint32_t ticket;
@@ -91,7 +92,7 @@ static int negotiate_and_run(struct gm_job *job)
 static void run_next(void *context)
 {
     struct gm_pool_entry *entry = context;
-    struct gm_label label;
+    uint64_t label[2];
     struct gm_job *job;
     fenv_t before;
 
@@ -99,9 +100,8 @@ static void run_next(void *context)
     job = entry->first_job;
     entry->first_job = job->next;
     pthread_mutex_unlock(&entry->jobs_lock);
-    label = gm_label_of(&job->call, &job->shape);
-    label.is_nonblocking = true;
-    gm_label_share(&entry->label, &label);
+    gm_label_of(&job->call, &job->shape, true, label);
+    gm_label_share(&entry->label, label, job->site);
     fegetenv(&before);
     fesetenv(&job->float_state);
     job->error = gm_may_be_large(&job->call, &job->shape) ? negotiate_and_run(job) : run_on_host(job);
@@ -203,7 +203,7 @@ static void enqueue(struct gm_pool_entry *entry, struct gm_job *job)
 }
 
 static int post(struct gm_comm *comm, const struct gm_call *call, const struct gm_shape *shape,
-                const struct gm_native_call *native, MPI_Request *handle)
+                const struct gm_native_call *native, gpucoll_site_t site, MPI_Request *handle)
 {
     static const struct gm_request_ops ops = {.advance = advance, .finish = finish, .destroy = destroy};
     struct gm_job *job = malloc(sizeof *job);
@@ -211,7 +211,7 @@ static int post(struct gm_comm *comm, const struct gm_call *call, const struct g
 
     if (!job)
         return gm_raise(call->comm, MPI_ERR_NO_MEM);
-    *job = (struct gm_job){{&ops, call->comm, .writes = true}, comm->entry, *call, *shape, .native = *native};
+    *job = (struct gm_job){{&ops, call->comm, .writes = true}, comm->entry, *call, *shape, *native, .site = site};
     code = prepare(job);
     code = code == MPI_SUCCESS ? PMPI_Grequest_start(describe_status, free_nothing, cancel_nothing, NULL, handle)
                                : gm_raise(call->comm, code);
@@ -243,7 +243,7 @@ static bool is_ready(struct gm_comm *comm, const struct gm_call *call, const str
     return !comm->mpi_has_summed;
 }
 
-bool gm_background_take(const struct gm_call *call, MPI_Request *handle, int *code)
+bool gm_background_take(const struct gm_call *call, gpucoll_site_t site, MPI_Request *handle, int *code)
 {
     struct gm_comm *comm = least_bytes[call->kind] ? gm_comm_find(call->comm) : NULL;
     struct gm_native_call native;
@@ -254,7 +254,7 @@ bool gm_background_take(const struct gm_call *call, MPI_Request *handle, int *co
     if (gm_array_bytes(call->recv.count, call->recv.type) >= least_bytes[call->kind] &&
         gm_shape_of(call, comm->rank, comm->ranks, &shape) && suits(call, &shape, &native) &&
         is_ready(comm, call, &shape)) {
-        *code = post(comm, call, &shape, &native, handle);
+        *code = post(comm, call, &shape, &native, site, handle);
         return true;
     }
     /* gpucoll's own calls come here too, on communicators that are never set up. */

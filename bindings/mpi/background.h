@@ -9,6 +9,6 @@
 #include "bindings/mpi/call.h"
 
 /* False, on all ranks or on none, if the call is MPI's. Otherwise `*code` is what to return. */
-bool gm_background_take(const struct gm_call *call, MPI_Request *handle, int *code);
+bool gm_background_take(const struct gm_call *call, gpucoll_site_t site, MPI_Request *handle, int *code);
 
 #endif

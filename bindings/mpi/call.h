@@ -17,10 +17,12 @@
 #ifndef GM_CALL_H
 #define GM_CALL_H
 
+#include <fenv.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #include <gpucoll_mpi.h>
+#include <gpucoll_watch.h>
 
 /* From MPI 4, each collective has a second form with larger counts, and ranks may mix the two. */
 #if MPI_VERSION >= 4
@@ -121,8 +123,13 @@ struct gm_collective {
 
 extern const struct gm_collective gm_collectives[GM_KINDS];
 
+static inline bool gm_has_root(const struct gm_collective *collective)
+{
+    return collective->send.who == GM_ROOT || collective->recv.who == GM_ROOT;
+}
+
 /* Serve a call, and return what MPI would. */
-int gm_dispatch(const struct gm_call *call);
+int gm_dispatch(const struct gm_call *call, gpucoll_site_t site);
 
 /* The collective that this thread has handed to a profiler, whose PMPI_ call of it is ours to serve; or GM_KINDS. */
 extern _Thread_local enum gm_kind gm_profiled;
@@ -138,6 +145,16 @@ static inline int gm_class_of(int code)
     if (code != MPI_SUCCESS)
         PMPI_Error_class(code, &code);
     return code;
+}
+
+/* Our own arithmetic must neither meet the program's traps nor set its flags, and new threads inherit both. */
+static inline fenv_t gm_hold_float_state(void)
+{
+    fenv_t programs;
+
+    fegetenv(&programs);
+    fesetenv(FE_DFL_ENV);
+    return programs;
 }
 
 /* Give `code` to the error handler of `comm`, and return it. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "bindings/mpi/report.h"
+#include "bindings/mpi/watch.h"
 
 /* A communicator is set up once MPI has spent about as long on its calls as the set-up takes. */
 enum { BYTES_BEFORE_SET_UP = 4 << 20, BYTES_FOR_A_CALL = 8 << 10 };
@@ -78,6 +79,7 @@ static struct gm_comm *create_record(MPI_Comm handle)
     PMPI_Comm_test_inter(handle, &is_inter);
     PMPI_Comm_rank(handle, &comm->rank);
     PMPI_Comm_size(handle, &comm->ranks);
+    comm->watch = gm_watch_of(handle);
     comm->is_inter = is_inter;
     comm->settled = comm->ranks == 1;
     comm->due = handle == MPI_COMM_WORLD ? 0 : BYTES_BEFORE_SET_UP;
@@ -119,7 +121,7 @@ void gm_comms_begin(void)
     struct gm_comm *world = gm_comm_find(MPI_COMM_WORLD);
 
     if (world && gm_order_is_one_host(&world->order, MPI_COMM_WORLD))
-        gm_comm_pool_entry(world, MPI_COMM_WORLD, 0, &(struct gm_label){.kind = GM_INIT});
+        gm_comm_pool_entry(world, MPI_COMM_WORLD, 0, (uint64_t[2]){GM_INIT}, NULL);
 }
 
 bool gm_comm_count(struct gm_comm *comm, size_t bytes)
@@ -128,16 +130,26 @@ bool gm_comm_count(struct gm_comm *comm, size_t bytes)
     return comm->due == 0;
 }
 
-struct gm_pool_entry *gm_comm_pool_entry(struct gm_comm *comm, MPI_Comm handle, size_t bytes,
-                                         const struct gm_label *label)
+struct gm_pool_entry *gm_comm_pool_entry(struct gm_comm *comm, MPI_Comm handle, size_t bytes, const uint64_t label[2],
+                                         gpucoll_site_t site)
 {
     if (comm->settled || !gm_comm_count(comm, bytes))
         return comm->entry;
-    comm->settled = !gm_comm_lies_in_world(comm, handle) || gm_pool_acquire(handle, label, &comm->entry);
+    comm->settled = !gm_comm_lies_in_world(comm, handle) || gm_pool_acquire(handle, label, site, &comm->entry);
     comm->due = BYTES_BEFORE_NEXT_TRY;
     if (comm->entry && comm->entry->host)
         gm_order_note_one_host(&comm->order);
     return comm->entry;
+}
+
+void gm_comm_rename(MPI_Comm handle, const char *name)
+{
+    gpucoll_watch_t watch = gm_watch_of(handle);
+
+    if (!watch)
+        return;
+    gpucoll_watch_set_name(watch, *name ? name : "unnamed");
+    gm_pool_rename(watch);
 }
 
 bool gm_comms_close(void)

@@ -10,6 +10,7 @@
 /* MPI allows one collective at a time on a communicator, so this needs no lock. */
 struct gm_comm {
     int rank, ranks;
+    gpucoll_watch_t watch; /* NULL if it has none */
     bool is_inter;
     bool settled;                /* `entry` is final */
     struct gm_pool_entry *entry; /* NULL: MPI serves every call */
@@ -20,7 +21,6 @@ struct gm_comm {
     struct gm_order order;
     struct gm_backoff backoffs[GM_KINDS];
     struct gm_decision_cache cache;
-    const struct gm_decision *labelled; /* whose label the pool entry shows, or NULL */
 };
 
 /* NULL if `handle` is not a communicator, or if MPI has not begun or is ending. */
@@ -36,8 +36,11 @@ void gm_comms_begin(void);
 bool gm_comm_count(struct gm_comm *comm, size_t bytes);
 
 /* Count it, and set up if that is due. NULL leaves the call to MPI. */
-struct gm_pool_entry *gm_comm_pool_entry(struct gm_comm *comm, MPI_Comm handle, size_t bytes,
-                                         const struct gm_label *label);
+struct gm_pool_entry *gm_comm_pool_entry(struct gm_comm *comm, MPI_Comm handle, size_t bytes, const uint64_t label[2],
+                                         gpucoll_site_t site);
+
+/* The program has given it a name. */
+void gm_comm_rename(MPI_Comm handle, const char *name);
 
 /* From now on, gm_comm_find() finds nothing. False if that was so already. */
 bool gm_comms_close(void);

@@ -1,6 +1,5 @@
 #include "bindings/mpi/comm_pool.h"
 
-#include <fenv.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include "bindings/mpi/creation.h"
 #include "bindings/mpi/cuda.h"
 #include "bindings/mpi/report.h"
+#include "bindings/mpi/watch.h"
 
 /* Each holds shared memory, and some of the communicators that MPI has, of which MPICH has about 2,000. */
 enum { POOL_MAX = 32 };
@@ -28,16 +28,6 @@ static void warn_once(int rank, const char *consequence)
 
     if (rank == 0 && !atomic_flag_test_and_set(&warned))
         gm_log(GM_LOG_WARN, "%s: %s", consequence, gpucoll_last_error());
-}
-
-/* Our own arithmetic must neither meet the program's traps nor set its flags, and new threads inherit both. */
-static fenv_t hold_float_state(void)
-{
-    fenv_t programs;
-
-    fegetenv(&programs);
-    fesetenv(FE_DFL_ENV);
-    return programs;
 }
 
 static gpucoll_status_t create_by_mpi(MPI_Comm comm, const gpucoll_config_t *config, gpucoll_comm_t *made)
@@ -85,7 +75,8 @@ static gpucoll_comm_t open_gpucoll(struct gm_pool_entry *entry, MPI_Comm comm, i
         warn_once(entry->rank, consequence);
         return NULL;
     }
-    gpucoll_comm_set_label(made, gm_label_print, &entry->label);
+    gpucoll_comm_set_label(made, gm_shared_label_print, &entry->label);
+    gpucoll_comm_serve_watch(made, entry->watch);
     gpucoll_comm_use_mpi_arithmetic(made);
     if (gpucoll_comm_prepare(made) == GPUCOLL_OK)
         return made;
@@ -106,7 +97,7 @@ static const char *route_of(gpucoll_comm_t comm, gpucoll_collective_t collective
 /* Any other route goes through MPI anyway. */
 static void open_host(struct gm_pool_entry *entry, MPI_Comm comm)
 {
-    const fenv_t programs = hold_float_state();
+    const fenv_t programs = gm_hold_float_state();
     gpucoll_comm_t host = open_gpucoll(entry, comm, GPUCOLL_DEVICE_NONE, "leaving the collectives to MPI");
     const char *route = host ? route_of(host, GPUCOLL_BARRIER, GPUCOLL_HOST) : NULL;
 
@@ -175,16 +166,37 @@ static struct gm_pool_entry *allocate(MPI_Comm comm)
     entry->received = (struct gm_table){entry->table_space + 2 * ranks, entry->table_space + 3 * ranks};
     entry->ranks = size;
     PMPI_Comm_rank(comm, &entry->rank);
-    if (comm == MPI_COMM_WORLD)
-        PMPI_Comm_get_name(comm, entry->name, &length);
-    else
-        strcpy(entry->name, "one of the program's");
+    PMPI_Comm_get_name(comm, entry->name, &length);
     entry->name[LONGEST_NAME] = '\0';
     pthread_mutex_init(&entry->jobs_lock, NULL);
     return entry;
 }
 
-bool gm_pool_acquire(MPI_Comm comm, const struct gm_label *label, struct gm_pool_entry **entry)
+static void take_name(const struct gm_pool_entry *entry)
+{
+    gpucoll_comm_serve_watch(entry->host, entry->watch);
+    gpucoll_comm_serve_watch(entry->device, entry->watch);
+}
+
+static void reuse(struct gm_pool_entry *entry, gpucoll_watch_t watch)
+{
+    gm_pool_drain(entry);
+    pthread_mutex_lock(&pool.lock);
+    entry->watch = watch;
+    take_name(entry);
+    pthread_mutex_unlock(&pool.lock);
+}
+
+void gm_pool_rename(gpucoll_watch_t watch)
+{
+    pthread_mutex_lock(&pool.lock);
+    for (const struct gm_pool_entry *entry = pool.first; entry; entry = entry->next)
+        if (entry->watch == watch)
+            take_name(entry);
+    pthread_mutex_unlock(&pool.lock);
+}
+
+bool gm_pool_acquire(MPI_Comm comm, const uint64_t label[2], gpucoll_site_t site, struct gm_pool_entry **entry)
 {
     struct gm_pool_entry *idle, *fresh = allocate(comm);
     struct {
@@ -208,10 +220,11 @@ bool gm_pool_acquire(MPI_Comm comm, const struct gm_label *label, struct gm_pool
         free(fresh);
         *entry = reused ? idle : NULL;
         if (reused)
-            gm_pool_drain(idle);
+            reuse(idle, gm_watch_of(comm));
         return !wants_fresh;
     }
-    gm_label_share(&fresh->label, label);
+    fresh->watch = gm_watch_of(comm);
+    gm_label_share(&fresh->label, label, site);
     open_host(fresh, comm);
     gm_creation_end();
     fresh->id = most.fresh;
@@ -226,6 +239,7 @@ void gm_pool_release(struct gm_pool_entry *entry)
 {
     pthread_mutex_lock(&pool.lock);
     entry->busy = false;
+    entry->watch = NULL;
     pthread_mutex_unlock(&pool.lock);
 }
 
@@ -256,15 +270,17 @@ void gm_pool_open_device(struct gm_pool_entry *entry, MPI_Comm comm, int device)
     enum { USABLE, REDUCES, TAKES_TURNS, FACTS };
     const char *route = NULL;
     int facts[FACTS];
+    bool is_staged;
     fenv_t programs;
 
     if (comm != MPI_COMM_NULL && !gm_creation_begin(comm))
         return;
-    programs = hold_float_state();
+    programs = gm_hold_float_state();
     entry->device_tried = true;
     entry->device = open_gpucoll(entry, comm, device, "copying the device buffers of MPI calls through the host");
     if (entry->device && gm_stream_create(&entry->stream))
         route = route_of(entry->device, GPUCOLL_BARRIER, entry->stream.handle);
+    is_staged = route && strstr(route, "staged");
     facts[USABLE] = is_worth_using(route);
     facts[TAKES_TURNS] = route && strcmp(route, "ipc") == 0 && !gpucoll_comm_has_mps(entry->device);
     facts[REDUCES] = facts[USABLE] && route_of(entry->device, GPUCOLL_SCAN, entry->stream.handle);
@@ -272,6 +288,7 @@ void gm_pool_open_device(struct gm_pool_entry *entry, MPI_Comm comm, int device)
         close_device(entry);
     entry->device_reduces = facts[REDUCES];
     entry->takes_turns = facts[TAKES_TURNS];
+    entry->traits = entry->takes_turns ? GPUCOLL_HAS_TAKEN_TURN : is_staged ? GPUCOLL_WAS_STAGED : 0;
     fesetenv(&programs);
     if (comm != MPI_COMM_NULL)
         gm_creation_end();
@@ -285,11 +302,11 @@ void gm_pool_drain(struct gm_pool_entry *entry)
 
 void gm_pool_destroy(void)
 {
-    const fenv_t programs = hold_float_state();
+    const fenv_t programs = gm_hold_float_state();
 
     for (struct gm_pool_entry *entry = pool.first; entry; entry = entry->next) {
         gpucoll_worker_destroy(entry->worker);
-        gm_label_share(&entry->label, &(struct gm_label){.kind = GM_FINALIZE});
+        gm_label_share(&entry->label, (uint64_t[2]){GM_FINALIZE}, NULL);
     }
     for (struct gm_pool_entry *entry; (entry = pool.first) != NULL; free(entry)) {
         pool.first = entry->next;

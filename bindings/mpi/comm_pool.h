@@ -20,6 +20,7 @@ struct gm_pool_entry {
     gpucoll_comm_t device; /* NULL until a call wants it, and if it cannot be set up */
     struct gm_stream stream;
     bool device_reduces; /* every rank has gpucoll's kernels, without which it can keep neither order nor a NaN */
+    unsigned traits;     /* of the calls that it serves there, for the profile */
     bool takes_turns;    /* all ranks share one GPU, without MPS */
 
     struct gm_table sent, received; /* for the call in progress */
@@ -34,6 +35,7 @@ struct gm_pool_entry {
     int64_t id; /* the same on all its ranks */
     MPI_Group group;
     int rank, ranks;
+    gpucoll_watch_t watch; /* of the communicator that it serves; may be NULL */
     char name[MPI_MAX_OBJECT_NAME];
     bool busy;
     struct gm_pool_entry *next;
@@ -44,9 +46,12 @@ struct gm_pool_entry {
  * Collective, within the call `label`. `*entry` stays NULL on all ranks if the pool of one of them is full, or if this
  * returns false: then the program is making a communicator, and a later call may try again.
  */
-bool gm_pool_acquire(MPI_Comm comm, const struct gm_label *label, struct gm_pool_entry **entry);
+bool gm_pool_acquire(MPI_Comm comm, const uint64_t label[2], gpucoll_site_t site, struct gm_pool_entry **entry);
 
 void gm_pool_release(struct gm_pool_entry *entry);
+
+/* Have the entry that serves `watch`, if any, take its new name. */
+void gm_pool_rename(gpucoll_watch_t watch);
 
 /*
  * Collective, after negotiating. Try to set entry->device up on this rank's GPU `device`, whose context is current.

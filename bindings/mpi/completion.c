@@ -4,6 +4,8 @@
 
 #include "bindings/mpi/quiet.h"
 #include "bindings/mpi/request.h"
+#include "bindings/mpi/waits.h"
+#include "bindings/mpi/watch.h"
 #include "bindings/mpi/wrap.h"
 
 #define HAS_MPI_4_1 (MPI_VERSION * 10 + MPI_SUBVERSION >= 41)
@@ -217,10 +219,14 @@ static int complete(const struct completion *c)
 }
 
 /* The last arguments are its struct completion. */
-#define COMPLETION(name, parameters, arguments, ...)                                                                \
-    GM_WRAP(name, parameters, arguments)                                                                            \
-    {                                                                                                               \
-        return gm_reaped(gm_has_requests() ? complete(&(struct completion){__VA_ARGS__}) : GM_MPI(name) arguments); \
+#define COMPLETION(name, parameters, arguments, form, mode, ...)                                                \
+    GM_WRAP(name, parameters, arguments)                                                                        \
+    {                                                                                                           \
+        return GM_SHOWN(name,                                                                                   \
+                        gm_reaped(gm_has_requests() ? complete(&(struct completion){form, mode, __VA_ARGS__})   \
+                                                    : GM_MPI(name) arguments),                                  \
+                        .waits_for = GPUCOLL_WAITS_FOR_REQUEST, .polls = (mode) != WAIT, .comm = MPI_COMM_NULL, \
+                        .to = MPI_PROC_NULL, .from = MPI_PROC_NULL);                                            \
     }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses, readability-inconsistent-declaration-parameter-name) */
@@ -284,12 +290,11 @@ static int start_tracked(struct gm_request *request, MPI_Request *handle)
     return code;
 }
 
-GM_WRAP(Start, (MPI_Request * handle), (handle))
+static int start(MPI_Request *handle)
 {
     struct gm_request *request = take(handle);
     int code;
 
-    gm_note_start();
     if (!request)
         return GM_MPI(Start)(handle);
     code = start_tracked(request, handle);
@@ -297,15 +302,25 @@ GM_WRAP(Start, (MPI_Request * handle), (handle))
     return code;
 }
 
+GM_WRAP(Start, (MPI_Request * handle), (handle))
+{
+    gm_note_start();
+    if (gm_is_profiling && handle)
+        return gm_time_starts("MPI_Start", GM_SITE(), start, 1, handle);
+    return start(handle);
+}
+
 GM_WRAP(Startall, (int count, MPI_Request *handles), (count, handles))
 {
     int code = MPI_SUCCESS;
 
     gm_note_start();
+    if (gm_is_profiling && count > 0 && handles)
+        return gm_time_starts("MPI_Startall", GM_SITE(), start, count, handles);
     if (!gm_has_requests() || count <= 0 || !handles)
         return GM_MPI(Startall)(count, handles);
     for (int i = 0; code == MPI_SUCCESS && i < count; i++)
-        code = serve_Start(&handles[i]);
+        code = start(&handles[i]);
     return code;
 }
 
@@ -323,6 +338,8 @@ GM_WRAP(Request_free, (MPI_Request * handle), (handle))
 {
     struct gm_request *request = take(handle);
 
+    if (gm_is_profiling && handle)
+        gm_forget_persistent(*handle);
     if (!request)
         return GM_MPI(Request_free)(handle);
     *handle = MPI_REQUEST_NULL;
@@ -334,7 +351,7 @@ GM_WRAP(Comm_free, (MPI_Comm * comm), (comm))
 {
     if (comm)
         gm_requests_forget_comm(*comm);
-    return GM_MPI(Comm_free)(comm);
+    return gm_watch_free(GM_MPI(Comm_free), comm, "MPI_Comm_free", GM_SITE());
 }
 
 /* These two wait for the requests that we still hold. */
@@ -344,7 +361,7 @@ GM_WRAP(Comm_disconnect, (MPI_Comm * comm), (comm))
         gm_orphans_finish(*comm);
         gm_requests_forget_comm(*comm);
     }
-    return GM_MPI(Comm_disconnect)(comm);
+    return gm_watch_free(GM_MPI(Comm_disconnect), comm, "MPI_Comm_disconnect", GM_SITE());
 }
 
 #if MPI_VERSION >= 4

@@ -13,7 +13,7 @@ enum { GM_CACHED_DECISIONS = 4 };
 /* How a call is served unless a negotiation finds a better path. */
 struct gm_choice {
     struct gm_native_call native; /* with no communicator if the call is MPI's */
-    struct gm_label label;
+    gpucoll_watched_call_t watched;
     MPI_Op mpi_op; /* what MPI gets as the operation */
     enum { GM_ANY_ORDER, GM_RANK_ORDER, GM_MPIS_ORDER } order;
 };

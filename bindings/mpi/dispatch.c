@@ -7,6 +7,7 @@
 #include "bindings/mpi/rank_order.h"
 #include "bindings/mpi/report.h"
 #include "bindings/mpi/request.h"
+#include "bindings/mpi/watch.h"
 
 /* What a call of unknown size counts for, toward set-up. */
 enum { PRIVATE_BYTES = 56 << 10 };
@@ -40,6 +41,7 @@ static int serve_on_host(enum gm_path path, const struct gm_call *call, const st
     gm_report_count(call->kind, path);
     if (gm_shape_device(shape) == GM_HOST || (is_unchanged && gm_mpi_is_cuda_aware()))
         return serve(path, call, shape, choice);
+    gm_traits |= GPUCOLL_WAS_STAGED;
     code = gm_staging_open(&staging, call, shape->self_mismatch ? GM_READS_RESULT : 0);
     if (code == MPI_SUCCESS && gm_shape_of(&staging.call, shape->rank, shape->ranks, &staged))
         code = serve(path, &staging.call, &staged, choice);
@@ -52,6 +54,7 @@ static int serve_on_device(const struct gm_pool_entry *entry, const struct gm_ca
                            struct gm_native_call *native)
 {
     gm_report_count(call->kind, GM_ON_DEVICE);
+    gm_traits |= entry->traits;
     gm_native_set_buffers(call, shape, native);
     native->comm = entry->device;
     native->stream = entry->stream.handle;
@@ -124,18 +127,18 @@ static bool suits_host(const struct gm_call *call, const struct gm_shape *shape)
     return call->kind == GM_BARRIER || (shape->block && shape->block >= gm_collectives[call->kind].least_bytes);
 }
 
-static void remember(struct gm_comm *comm, const struct gm_shape *shape, struct gm_decision *decision)
+static void remember(struct gm_comm *comm, const struct gm_shape *shape, struct gm_decision decision)
 {
-    const struct gm_call *call = &decision->call;
-    struct gm_native_call *native = &decision->choice.native;
+    const struct gm_call *call = &decision.call;
+    struct gm_native_call *native = &decision.choice.native;
 
-    if ((native->comm ? call->uneven != NULL : decision->choice.order == GM_RANK_ORDER) ||
+    if ((native->comm ? call->uneven != NULL : decision.choice.order == GM_RANK_ORDER) ||
         gm_shape_device(shape) != GM_HOST || !shape->send.type.predefined || !shape->recv.type.predefined ||
         !gm_native_fits(call, shape))
         return;
     native->sent = native->received = NULL;
     gm_native_set_buffers(call, shape, native);
-    gm_decision_cache_add(&comm->cache, decision);
+    gm_decision_cache_add(&comm->cache, &decision);
 }
 
 /* See that a reduction gives the same bits, and keeps a NaN, whoever serves it. */
@@ -144,97 +147,134 @@ static void choose_arithmetic(struct gm_comm *comm, const struct gm_call *call, 
 {
     MPI_Op extremum = gm_extremum_for(shape->send.handle, &shape->send.type, call->op);
 
+    /* Whatever the operation: if ranks differ in it, ours must not meet one rank's own, which MPI would die of. */
+    if (call->kind == GM_ALLREDUCE && shape->block && shape->ranks > 2 && gm_comm_lies_in_world(comm, call->comm))
+        gm_order_is_one_host(&comm->order, call->comm);
     if (extremum != call->op && gm_comm_lies_in_world(comm, call->comm))
         choice->mpi_op = extremum;
     else if (gm_order_matters(call, shape) && gm_comm_lies_in_world(comm, call->comm))
         choice->order = gm_order_is_by_rank(&comm->order, call->comm, eligibility) ? GM_RANK_ORDER : GM_MPIS_ORDER;
 }
 
-static void use_pool_entry(struct gm_comm *comm, bool for_host, struct gm_choice *choice)
+static void use_pool_entry(struct gm_pool_entry *entry, bool for_host, gpucoll_site_t site, struct gm_choice *choice)
 {
-    struct gm_pool_entry *entry = comm->entry;
-
     choice->native.comm = for_host ? entry->host : NULL;
     choice->native.sent = &entry->sent;
     choice->native.received = &entry->received;
-    gm_label_share(&entry->label, &choice->label);
-    comm->labelled = NULL;
+    gm_label_share(&entry->label, choice->watched.label, site);
 }
 
-static __attribute__((noinline)) int decide(struct gm_comm *comm, const struct gm_call *call, uint64_t digest,
-                                            int64_t stamp)
+/* `decision` has the call, and how it is watched. */
+static int choose_and_serve(struct gm_comm *comm, const struct gm_shape *shape, struct gm_decision *decision,
+                            gpucoll_site_t site)
 {
+    const struct gm_call *call = &decision->call;
     const struct gm_collective *collective = &gm_collectives[call->kind];
+    const bool for_host = suits_host(call, shape), is_large = gm_may_be_large(call, shape);
+    struct gm_choice *choice = &decision->choice;
+    const bool eligible = gm_native_translate(call, shape, &choice->native) && (for_host || is_large);
     struct gm_pool_entry *entry = NULL;
-    struct gm_choice choice;
-    struct gm_shape shape;
-    bool for_host, is_large, eligible;
 
-    if (!gm_shape_of(call, comm->rank, comm->ranks, &shape))
-        return pass_on_staged(call, GM_READS_RESULT);
-    for_host = suits_host(call, &shape);
-    is_large = gm_may_be_large(call, &shape);
-    eligible = gm_native_translate(call, &shape, &choice.native) && (for_host || is_large);
-    choice.label = gm_label_of(call, &shape);
-    choice.mpi_op = call->op;
-    choice.order = GM_ANY_ORDER;
+    choice->mpi_op = call->op;
+    choice->order = GM_ANY_ORDER;
     if (eligible)
-        entry = gm_comm_pool_entry(comm, call->comm, collective->size_is_private ? PRIVATE_BYTES : shape.block,
-                                   &choice.label);
+        entry = gm_comm_pool_entry(comm, call->comm, collective->size_is_private ? PRIVATE_BYTES : shape->block,
+                                   choice->watched.label, site);
     if (entry)
-        use_pool_entry(comm, for_host, &choice);
+        use_pool_entry(entry, for_host, site, choice);
     /* A small call that gpucoll takes has no other path. */
-    if (collective->reduces && (is_large || !choice.native.comm))
-        choose_arithmetic(comm, call, &shape,
+    if (collective->reduces && (is_large || !choice->native.comm))
+        choose_arithmetic(comm, call, shape,
                           !eligible  ? GM_MPI_ONLY
                           : is_large ? GM_DEVICE_ELIGIBLE
                                      : GM_HOST_ELIGIBLE,
-                          &choice);
+                          choice);
     if (entry && is_large) {
-        const bool may_need_packing = choice.native.comm && !collective->reduces;
+        const bool may_need_packing = choice->native.comm && !collective->reduces;
 
-        if (gm_shape_device(&shape) != GM_HOST && (gm_flags_of(call, &shape, false) & GM_IS_LARGE))
+        if (gm_shape_device(shape) != GM_HOST && (gm_flags_of(call, shape, false) & GM_IS_LARGE))
             comm->backoffs[call->kind].has_used_device = true;
         if (may_need_packing || gm_negotiation_is_due(&comm->backoffs[call->kind]))
-            return negotiate_and_serve(comm, call, &shape, &choice);
+            return negotiate_and_serve(comm, call, shape, choice);
     }
+    decision->may_negotiate = entry && is_large;
     if (comm->settled || !eligible)
-        remember(comm, &shape, &(struct gm_decision){*call, digest, entry && is_large, choice, stamp});
-    return serve_on_host(choice.native.comm ? GM_ON_HOST : GM_BY_MPI, call, &shape, &choice);
+        remember(comm, shape, *decision);
+    return serve_on_host(choice->native.comm ? GM_ON_HOST : GM_BY_MPI, call, shape, choice);
 }
 
-static inline int route(const struct gm_call *call)
+static inline int begin_watched(const struct gm_comm *comm, const struct gm_call *call,
+                                const gpucoll_watched_call_t *watched, gpucoll_site_t site)
+{
+    const gpucoll_status_t status = comm->watch ? gpucoll_watch_begin(comm->watch, watched, site) : GPUCOLL_OK;
+
+    return status ? gm_mpi_code(call, status) : MPI_SUCCESS;
+}
+
+static __attribute__((noinline)) int decide(struct gm_comm *comm, const struct gm_call *call, gpucoll_site_t site,
+                                            uint64_t digest, int64_t stamp)
+{
+    struct gm_decision decision;
+    struct gm_shape shape;
+    const bool has_shape = gm_shape_of(call, comm->rank, comm->ranks, &shape);
+    int code;
+
+    decision.call = *call;
+    decision.digest = digest;
+    decision.stamp = stamp;
+    decision.choice.watched = gm_watched_call(call, has_shape ? &shape : NULL);
+    code = begin_watched(comm, call, &decision.choice.watched, site);
+    if (code == MPI_SUCCESS)
+        code = has_shape ? choose_and_serve(comm, &shape, &decision, site) : pass_on_staged(call, GM_READS_RESULT);
+    return gm_watch_end(comm->watch, code);
+}
+
+/* The two groups give it different arguments, so only its kind is compared. */
+static __attribute__((noinline)) int pass_between_groups(const struct gm_comm *comm, const struct gm_call *call,
+                                                         gpucoll_site_t site)
+{
+    const gpucoll_watched_call_t watched = gm_watched_between_groups(call);
+    const int code = begin_watched(comm, call, &watched, site);
+
+    return gm_watch_end(comm->watch, code == MPI_SUCCESS ? pass_on_staged(call, 0) : code);
+}
+
+static inline int repeat(const struct gm_comm *comm, const struct gm_call *call, const struct gm_choice *choice,
+                         gpucoll_site_t site)
+{
+    if (!choice->native.comm)
+        return pass_on(call, choice->mpi_op);
+    gm_label_share(&comm->entry->label, choice->watched.label, site);
+    gm_report_count(call->kind, GM_ON_HOST);
+    return gm_native_run(call, &choice->native);
+}
+
+static inline int route(const struct gm_call *call, gpucoll_site_t site)
 {
     struct gm_comm *comm = gm_comm_find(call->comm);
     const struct gm_decision *decision;
     uint64_t digest;
     int64_t stamp;
+    int code;
 
     if (!comm)
         return gm_comms_are_closed() ? pass_on_staged(call, 0) : pass_on(call, call->op);
     if (comm->is_inter)
-        return pass_on_staged(call, 0);
+        return pass_between_groups(comm, call, site);
     if (comm->has_jobs) {
         gm_pool_drain(comm->entry);
         comm->has_jobs = false;
-        comm->labelled = NULL;
     }
     stamp = gm_cuda_stamp();
     digest = call->uneven ? gm_shape_digest(call, comm->rank, comm->ranks) : 0;
     decision = gm_decision_cache_find(&comm->cache, call, digest, stamp);
     if (!decision || (decision->may_negotiate && gm_negotiation_is_due(&comm->backoffs[call->kind])))
-        return decide(comm, call, digest, stamp);
-    if (!decision->choice.native.comm)
-        return pass_on(call, decision->choice.mpi_op);
-    if (comm->labelled != decision) {
-        gm_label_share(&comm->entry->label, &decision->choice.label);
-        comm->labelled = decision;
-    }
-    gm_report_count(call->kind, GM_ON_HOST);
-    return gm_native_run(call, &decision->choice.native);
+        return decide(comm, call, site, digest, stamp);
+    code = begin_watched(comm, call, &decision->choice.watched, site);
+    return gm_watch_end(comm->watch, code == MPI_SUCCESS ? repeat(comm, call, &decision->choice, site) : code);
 }
 
-int gm_dispatch(const struct gm_call *call)
+int gm_dispatch(const struct gm_call *call, gpucoll_site_t site)
 {
-    return gm_reaped(route(call));
+    return gm_reaped(route(call, site));
 }

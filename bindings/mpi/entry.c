@@ -1,42 +1,43 @@
 /* The blocking collectives that we can take. Each describes its call. next.h says why each has two names. */
 #include "bindings/mpi/call.h"
 #include "bindings/mpi/next.h"
+#include "bindings/mpi/site.h"
 
 _Thread_local enum gm_kind gm_profiled = GM_KINDS;
 
 /* The PMPI_ calls that serve it must reach MPI. */
-static int dispatch_profiled(const struct gm_call *call)
+static int dispatch_profiled(const struct gm_call *call, gpucoll_site_t site)
 {
     int code;
 
     gm_profiled = GM_KINDS;
-    code = gm_dispatch(call);
+    code = gm_dispatch(call, site);
     gm_profiled = call->kind;
     return code;
 }
 
 /* The last arguments are the rest of its gm_call. */
-#define COLLECTIVE(name, kind, parameters, arguments, ...)                                          \
-    static __attribute__((noinline)) int profile_##name parameters                                  \
-    {                                                                                               \
-        const enum gm_kind outer = gm_profiled;                                                     \
-        int code;                                                                                   \
-                                                                                                    \
-        gm_profiled = kind;                                                                         \
-        code = GM_PROFILER(name) arguments;                                                         \
-        gm_profiled = outer;                                                                        \
-        return code;                                                                                \
-    }                                                                                               \
-    GPUCOLL_API int name parameters                                                                 \
-    {                                                                                               \
-        return GM_PROFILER(name) ? profile_##name arguments                                         \
-                                 : gm_dispatch(&(struct gm_call){kind, __VA_ARGS__, .comm = comm}); \
-    }                                                                                               \
-    GPUCOLL_API int P##name parameters                                                              \
-    {                                                                                               \
-        if (gm_profiled != (kind))                                                                  \
-            return GM_NEXT(P##name) arguments;                                                      \
-        return dispatch_profiled(&(struct gm_call){kind, __VA_ARGS__, .comm = comm});               \
+#define COLLECTIVE(name, kind, parameters, arguments, ...)                                                     \
+    static __attribute__((noinline)) int profile_##name parameters                                             \
+    {                                                                                                          \
+        const enum gm_kind outer = gm_profiled;                                                                \
+        int code;                                                                                              \
+                                                                                                               \
+        gm_profiled = kind;                                                                                    \
+        code = GM_PROFILER(name) arguments;                                                                    \
+        gm_profiled = outer;                                                                                   \
+        return code;                                                                                           \
+    }                                                                                                          \
+    GPUCOLL_API int name parameters                                                                            \
+    {                                                                                                          \
+        return GM_PROFILER(name) ? profile_##name arguments                                                    \
+                                 : gm_dispatch(&(struct gm_call){kind, __VA_ARGS__, .comm = comm}, GM_SITE()); \
+    }                                                                                                          \
+    GPUCOLL_API int P##name parameters                                                                         \
+    {                                                                                                          \
+        if (gm_profiled != (kind))                                                                             \
+            return GM_NEXT(P##name) arguments;                                                                 \
+        return dispatch_profiled(&(struct gm_call){kind, __VA_ARGS__, .comm = comm}, GM_SITE());               \
     }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): each MPI has its own names */

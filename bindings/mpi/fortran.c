@@ -7,6 +7,7 @@
  */
 #include "bindings/mpi/call.h"
 #include "bindings/mpi/next.h"
+#include "bindings/mpi/site.h"
 #include "config.h"
 
 /* Every argument of Fortran's is a pointer. */
@@ -35,19 +36,19 @@ typedef const MPI_Fint *integer;
 #endif
 
 /* The last arguments are the rest of its gm_call. */
-#define PROCEDURE(name, kind, parameters, arguments, ...)           \
-    static void name parameters                                     \
-    {                                                               \
-        dispatch((struct gm_call){kind, __VA_ARGS__}, comm, error); \
-    }                                                               \
+#define PROCEDURE(name, kind, parameters, arguments, ...)                      \
+    static inline __attribute__((always_inline)) void name parameters          \
+    {                                                                          \
+        dispatch((struct gm_call){kind, __VA_ARGS__}, comm, error, GM_SITE()); \
+    }                                                                          \
     SPELLINGS(name, kind, parameters, arguments)
 
-static void dispatch(struct gm_call call, const MPI_Fint *comm, MPI_Fint *error)
+static void dispatch(struct gm_call call, const MPI_Fint *comm, MPI_Fint *error, gpucoll_site_t site)
 {
     int code;
 
     call.comm = PMPI_Comm_f2c(*comm);
-    code = gm_dispatch(&call);
+    code = gm_dispatch(&call, site);
     if (error)
         *error = code;
 }

@@ -1,4 +1,4 @@
-/* What reports call a rank's latest call, in the program's own terms. The watchdog's thread reads it at any time. */
+/* A call in the program's own terms, in two words, which the watchdog's thread puts into text when it must. */
 #ifndef GM_LABEL_H
 #define GM_LABEL_H
 
@@ -6,42 +6,27 @@
 
 #include "bindings/mpi/shape.h"
 
-enum { GM_INIT = GM_KINDS, GM_FINALIZE };
+/* A first word that is one of these stands alone, but for GM_NAMED, whose second is the address of the call's name. */
+enum { GM_INIT = GM_KINDS, GM_FINALIZE, GM_NAMED };
 
-/* The names are constants, so a label that is read while it changes is still safe to print. */
-struct gm_label {
-    int kind; /* an enum gm_kind, or one of those two */
-    int root;
-    const char *op;
-    struct gm_amount {
-        MPI_Count count;  /* in a block, or in all of an uneven buffer */
-        const char *type; /* NULL if the rank does not pass this buffer */
-    } send, recv;
-    bool is_nonblocking;
-};
+void gm_label_of(const struct gm_call *call, const struct gm_shape *shape, bool is_nonblocking, uint64_t label[2]);
 
+/* Write "MPI_Allreduce count=4 MPI_DOUBLE MPI_SUM" or the like. */
+void gm_label_print(const uint64_t label[2], char *text, size_t size);
+
+/* The latest call that a pool entry serves. It is never GM_NAMED, so it is safe to print while it changes. */
 struct gm_shared_label {
-    atomic_int kind, root;
-    const char *_Atomic op, *_Atomic send_type, *_Atomic recv_type;
-    _Atomic MPI_Count send_count, recv_count;
-    atomic_bool is_nonblocking;
+    _Atomic uint64_t words[2];
+    _Atomic gpucoll_site_t site;
 };
 
-struct gm_label gm_label_of(const struct gm_call *call, const struct gm_shape *shape);
-
-static inline void gm_label_share(struct gm_shared_label *shared, const struct gm_label *label)
+static inline void gm_label_share(struct gm_shared_label *shared, const uint64_t label[2], gpucoll_site_t site)
 {
-    atomic_store_explicit(&shared->kind, label->kind, memory_order_relaxed);
-    atomic_store_explicit(&shared->root, label->root, memory_order_relaxed);
-    atomic_store_explicit(&shared->op, label->op, memory_order_relaxed);
-    atomic_store_explicit(&shared->send_type, label->send.type, memory_order_relaxed);
-    atomic_store_explicit(&shared->recv_type, label->recv.type, memory_order_relaxed);
-    atomic_store_explicit(&shared->send_count, label->send.count, memory_order_relaxed);
-    atomic_store_explicit(&shared->recv_count, label->recv.count, memory_order_relaxed);
-    atomic_store_explicit(&shared->is_nonblocking, label->is_nonblocking, memory_order_relaxed);
+    atomic_store_explicit(&shared->words[0], label[0], memory_order_relaxed);
+    atomic_store_explicit(&shared->words[1], label[1], memory_order_relaxed);
+    atomic_store_explicit(&shared->site, site, memory_order_relaxed);
 }
 
-/* Write "MPI_Allreduce count=4 MPI_DOUBLE MPI_SUM" or the like, for the gm_shared_label at `context`. */
-void gm_label_print(const void *context, char *text, size_t size);
+gpucoll_label_fn gm_shared_label_print;
 
 #endif

@@ -51,6 +51,9 @@ interposer_sources = \
 	bindings/mpi/transfer.c bindings/mpi/transfer.h \
 	bindings/mpi/typemap.c bindings/mpi/typemap.h \
 	bindings/mpi/types.c bindings/mpi/types.h \
+	bindings/mpi/watched_call.c bindings/mpi/watched_call.h \
+	bindings/mpi/waits.c bindings/mpi/waits.h \
+	bindings/mpi/watch.c bindings/mpi/watch.h \
 	bindings/mpi/wrap.h
 # It is loaded at start-up, so its thread-local variables can be reached without a call.
 interposer_cflags = $(AM_CFLAGS) -ftls-model=initial-exec

@@ -6,6 +6,7 @@
 
 #include "bindings/mpi/quiet.h"
 #include "bindings/mpi/transfer.h"
+#include "bindings/mpi/waits.h"
 #include "bindings/mpi/wrap.h"
 
 typedef int send_fn(const void *, gm_count, MPI_Datatype, int, int, MPI_Comm);
@@ -272,20 +273,30 @@ static int end_probe(int code, const int *found, bool matches, MPI_Comm comm, MP
 #define PARAMETERS(data_t, count_t) data_t *data, count_t count, MPI_Datatype type, int peer, int tag, MPI_Comm comm
 #define ARGUMENTS data, count, type, peer, tag, comm
 
+/* What waits.h is told of one end of a message. */
+#define SENDING(waits) \
+    .waits_for = (waits), .comm = comm, .to = peer, .from = MPI_PROC_NULL, .count = count, .type = type
+#define RECEIVING(waits, source, on) .waits_for = (waits), .comm = (on), .to = MPI_PROC_NULL, .from = (source)
+#define PERSISTENT .persistent = handle
+
 /* The body follows, for all but the short messages of a program without CUDA. Those are spared even its frame. */
-#define MESSAGE_CALL(name, parameters, arguments, may_skip)                                         \
+#define MESSAGE_CALL(name, parameters, arguments, may_skip, description)                            \
     static __attribute__((noinline)) int inspect_##name parameters;                                 \
-    GM_WRAP(name, parameters, arguments)                                                            \
+    static inline __attribute__((always_inline)) int sort_##name parameters                         \
     {                                                                                               \
         if (may_skip && !gm_cuda_may_be_loaded() && gm_array_bytes(count, type) <= GM_STAND_IN_MIN) \
             return gm_reaped(GM_MPI(name) arguments);                                               \
         return inspect_##name arguments;                                                            \
     }                                                                                               \
+    GM_WRAP(name, parameters, arguments)                                                            \
+    {                                                                                               \
+        return GM_SHOWN(name, sort_##name arguments, LIST description);                             \
+    }                                                                                               \
     static int inspect_##name parameters
 
 /* `staged` is the call for a device buffer. */
-#define SEND(name, parameters, arguments, is_buffered, staged)                          \
-    MESSAGE_CALL(name, parameters, arguments, !is_buffered)                             \
+#define SEND(name, parameters, arguments, is_buffered, description, staged)             \
+    MESSAGE_CALL(name, parameters, arguments, !is_buffered, description)                \
     {                                                                                   \
         const struct gm_message message = {(void *)data, count, type, peer, tag, comm}; \
         const int device = gm_message_locate(&message);                                 \
@@ -300,58 +311,61 @@ static int end_probe(int code, const int *found, bool matches, MPI_Comm comm, MP
 
 #define SEND_MODE(blocking, nonblocking, is_buffered, suffix, count_t)                                          \
     SEND(blocking##suffix, (PARAMETERS(const void, count_t)), (ARGUMENTS), is_buffered,                         \
-         send_now(GM_WIDE(blocking), &message, device))                                                         \
+         (SENDING(GPUCOLL_WAITS_FOR_RECEIVE)), send_now(GM_WIDE(blocking), &message, device))                   \
     SEND(nonblocking##suffix, (PARAMETERS(const void, count_t), MPI_Request * handle), (ARGUMENTS, handle),     \
-         is_buffered, post_send(GM_WIDE(nonblocking), &message, device, handle))                                \
+         is_buffered, (SENDING(0)), post_send(GM_WIDE(nonblocking), &message, device, handle))                  \
     SEND(blocking##_init##suffix, (PARAMETERS(const void, count_t), MPI_Request * handle), (ARGUMENTS, handle), \
-         is_buffered, prepare_send(GM_WIDE(blocking##_init), GM_WIDE(nonblocking), &message, device, handle))
+         is_buffered, (SENDING(0), PERSISTENT),                                                                 \
+         prepare_send(GM_WIDE(blocking##_init), GM_WIDE(nonblocking), &message, device, handle))
 
-#define RECV(name, parameters, arguments, source, tag, comm, ours)                \
-    MESSAGE_CALL(name, parameters, arguments, true)                               \
-    {                                                                             \
-        const struct gm_message message = {data, count, type, source, tag, comm}; \
-        const int device = gm_message_locate(&message);                           \
-                                                                                  \
-        if (device != GM_HOST || gm_stand_in_may_reach(&message))                 \
-            return ours;                                                          \
-        return gm_reaped(GM_MPI(name) arguments);                                 \
+#define RECV(name, parameters, arguments, source, tag, comm, waits, more, ours)             \
+    MESSAGE_CALL(name, parameters, arguments, true, (RECEIVING(waits, source, comm), more)) \
+    {                                                                                       \
+        const struct gm_message message = {data, count, type, source, tag, comm};           \
+        const int device = gm_message_locate(&message);                                     \
+                                                                                            \
+        if (device != GM_HOST || gm_stand_in_may_reach(&message))                           \
+            return ours;                                                                    \
+        return gm_reaped(GM_MPI(name) arguments);                                           \
     }
 
 #define MATCHED_SOURCE (!matched || *matched == MPI_MESSAGE_NO_PROC ? MPI_PROC_NULL : MPI_ANY_SOURCE)
 
-#define RECVS(suffix, count_t)                                                                                       \
-    RECV(Recv##suffix, (PARAMETERS(void, count_t), MPI_Status * status), (ARGUMENTS, status), peer, tag, comm,       \
-         recv_now(&message, device, NULL, status))                                                                   \
-    RECV(Irecv##suffix, (PARAMETERS(void, count_t), MPI_Request * handle), (ARGUMENTS, handle), peer, tag, comm,     \
-         post_recv(&single_ops, &message, device, NULL, handle))                                                     \
-    RECV(Recv_init##suffix, (PARAMETERS(void, count_t), MPI_Request * handle), (ARGUMENTS, handle), peer, tag, comm, \
-         post_recv(&persistent_ops, &message, device, NULL, handle))                                                 \
-    RECV(Mrecv##suffix, (void *data, count_t count, MPI_Datatype type, MPI_Message *matched, MPI_Status *status),    \
-         (data, count, type, matched, status), MATCHED_SOURCE, 0, MPI_COMM_NULL,                                     \
-         recv_now(&message, device, matched, status))                                                                \
-    RECV(Imrecv##suffix, (void *data, count_t count, MPI_Datatype type, MPI_Message *matched, MPI_Request *handle),  \
-         (data, count, type, matched, handle), MATCHED_SOURCE, 0, MPI_COMM_NULL,                                     \
+#define RECVS(suffix, count_t)                                                                                        \
+    RECV(Recv##suffix, (PARAMETERS(void, count_t), MPI_Status * status), (ARGUMENTS, status), peer, tag, comm,        \
+         GPUCOLL_WAITS_FOR_SEND, , recv_now(&message, device, NULL, status))                                          \
+    RECV(Irecv##suffix, (PARAMETERS(void, count_t), MPI_Request * handle), (ARGUMENTS, handle), peer, tag, comm, 0, , \
+         post_recv(&single_ops, &message, device, NULL, handle))                                                      \
+    RECV(Recv_init##suffix, (PARAMETERS(void, count_t), MPI_Request * handle), (ARGUMENTS, handle), peer, tag, comm,  \
+         0, PERSISTENT, post_recv(&persistent_ops, &message, device, NULL, handle))                                   \
+    RECV(Mrecv##suffix, (void *data, count_t count, MPI_Datatype type, MPI_Message *matched, MPI_Status *status),     \
+         (data, count, type, matched, status), MATCHED_SOURCE, 0, MPI_COMM_NULL, 0, ,                                 \
+         recv_now(&message, device, matched, status))                                                                 \
+    RECV(Imrecv##suffix, (void *data, count_t count, MPI_Datatype type, MPI_Message *matched, MPI_Request *handle),   \
+         (data, count, type, matched, handle), MATCHED_SOURCE, 0, MPI_COMM_NULL, 0, ,                                 \
          post_recv(&single_ops, &message, device, matched, handle))
 
-#define PAIR(name, parameters, arguments, ours, ...)                                      \
-    GM_WRAP(name, parameters, arguments)                                                  \
-    {                                                                                     \
-        struct pair pair = {__VA_ARGS__};                                                 \
-                                                                                          \
-        return needs_us(&pair) ? ours(&pair, result) : gm_reaped(GM_MPI(name) arguments); \
+#define PAIR(name, parameters, arguments, waits, ours, ...)                                                  \
+    GM_WRAP(name, parameters, arguments)                                                                     \
+    {                                                                                                        \
+        struct pair pair = {__VA_ARGS__};                                                                    \
+                                                                                                             \
+        return GM_SHOWN(name, needs_us(&pair) ? ours(&pair, result) : gm_reaped(GM_MPI(name) arguments),     \
+                        .waits_for = (waits), .comm = comm, .to = to, .from = from, .count = pair.out.count, \
+                        .type = pair.out.type);                                                              \
     }
 
-#define PAIRS(name, suffix, count_t, result_t, ours)                                                                   \
-    PAIR(name##suffix,                                                                                                 \
-         (const void *send, count_t send_count, MPI_Datatype send_type, int to, int send_tag, void *recv,              \
-          count_t recv_count, MPI_Datatype recv_type, int from, int recv_tag, MPI_Comm comm, result_t *result),        \
-         (send, send_count, send_type, to, send_tag, recv, recv_count, recv_type, from, recv_tag, comm, result), ours, \
-         {(void *)send, send_count, send_type, to, send_tag, comm},                                                    \
-         {recv, recv_count, recv_type, from, recv_tag, comm}, .replaces = false)                                       \
-    PAIR(name##_replace##suffix,                                                                                       \
-         (void *data, count_t count, MPI_Datatype type, int to, int send_tag, int from, int recv_tag, MPI_Comm comm,   \
-          result_t *result),                                                                                           \
-         (data, count, type, to, send_tag, from, recv_tag, comm, result), ours,                                        \
+#define PAIRS(name, suffix, count_t, result_t, waits, ours)                                                          \
+    PAIR(name##suffix,                                                                                               \
+         (const void *send, count_t send_count, MPI_Datatype send_type, int to, int send_tag, void *recv,            \
+          count_t recv_count, MPI_Datatype recv_type, int from, int recv_tag, MPI_Comm comm, result_t *result),      \
+         (send, send_count, send_type, to, send_tag, recv, recv_count, recv_type, from, recv_tag, comm, result),     \
+         waits, ours, {(void *)send, send_count, send_type, to, send_tag, comm},                                     \
+         {recv, recv_count, recv_type, from, recv_tag, comm}, .replaces = false)                                     \
+    PAIR(name##_replace##suffix,                                                                                     \
+         (void *data, count_t count, MPI_Datatype type, int to, int send_tag, int from, int recv_tag, MPI_Comm comm, \
+          result_t *result),                                                                                         \
+         (data, count, type, to, send_tag, from, recv_tag, comm, result), waits, ours,                               \
          {data, count, type, to, send_tag, comm}, {data, count, type, from, recv_tag, comm}, .replaces = true)
 
 #define MESSAGES(suffix, count_t)                    \
@@ -360,26 +374,28 @@ static int end_probe(int code, const int *found, bool matches, MPI_Comm comm, MP
     SEND_MODE(Bsend, Ibsend, true, suffix, count_t)  \
     SEND_MODE(Rsend, Irsend, false, suffix, count_t) \
     RECVS(suffix, count_t)                           \
-    PAIRS(Sendrecv, suffix, count_t, MPI_Status, exchange_now)
+    PAIRS(Sendrecv, suffix, count_t, MPI_Status, GPUCOLL_WAITS_FOR_RECEIVE | GPUCOLL_WAITS_FOR_SEND, exchange_now)
 
 MESSAGES(, int)
 #if MPI_VERSION >= 4
 MESSAGES(_c, MPI_Count)
-PAIRS(Isendrecv, , int, MPI_Request, post_exchange)
-PAIRS(Isendrecv, _c, MPI_Count, MPI_Request, post_exchange)
+PAIRS(Isendrecv, , int, MPI_Request, 0, post_exchange)
+PAIRS(Isendrecv, _c, MPI_Count, MPI_Request, 0, post_exchange)
 #endif
 
-#define PROBE(name, parameters, arguments, found, matches)                      \
-    GM_WRAP(name, parameters, arguments)                                        \
-    {                                                                           \
-        return end_probe(GM_MPI(name) arguments, found, matches, comm, status); \
+#define PROBE(name, parameters, arguments, polling, found, matches)                                                 \
+    GM_WRAP(name, parameters, arguments)                                                                            \
+    {                                                                                                               \
+        return GM_SHOWN(name, end_probe(GM_MPI(name) arguments, found, matches, comm, status),                      \
+                        .waits_for = GPUCOLL_WAITS_FOR_SEND, .polls = (polling), .comm = comm, .to = MPI_PROC_NULL, \
+                        .from = peer);                                                                              \
     }
 
-PROBE(Probe, (int peer, int tag, MPI_Comm comm, MPI_Status *status), (peer, tag, comm, status), NULL, false)
+PROBE(Probe, (int peer, int tag, MPI_Comm comm, MPI_Status *status), (peer, tag, comm, status), false, NULL, false)
 PROBE(Iprobe, (int peer, int tag, MPI_Comm comm, int *found, MPI_Status *status), (peer, tag, comm, found, status),
-      found, false)
+      true, found, false)
 PROBE(Mprobe, (int peer, int tag, MPI_Comm comm, MPI_Message *matched, MPI_Status *status),
-      (peer, tag, comm, matched, status), NULL, true)
+      (peer, tag, comm, matched, status), false, NULL, true)
 PROBE(Improbe, (int peer, int tag, MPI_Comm comm, int *found, MPI_Message *matched, MPI_Status *status),
-      (peer, tag, comm, found, matched, status), found, true)
+      (peer, tag, comm, found, matched, status), true, found, true)
 /* NOLINTEND(bugprone-macro-parentheses, readability-inconsistent-declaration-parameter-name) */

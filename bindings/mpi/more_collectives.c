@@ -9,6 +9,7 @@
 #include "bindings/mpi/background.h"
 #include "bindings/mpi/host_staging.h"
 #include "bindings/mpi/request.h"
+#include "bindings/mpi/watch.h"
 #include "bindings/mpi/wrap.h"
 
 /* Makes the call in MPI. A blocking call ignores `handle`. */
@@ -39,7 +40,7 @@ static bool may_need_copies(const struct gm_call *call)
     return gm_cuda_may_be_loaded() && (gm_collectives[call->kind].reduces || !gm_mpi_is_cuda_aware());
 }
 
-static int run(mpi_fn *mpi, const struct gm_call *call, unsigned flags, MPI_Request *unused)
+static int run_staged(mpi_fn *mpi, const struct gm_call *call, unsigned flags, MPI_Request *unused)
 {
     struct gm_staging staging;
     int code;
@@ -48,6 +49,20 @@ static int run(mpi_fn *mpi, const struct gm_call *call, unsigned flags, MPI_Requ
         return mpi(call, unused);
     code = gm_staging_open(&staging, call, flags);
     return gm_reaped(gm_staging_end(&staging, code == MPI_SUCCESS ? mpi(&staging.call, unused) : code));
+}
+
+static int run(mpi_fn *mpi, const struct gm_call *call, unsigned flags, MPI_Request *unused, const char *name,
+               gpucoll_site_t site)
+{
+    gpucoll_watched_call_t watched = gm_watched_by_name(name, GPUCOLL_WAITS_FOR_SOME);
+    gpucoll_watch_t watch = gm_watch_of(call->comm);
+    int code;
+
+    watched.signature = 1 + 2 * (uint64_t)call->kind + !flags; /* the two widths of its counts have two names */
+    if (watch && gm_is_profiling)
+        watched.bytes = gm_bytes_moved(call, flags & GM_NEIGHBORHOOD);
+    code = gm_watch_begin(watch, call->comm, &watched, site);
+    return gm_watch_end(watch, code == MPI_SUCCESS ? run_staged(mpi, call, flags, unused) : code);
 }
 
 static int post_staged(mpi_fn *mpi, const struct gm_call *call, unsigned flags, MPI_Request *handle)
@@ -68,15 +83,25 @@ static int post_staged(mpi_fn *mpi, const struct gm_call *call, unsigned flags, 
     return code;
 }
 
-static int post(mpi_fn *mpi, const struct gm_call *call, unsigned flags, MPI_Request *handle)
+/* Only the profile is told of these. */
+static int post(mpi_fn *mpi, const struct gm_call *call, unsigned flags, MPI_Request *handle, const char *name,
+                gpucoll_site_t site)
 {
+    gpucoll_watch_t watch;
     int code;
 
     if (gpucoll_thread_is_helper() || !handle)
         return mpi(call, handle);
-    if (!flags && gm_background_take(call, handle, &code))
-        return code;
-    return may_need_copies(call) ? post_staged(mpi, call, flags, handle) : mpi(call, handle);
+    watch = gm_is_profiling ? gm_watch_of(call->comm) : NULL;
+    if (watch)
+        gpucoll_watch_begin(watch,
+                            &(gpucoll_watched_call_t){name, .bytes = gm_bytes_moved(call, flags & GM_NEIGHBORHOOD),
+                                                      .waits = GPUCOLL_WAITS_LATER},
+                            site);
+    if (flags || !gm_background_take(call, site, handle, &code))
+        code = may_need_copies(call) ? post_staged(mpi, call, flags, handle) : mpi(call, handle);
+    gm_watch_end(watch, MPI_SUCCESS);
+    return code;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses, readability-inconsistent-declaration-parameter-name) */
@@ -89,7 +114,8 @@ static int post(mpi_fn *mpi, const struct gm_call *call, unsigned flags, MPI_Req
     }                                                                                                                  \
     GM_WRAP(name, (LIST parameters, MPI_Comm comm LIST handle_parameter), (LIST arguments, comm LIST handle_argument)) \
     {                                                                                                                  \
-        return serve(name##_by_mpi, &(struct gm_call){__VA_ARGS__, .comm = comm}, flags, handle);                      \
+        return serve(name##_by_mpi, &(struct gm_call){__VA_ARGS__, .comm = comm}, flags, handle, "MPI_" #name,         \
+                     GM_SITE());                                                                                       \
     }
 
 #define BLOCKING(name, flags, ...) DEFINE(name, run, flags, (), (), NULL, __VA_ARGS__)

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MESSAGE_MAX = 2048 };
+enum { MESSAGE_MAX = 4096 };
 
 static _Atomic unsigned long long counts[2][GM_KINDS][GM_PATHS]; /* blocking, and non-blocking */
 static _Atomic unsigned long long messages[GM_PATHS];

@@ -6,7 +6,7 @@
 
 enum { MOST_SEGMENTS = 8 };
 
-struct gm_span gm_fortran_span;
+struct gm_span gm_fortran_span, gm_own_span;
 
 static struct gm_span segments[MOST_SEGMENTS];
 static int segment_count;
@@ -24,13 +24,16 @@ static bool is_fortran_library(const char *path)
 static int note_segments(struct dl_phdr_info *object, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    if (!is_fortran_library(object->dlpi_name))
-        return 0;
-    for (int i = 0; i < object->dlpi_phnum && segment_count < MOST_SEGMENTS; i++) {
+    for (int i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *header = &object->dlpi_phdr[i];
+        const struct gm_span span = {object->dlpi_addr + header->p_vaddr, header->p_memsz};
 
-        if (header->p_type == PT_LOAD && (header->p_flags & PF_X))
-            segments[segment_count++] = (struct gm_span){object->dlpi_addr + header->p_vaddr, header->p_memsz};
+        if (header->p_type != PT_LOAD || !(header->p_flags & PF_X))
+            continue;
+        if ((uintptr_t)note_segments - span.start < span.size)
+            gm_own_span = span;
+        else if (is_fortran_library(object->dlpi_name) && segment_count < MOST_SEGMENTS)
+            segments[segment_count++] = span;
     }
     return 0;
 }

@@ -11,6 +11,9 @@ struct gm_span {
 /* It covers all of MPI's Fortran libraries, and whatever lies between them. It is empty in a program that has none. */
 extern struct gm_span gm_fortran_span __attribute__((visibility("hidden")));
 
+/* The code of this library. */
+extern struct gm_span gm_own_span __attribute__((visibility("hidden")));
+
 /* Find those libraries. Call it once, before other threads may call MPI. */
 void gm_sites_begin(void);
 

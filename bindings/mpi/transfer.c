@@ -3,6 +3,7 @@
 #include "bindings/mpi/overrun.h"
 #include "bindings/mpi/report.h"
 #include "bindings/mpi/shape.h"
+#include "bindings/mpi/watch.h"
 
 static int checked(const struct gm_transfer *transfer, int code)
 {
@@ -95,6 +96,7 @@ static bool try_stand_in(struct gm_transfer *transfer)
 static int fetch(const struct gm_transfer *transfer)
 {
     gm_report_message(GM_ON_HOST);
+    gm_traits |= GPUCOLL_WAS_STAGED;
     return gm_piece_fetch(&transfer->piece);
 }
 

@@ -10,14 +10,15 @@
  */
 static struct known {
     MPI_Datatype handle;
+    const char *name;
     struct gm_type type;
 } known[] = {
-#define KNOWN(handle, its_family)                      \
-    {                                                  \
-        handle,                                        \
-        {                                              \
-            .name = #handle, .family = GM_##its_family \
-        }                                              \
+#define KNOWN(handle, its_family)     \
+    {                                 \
+        handle, #handle,              \
+        {                             \
+            .family = GM_##its_family \
+        }                             \
     }
     KNOWN(MPI_DOUBLE, REAL),
     KNOWN(MPI_INT, SIGNED),
@@ -90,6 +91,8 @@ static struct known {
 #undef KNOWN
 };
 
+enum { OTHER_PREDEFINED = 1, DERIVED, FIRST_KNOWN };
+
 static int combiner_of(MPI_Datatype handle)
 {
     int combiner = MPI_UNDEFINED;
@@ -118,8 +121,10 @@ static bool measure(MPI_Datatype handle, struct gm_type *type)
 
 static void measure_known(void)
 {
-    for (size_t i = 0; i < LENGTH(known); i++)
+    for (size_t i = 0; i < LENGTH(known); i++) {
+        known[i].type.name = (uint8_t)(FIRST_KNOWN + i);
         measure(known[i].handle, &known[i].type);
+    }
 }
 
 bool gm_type_describe(MPI_Datatype handle, struct gm_type *type)
@@ -136,7 +141,7 @@ bool gm_type_describe(MPI_Datatype handle, struct gm_type *type)
     type->family = GM_OTHER;
     if (!measure(handle, type))
         return false;
-    type->name = type->predefined ? "of a predefined type" : "of a derived type";
+    type->name = type->predefined ? OTHER_PREDEFINED : DERIVED;
     return true;
 }
 
@@ -152,23 +157,36 @@ void gm_types_begin(void)
             *gm_type_size_entry(known[i].handle) = (struct gm_type_size){known[i].handle, type.size};
 }
 
-const char *gm_op_name(MPI_Op op)
+const char *gm_type_name(unsigned number)
 {
+    if (number >= FIRST_KNOWN && number - FIRST_KNOWN < LENGTH(known))
+        return known[number - FIRST_KNOWN].name;
+    return !number ? NULL : number == DERIVED ? "of a derived type" : "of a predefined type";
+}
+
 #define NAMED(handle)   \
     {                   \
         handle, #handle \
     }
-    static const struct {
-        MPI_Op handle;
-        const char *name;
-    } ops[] = {NAMED(MPI_SUM),  NAMED(MPI_MAX),  NAMED(MPI_MIN), NAMED(MPI_PROD), NAMED(MPI_LAND),   NAMED(MPI_LOR),
-               NAMED(MPI_LXOR), NAMED(MPI_BAND), NAMED(MPI_BOR), NAMED(MPI_BXOR), NAMED(MPI_MINLOC), NAMED(MPI_MAXLOC)};
+static const struct {
+    MPI_Op handle;
+    const char *name;
+} named_ops[] = {NAMED(MPI_SUM),  NAMED(MPI_MAX),  NAMED(MPI_MIN),    NAMED(MPI_PROD),
+                 NAMED(MPI_LAND), NAMED(MPI_LOR),  NAMED(MPI_LXOR),   NAMED(MPI_BAND),
+                 NAMED(MPI_BOR),  NAMED(MPI_BXOR), NAMED(MPI_MINLOC), NAMED(MPI_MAXLOC)};
 #undef NAMED
 
-    for (size_t i = 0; i < LENGTH(ops); i++)
-        if (ops[i].handle == op)
-            return ops[i].name;
-    return NULL;
+const char *gm_op_name(unsigned number)
+{
+    return number >= 1 && number <= LENGTH(named_ops) ? named_ops[number - 1].name : NULL;
+}
+
+unsigned gm_op_number(MPI_Op op)
+{
+    for (unsigned i = 0; i < LENGTH(named_ops); i++)
+        if (named_ops[i].handle == op)
+            return i + 1;
+    return 0;
 }
 
 static bool find_op(MPI_Op handle, enum gm_family family, gpucoll_op_t *op)

@@ -21,7 +21,7 @@ enum gm_family {
 struct gm_type {
     MPI_Count size, extent; /* an element's bytes of data, and the step to the next */
     MPI_Count first, span;  /* where its data start, and how far they reach from there */
-    const char *name;
+    uint8_t name;           /* for gm_type_name(); never 0 */
     enum gm_family family;
     bool predefined;
     bool dense; /* an array of it is its packed form: no gaps, and in order */
@@ -69,8 +69,12 @@ static inline MPI_Count gm_type_extent(MPI_Datatype handle)
     return extent;
 }
 
-/* The name of a predefined operation, or NULL. */
-const char *gm_op_name(MPI_Op op);
+/* Any number is safe to pass to these two. They return NULL for 0. */
+const char *gm_type_name(unsigned number);
+const char *gm_op_name(unsigned number);
+
+/* From 1 to 15 for a predefined operation; else 0. */
+unsigned gm_op_number(MPI_Op op);
 
 /* Set the type and op of `native`. False if MPI or gpucoll has no such reduction. */
 bool gm_type_reduction(const struct gm_type *type, MPI_Op op, struct gm_native_call *native);

@@ -7,22 +7,23 @@
 
 #include "bindings/mpi/call.h"
 #include "bindings/mpi/next.h"
+#include "bindings/mpi/site.h"
 
-/* The body follows. GM_MPI(name) is MPI's own definition. */
+/* The body follows, and may use GM_SITE(). GM_MPI(name) is MPI's own definition. */
 #define GM_WRAP(name, parameters, arguments) GM_WRAP_AS(MPI_##name, serve_##name, parameters, arguments)
 
 /* The same by the function's whole name, which may be an extension's. */
-#define GM_WRAP_AS(function, body, parameters, arguments)       \
-    static inline int body parameters;                          \
-    GPUCOLL_API int function parameters                         \
-    {                                                           \
-        __typeof__(function) *profiler = GM_PROFILER(function); \
-        return profiler ? profiler arguments : body arguments;  \
-    }                                                           \
-    GPUCOLL_API int P##function parameters                      \
-    {                                                           \
-        return body arguments;                                  \
-    }                                                           \
+#define GM_WRAP_AS(function, body, parameters, arguments)             \
+    static inline __attribute__((always_inline)) int body parameters; \
+    GPUCOLL_API int function parameters                               \
+    {                                                                 \
+        __typeof__(function) *profiler = GM_PROFILER(function);       \
+        return profiler ? profiler arguments : body arguments;        \
+    }                                                                 \
+    GPUCOLL_API int P##function parameters                            \
+    {                                                                 \
+        return body arguments;                                        \
+    }                                                                 \
     static inline int body parameters
 
 /* Before a list in parentheses, this gives its members. */

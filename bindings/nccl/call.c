@@ -112,6 +112,7 @@ static gpucoll_status_t serve(const struct gn_call *call, gpucoll_comm_t comm, g
 
 ncclResult_t gn_call_serve(const struct gn_call *call, gc_CUstream stream)
 {
+    gn_core.comm_set_site(call->comm->core, call->site);
     return gn_from_core(serve(call, call->comm->core, stream));
 }
 

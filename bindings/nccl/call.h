@@ -30,6 +30,7 @@ struct gn_call {
     int root; /* or the rank at the other end */
     ncclComm_t comm;
     gc_CUstream stream;
+    gpucoll_site_t site;
     const ncclCollConfig_t *config; /* it lasts only until the program's call returns */
 
     /* What gn_call_check() copies for a communicator that is served. */

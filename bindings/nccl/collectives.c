@@ -1,8 +1,9 @@
 /* The collectives, send and receive. Each describes its call, and hands it on. */
 #include "bindings/nccl/group.h"
 
-#define SUBMIT(kind, ...) \
-    gn_submit(&(struct gn_call){kind, send, recv, count, type, .comm = comm, .stream = stream, __VA_ARGS__})
+#define SUBMIT(kind, ...)                                                                      \
+    gn_submit(&(struct gn_call){kind, send, recv, count, type, .comm = comm, .stream = stream, \
+                                .site = __builtin_return_address(0), __VA_ARGS__})
 
 /* `parameters` lie between the type and the communicator, and `fields` keep them. */
 #define UNWRAP(...) __VA_ARGS__
@@ -29,7 +30,10 @@ COLLECTIVE(ncclAlltoAll, GN_ALLTOALL, (), ());
 
 ncclResult_t ncclBcast(void *buffer, size_t count, int type, int root, ncclComm_t comm, gc_CUstream stream)
 {
-    return ncclBroadcast(buffer, buffer, count, type, root, comm, stream);
+    const void *const send = buffer;
+    void *const recv = buffer;
+
+    return SUBMIT(GN_BROADCAST, .root = root);
 }
 GN_TWIN(ncclBcast);
 

@@ -4,7 +4,7 @@
 
 #include "bindings/nccl/libraries.h"
 
-enum { GN_MESSAGE_MAX = 1024 };
+enum { GN_MESSAGE_MAX = 3072 };
 
 /* Keep the message and print it, since few programs ask for it. Returns `result`. */
 ncclResult_t gn_fail(ncclResult_t result, const char *format, ...) __attribute__((format(printf, 2, 3), cold));

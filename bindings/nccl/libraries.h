@@ -17,7 +17,7 @@
     X(last_error) X(library) X(type_size) X(is_reproducible) X(get_id) X(id_is_valid) X(rank) X(size) \
     X(comm_join) X(comm_split) X(comm_shrink) X(comm_set_name) X(comm_route) X(comm_route_for) X(comm_is_tuned) \
     X(comm_prepare) X(comm_key) X(comm_status) X(comm_poll) X(comm_flush) X(comm_abort) X(comm_interrupt) X(comm_leave) \
-    X(comm_watch) X(comm_announce) X(comm_enqueued) X(comm_fail) X(group_start) X(group_end) X(scale) \
+    X(comm_set_site) X(comm_watch) X(comm_announce) X(comm_enqueued) X(comm_fail) X(group_start) X(group_end) X(scale) \
     X(allreduce) X(reduce_scatter) X(reduce) X(broadcast) X(gather) X(scatter) X(allgather) X(alltoall) \
     X(send) X(recv)
 

@@ -29,6 +29,7 @@ ncclResult_t gn_watch_announce(const struct gn_batch *batch)
     for (size_t i = 0; !batch->is_served && !result && i < batch->count; i++) {
         const gpucoll_call_t call = gn_call_describe(&batch->calls[i]);
 
+        gn_core.comm_set_site(comm->core, batch->calls[i].site);
         result = gn_from_core(gn_core.comm_announce(comm->core, &call, batch->calls->stream));
     }
     return result;

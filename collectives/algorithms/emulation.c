@@ -59,6 +59,13 @@ static gpucoll_status_t run_p2p(const struct emulation *self, const struct gc_ca
     return status;
 }
 
+static bool time_next(struct gc_engine *engine, const struct gc_call *call, uint64_t times)
+{
+    struct gc_engine *inner = ((struct emulation *)engine)->layer.inner;
+
+    return gc_engine_takes(inner, call) && inner->time_next(inner, call, times);
+}
+
 /* The transfers of a gather, a scatter or an all-to-all, on `count` elements of each block from `first` on. */
 static struct gc_call list_blocks(const struct gc_layer *self, const struct gc_call *call, size_t first, size_t count)
 {
@@ -295,7 +302,8 @@ gpucoll_status_t gc_emulation_open(const struct gc_team *team, enum gc_space spa
     }
     *self = (struct emulation){
         .engine = {run, check, halt, close_emulation, GC_EVERY_KIND, (*engine)->blocking, (*engine)->native,
-                   (p2p_engine ? p2p_engine : *engine)->passes_any_message, .flush = (*engine)->flush ? flush : NULL},
+                   (p2p_engine ? p2p_engine : *engine)->passes_any_message, .flush = (*engine)->flush ? flush : NULL,
+                   .time_next = (*engine)->time_next && !p2p_engine && !guarded ? time_next : NULL},
         .p2p_engine = p2p_engine,
         .guarded = guarded,
         .reproducible = team->settings->reproducible,

@@ -15,10 +15,10 @@ static inline gpucoll_status_t check_memory(gpucoll_comm_t comm, const struct gc
 }
 
 static gpucoll_status_t submit(gpucoll_comm_t comm, struct gc_call *call, gpucoll_stream_t stream,
-                               gpucoll_request_t *request)
+                               gpucoll_request_t *request, gc_site caller)
 {
     enum gc_space space = GC_HOST;
-    gpucoll_status_t status = gc_admit(comm, gc_kinds[call->kind].name, stream, request, &space);
+    gpucoll_status_t status = gc_admit(comm, gc_kinds[call->kind].name, caller, stream, request, &space);
 
     if (!status && !gc_call_is_plain(call, comm->team.size))
         status = gc_call_check(call, comm->team.rank, comm->team.size);
@@ -36,7 +36,7 @@ gpucoll_status_t gpucoll_allreduce(const void *send, void *recv, size_t count, g
 {
     struct gc_call call = {.kind = GC_ALLREDUCE, .send = send, .recv = recv, .count = count, .type = type, .op = op};
 
-    return submit(comm, &call, stream, request);
+    return submit(comm, &call, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_reduce_scatter(const void *send, void *recv, size_t recv_count, gpucoll_type_t type,
@@ -46,7 +46,7 @@ gpucoll_status_t gpucoll_reduce_scatter(const void *send, void *recv, size_t rec
     struct gc_call call = {
         .kind = GC_REDUCE_SCATTER, .send = send, .recv = recv, .count = recv_count, .type = type, .op = op};
 
-    return submit(comm, &call, stream, request);
+    return submit(comm, &call, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_allgather(const void *send, void *recv, size_t send_count, gpucoll_type_t type,
@@ -54,7 +54,7 @@ gpucoll_status_t gpucoll_allgather(const void *send, void *recv, size_t send_cou
 {
     struct gc_call call = {.kind = GC_ALLGATHER, .send = send, .recv = recv, .count = send_count, .type = type};
 
-    return submit(comm, &call, stream, request);
+    return submit(comm, &call, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_broadcast(const void *send, void *recv, size_t count, gpucoll_type_t type, int root,
@@ -63,14 +63,14 @@ gpucoll_status_t gpucoll_broadcast(const void *send, void *recv, size_t count, g
     struct gc_call call = {
         .kind = GC_BROADCAST, .send = send, .recv = recv, .count = count, .type = type, .root = root};
 
-    return submit(comm, &call, stream, request);
+    return submit(comm, &call, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_barrier(gpucoll_comm_t comm, gpucoll_stream_t stream, gpucoll_request_t *request)
 {
     struct gc_call call = {.kind = GC_BARRIER};
 
-    return submit(comm, &call, stream, request);
+    return submit(comm, &call, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_reduce(const void *send, void *recv, size_t count, gpucoll_type_t type, gpucoll_op_t op,
@@ -79,7 +79,7 @@ gpucoll_status_t gpucoll_reduce(const void *send, void *recv, size_t count, gpuc
     struct gc_call call = {
         .kind = GC_REDUCE, .send = send, .recv = recv, .count = count, .type = type, .op = op, .root = root};
 
-    return submit(comm, &call, stream, request);
+    return submit(comm, &call, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_gather(const void *send, void *recv, size_t send_count, gpucoll_type_t type, int root,
@@ -88,7 +88,7 @@ gpucoll_status_t gpucoll_gather(const void *send, void *recv, size_t send_count,
     struct gc_call call = {
         .kind = GC_GATHER, .send = send, .recv = recv, .count = send_count, .type = type, .root = root};
 
-    return submit(comm, &call, stream, request);
+    return submit(comm, &call, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_scatter(const void *send, void *recv, size_t recv_count, gpucoll_type_t type, int root,
@@ -97,7 +97,7 @@ gpucoll_status_t gpucoll_scatter(const void *send, void *recv, size_t recv_count
     struct gc_call call = {
         .kind = GC_SCATTER, .send = send, .recv = recv, .count = recv_count, .type = type, .root = root};
 
-    return submit(comm, &call, stream, request);
+    return submit(comm, &call, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_alltoall(const void *send, void *recv, size_t count, gpucoll_type_t type, gpucoll_comm_t comm,
@@ -110,7 +110,7 @@ gpucoll_status_t gpucoll_alltoall(const void *send, void *recv, size_t count, gp
                            .type = type,
                            .in_place = count > 0 && send == recv};
 
-    return submit(comm, &call, stream, request);
+    return submit(comm, &call, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_scan(const void *send, void *recv, size_t count, gpucoll_type_t type, gpucoll_op_t op,
@@ -118,7 +118,7 @@ gpucoll_status_t gpucoll_scan(const void *send, void *recv, size_t count, gpucol
 {
     struct gc_call call = {.kind = GC_SCAN, .send = send, .recv = recv, .count = count, .type = type, .op = op};
 
-    return submit(comm, &call, stream, request);
+    return submit(comm, &call, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_exscan(const void *send, void *recv, size_t count, gpucoll_type_t type, gpucoll_op_t op,
@@ -126,5 +126,5 @@ gpucoll_status_t gpucoll_exscan(const void *send, void *recv, size_t count, gpuc
 {
     struct gc_call call = {.kind = GC_EXSCAN, .send = send, .recv = recv, .count = count, .type = type, .op = op};
 
-    return submit(comm, &call, stream, request);
+    return submit(comm, &call, stream, request, GC_CALLER);
 }

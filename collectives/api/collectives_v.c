@@ -159,11 +159,11 @@ static gpucoll_status_t describe(gpucoll_comm_t comm, struct gc_call *call, stru
 }
 
 static gpucoll_status_t submit(struct gc_call *call, struct side send, struct side recv, gpucoll_comm_t comm,
-                               gpucoll_stream_t stream, gpucoll_request_t *request)
+                               gpucoll_stream_t stream, gpucoll_request_t *request, gc_site caller)
 {
     const char *function = gc_kinds[call->kind].name;
     enum gc_space space = GC_HOST;
-    gpucoll_status_t status = gc_admit(comm, function, stream, request, &space);
+    gpucoll_status_t status = gc_admit(comm, function, caller, stream, request, &space);
 
     call->stream = stream;
     if (!status)
@@ -184,7 +184,7 @@ gpucoll_status_t gpucoll_allgatherv(const void *send, void *recv, const size_t *
     struct gc_call call = {.kind = GC_ALLGATHERV, .type = type};
 
     return submit(&call, (struct side){.buffer = send}, (struct side){recv, counts, .offsets = offsets}, comm, stream,
-                  request);
+                  request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_reduce_scatterv(const void *send, void *recv, const size_t *counts, const size_t *offsets,
@@ -194,7 +194,7 @@ gpucoll_status_t gpucoll_reduce_scatterv(const void *send, void *recv, const siz
     struct gc_call call = {.kind = GC_REDUCE_SCATTERV, .type = type, .op = op};
 
     return submit(&call, (struct side){send, counts, .offsets = offsets}, (struct side){.buffer = recv}, comm, stream,
-                  request);
+                  request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_gatherv(const void *send, size_t send_count, void *recv, const size_t *recv_counts,
@@ -204,7 +204,7 @@ gpucoll_status_t gpucoll_gatherv(const void *send, size_t send_count, void *recv
     struct gc_call call = {.kind = GC_GATHERV, .type = type, .root = root};
 
     return submit(&call, (struct side){send, .count = send_count},
-                  (struct side){recv, recv_counts, .offsets = recv_offsets}, comm, stream, request);
+                  (struct side){recv, recv_counts, .offsets = recv_offsets}, comm, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_scatterv(const void *send, const size_t *send_counts, const size_t *send_offsets, void *recv,
@@ -214,7 +214,7 @@ gpucoll_status_t gpucoll_scatterv(const void *send, const size_t *send_counts, c
     struct gc_call call = {.kind = GC_SCATTERV, .type = type, .root = root};
 
     return submit(&call, (struct side){send, send_counts, .offsets = send_offsets},
-                  (struct side){recv, .count = recv_count}, comm, stream, request);
+                  (struct side){recv, .count = recv_count}, comm, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_alltoallv(const void *send, const size_t *send_counts, const size_t *send_offsets, void *recv,
@@ -224,5 +224,5 @@ gpucoll_status_t gpucoll_alltoallv(const void *send, const size_t *send_counts, 
     struct gc_call call = {.kind = GC_ALLTOALLV, .type = type};
 
     return submit(&call, (struct side){send, send_counts, .offsets = send_offsets},
-                  (struct side){recv, recv_counts, .offsets = recv_offsets}, comm, stream, request);
+                  (struct side){recv, recv_counts, .offsets = recv_offsets}, comm, stream, request, GC_CALLER);
 }

@@ -32,6 +32,7 @@ gpucoll_status_t gpucoll_comm_split(gpucoll_comm_t comm, int color, int key, gpu
     const gpucoll_status_t status = gc_comm_check(comm, __func__);
     char suffix[16];
 
+    gc_comm_note_site(comm, GC_CALLER);
     if (part)
         *part = NULL;
     snprintf(suffix, sizeof suffix, "%d", color);
@@ -42,6 +43,7 @@ gpucoll_status_t gpucoll_comm_dup(gpucoll_comm_t comm, gpucoll_comm_t *copy)
 {
     const gpucoll_status_t status = gc_comm_check(comm, __func__);
 
+    gc_comm_note_site(comm, GC_CALLER);
     if (copy)
         *copy = NULL;
     return status ? status : split(comm, "gpucoll_comm_dup: copy", 0, 0, "copy", copy);
@@ -60,6 +62,7 @@ gpucoll_status_t gpucoll_comm_set_name(gpucoll_comm_t comm, const char *name)
     length = strnlen(name, sizeof comm->settings.name - 1);
     memmove(comm->settings.name, name, length);
     comm->settings.name[length] = '\0';
+    gc_comm_register_name(comm);
     return GPUCOLL_OK;
 }
 
@@ -72,6 +75,7 @@ gpucoll_status_t gpucoll_comm_prepare(gpucoll_comm_t comm)
 {
     const gpucoll_status_t status = gc_comm_check(comm, __func__);
 
+    gc_comm_note_site(comm, GC_CALLER);
     return status ? status : gc_setup_all_routes(comm);
 }
 
@@ -89,8 +93,9 @@ gpucoll_status_t gpucoll_comm_abort(gpucoll_comm_t comm)
 
     if (!comm)
         return gc_comm_check(comm, __func__);
-    snprintf(message, sizeof message, "rank %d has aborted communicator \"%s\".\n%s a new one.", comm->team.rank,
-             comm->settings.name, comm->settings.nccl_rules ? "Make" : "Destroy it, and make");
+    snprintf(message, sizeof message, "%s has aborted communicator %s.\n%s a new one.",
+             gc_comm_who(comm, comm->team.rank).text, gc_comm_title(comm).text,
+             comm->settings.nccl_rules ? "Make" : "Destroy it, and make");
     if (comm->team.bootstrap)
         gc_fault_commit(&comm->fault, GPUCOLL_ERR_PEER, message);
     return GPUCOLL_OK;
@@ -103,6 +108,7 @@ gpucoll_status_t gpucoll_comm_destroy(gpucoll_comm_t comm)
 
     if (!comm)
         return gc_comm_check(comm, __func__);
+    gc_comm_note_site(comm, GC_CALLER);
     status = gc_comm_check_closable(comm, __func__);
     if (status)
         return status;

@@ -14,6 +14,7 @@ gpucoll_status_t gpucoll_group_end(gpucoll_comm_t comm, gpucoll_request_t *reque
 {
     gpucoll_status_t status = gc_comm_check(comm, __func__);
 
+    gc_comm_note_site(comm, GC_CALLER);
     if (request)
         *request = NULL;
     if (status)

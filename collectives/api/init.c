@@ -79,7 +79,9 @@ static gpucoll_status_t release(void)
         return status;
     gc_registry_end_mpi();
     gc_registry_end(GC_OWNED_BY_INIT);
+    gc_watchdog_note_finalizing(true);
     status = shared.comm ? gc_comm_destroy(shared.comm) : GPUCOLL_OK;
+    gc_watchdog_note_finalizing(false);
     shared.comm = NULL;
     shared.holders = 0;
     return status;
@@ -90,6 +92,8 @@ gpucoll_status_t gpucoll_finalize(void)
     gpucoll_status_t status = GPUCOLL_OK;
 
     pthread_mutex_lock(&shared.lock);
+    if (shared.holders == 1)
+        gc_comm_note_site(shared.comm, GC_CALLER);
     if (shared.holders > 1)
         shared.holders--;
     else if (shared.holders == 1 ||

@@ -96,6 +96,7 @@ gpucoll_status_t gpucoll_alloc(gpucoll_comm_t comm, size_t bytes, gpucoll_memory
     gpucoll_status_t status = gc_comm_check(comm, __func__);
     struct gc_registered_buffer region = {.bytes = bytes};
 
+    gc_comm_note_site(comm, GC_CALLER);
     if (buffer)
         *buffer = NULL;
     else
@@ -115,6 +116,7 @@ gpucoll_status_t gpucoll_register(gpucoll_comm_t comm, void *buffer, size_t byte
     struct gc_registered_buffer region = {.base = buffer, .bytes = bytes, .borrowed = true};
     struct gc_residence residence = {.space = GC_HOST};
 
+    gc_comm_note_site(comm, GC_CALLER);
     if (!status && !buffer && bytes)
         status = gc_fail(GPUCOLL_ERR_ARGUMENT, "%s: buffer is NULL.\nPass one of %zu bytes.", __func__, bytes);
     if (status)
@@ -163,7 +165,7 @@ static gpucoll_status_t remove_region(gpucoll_comm_t comm, const char *function,
     return gc_setup_end(comm, GPUCOLL_OK);
 }
 
-static gpucoll_status_t give_up(gpucoll_comm_t comm, const char *function, void *buffer, bool borrowed)
+static gpucoll_status_t give_up(gpucoll_comm_t comm, const char *function, void *buffer, bool borrowed, gc_site site)
 {
     gpucoll_status_t status = gc_comm_check(comm, function);
     struct gc_registered_buffer **link;
@@ -175,6 +177,7 @@ static gpucoll_status_t give_up(gpucoll_comm_t comm, const char *function, void 
     if (status)
         return gc_comm_refuse(comm, status);
     link = link_to(comm, buffer, borrowed);
+    gc_comm_note_site(comm, site);
     if (!link)
         return gc_comm_refuse(comm, gc_fail(GPUCOLL_ERR_ARGUMENT,
                                             "%s: buffer (%p) is not one that %s on communicator \"%s\".\n"
@@ -190,12 +193,12 @@ static gpucoll_status_t give_up(gpucoll_comm_t comm, const char *function, void 
 
 gpucoll_status_t gpucoll_free(gpucoll_comm_t comm, void *buffer)
 {
-    return give_up(comm, __func__, buffer, false);
+    return give_up(comm, __func__, buffer, false, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_deregister(gpucoll_comm_t comm, void *buffer)
 {
-    return give_up(comm, __func__, buffer, true);
+    return give_up(comm, __func__, buffer, true, GC_CALLER);
 }
 
 static gpucoll_status_t count_device_ends(const void *to, const void *from, int *count)

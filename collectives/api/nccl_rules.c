@@ -81,6 +81,8 @@ void gpucoll_comm_interrupt(gpucoll_comm_t comm)
 
 gpucoll_status_t gpucoll_comm_leave(gpucoll_comm_t comm, int give_up)
 {
+    if (comm)
+        comm->site = NULL;
     return comm ? gc_comm_leave(comm, give_up) : gc_comm_check(comm, __func__);
 }
 

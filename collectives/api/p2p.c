@@ -28,12 +28,12 @@ static gpucoll_status_t add_message(gpucoll_comm_t comm, const char *function, s
 }
 
 static gpucoll_status_t post(const char *function, struct message out, struct message in, gpucoll_type_t type,
-                             gpucoll_comm_t comm, gpucoll_stream_t stream, gpucoll_request_t *request)
+                             gpucoll_comm_t comm, gpucoll_stream_t stream, gpucoll_request_t *request, gc_site caller)
 {
     struct gc_transfer transfers[2] = {0};
     struct gc_call call = {GC_P2P_BATCH, type, .transfers = transfers, .stream = stream};
     enum gc_space space = GC_HOST;
-    gpucoll_status_t status = gc_admit(comm, function, stream, request, &space);
+    gpucoll_status_t status = gc_admit(comm, function, caller, stream, request, &space);
 
     if (!status)
         status = gc_call_check_form(&call, function, comm->team.size);
@@ -54,13 +54,13 @@ static const struct message no_message = {.peer = GPUCOLL_NO_PEER};
 gpucoll_status_t gpucoll_send(const void *send, size_t count, gpucoll_type_t type, int to, gpucoll_comm_t comm,
                               gpucoll_stream_t stream, gpucoll_request_t *request)
 {
-    return post("send", (struct message){send, count, to}, no_message, type, comm, stream, request);
+    return post("send", (struct message){send, count, to}, no_message, type, comm, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_recv(void *recv, size_t count, gpucoll_type_t type, int from, gpucoll_comm_t comm,
                               gpucoll_stream_t stream, gpucoll_request_t *request)
 {
-    return post("recv", no_message, (struct message){recv, count, from}, type, comm, stream, request);
+    return post("recv", no_message, (struct message){recv, count, from}, type, comm, stream, request, GC_CALLER);
 }
 
 gpucoll_status_t gpucoll_sendrecv(const void *send, size_t send_count, int to, void *recv, size_t recv_count, int from,
@@ -68,5 +68,5 @@ gpucoll_status_t gpucoll_sendrecv(const void *send, size_t send_count, int to, v
                                   gpucoll_request_t *request)
 {
     return post("sendrecv", (struct message){send, send_count, to}, (struct message){recv, recv_count, from}, type,
-                comm, stream, request);
+                comm, stream, request, GC_CALLER);
 }

@@ -5,11 +5,12 @@
 #include "collectives/core/dispatch.h"
 
 /* The first checks of any `function`. */
-static inline gpucoll_status_t gc_admit(gpucoll_comm_t comm, const char *function, gpucoll_stream_t stream,
-                                        gpucoll_request_t *request, enum gc_space *space)
+static inline gpucoll_status_t gc_admit(gpucoll_comm_t comm, const char *function, gc_site caller,
+                                        gpucoll_stream_t stream, gpucoll_request_t *request, enum gc_space *space)
 {
     const gpucoll_status_t status = gc_comm_check(comm, function);
 
+    gc_comm_note_site(comm, caller);
     if (request)
         *request = NULL;
     return status ? status : gc_comm_space(comm, stream, function, space);

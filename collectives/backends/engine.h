@@ -28,6 +28,8 @@ struct gc_engine {
     gpucoll_status_t (*flush)(struct gc_engine *engine);
     /* Whether emulation must build this call all the same, though its kind is among `kinds`. NULL if never. */
     bool (*declines)(const struct gc_engine *engine, const struct gc_call *call);
+    /* If `call`, which it is to run next, is one kernel, have that fill the gc_kernel_times at `times`. May be NULL. */
+    bool (*time_next)(struct gc_engine *engine, const struct gc_call *call, uint64_t times);
 };
 
 static inline bool gc_engine_runs(const struct gc_engine *engine, enum gc_kind kind)

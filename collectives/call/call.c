@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "runtime/base/error.h"
+#include "runtime/base/fault.h"
 #include "runtime/base/rank_table.h"
 
 #define X(ID, name, from, to) [GC_##ID] = {#name, {from, to}},
@@ -100,27 +100,30 @@ static void print_signature(const void *value, char *text, size_t size)
     gc_call_describe(*(const uint64_t *)value, text, size);
 }
 
-gpucoll_status_t gc_call_mismatch(const uint64_t *signatures, const int *ranks, int count, const char *communicator)
+gpucoll_status_t gc_call_mismatch(const uint64_t *signatures, const int *ranks, int count, const struct gc_fault *fault)
 {
-    const struct gc_rank_table rank_table = {signatures, sizeof *signatures, count, print_signature, .names = ranks};
+    const struct gc_rank_table rank_table = {signatures, sizeof *signatures, count, print_signature,
+                                             ranks,      &fault->roster};
     char table[GC_MESSAGE_MAX];
 
     return gc_fail(GPUCOLL_ERR_MISMATCH,
-                   "ranks disagree in a call on communicator \"%s\":\n%s\n"
+                   "ranks disagree in a call on communicator %s:\n%s\n"
                    "Make the same calls in the same order on every rank.",
-                   communicator, gc_rank_table_format(&rank_table, table, sizeof table));
+                   gc_roster_title(&fault->roster).text, gc_rank_table_format(&rank_table, table, sizeof table));
 }
 
-gpucoll_status_t gc_call_refuse(uint64_t sent, int from, uint64_t expected, int to, const char *communicator)
+gpucoll_status_t gc_call_refuse(uint64_t sent, int from, uint64_t expected, int to, struct gc_fault *fault)
 {
     char theirs[96], ours[96];
 
+    gc_fault_note_message(fault, from, to);
     gc_call_describe(sent, theirs, sizeof theirs);
     gc_call_describe(expected, ours, sizeof ours);
     return gc_fail(GPUCOLL_ERR_MISMATCH,
-                   "ranks disagree in a message on communicator \"%s\":\n  rank %d sends  %s\n  rank %d expects  %s\n"
+                   "ranks disagree in a message on communicator %s:\n  %s sends  %s\n  %s expects  %s\n"
                    "Give each message the same count and type at both ends, in the same order.",
-                   communicator, from, theirs, to, ours);
+                   gc_roster_title(&fault->roster).text, gc_roster_who(&fault->roster, from).text, theirs,
+                   gc_roster_who(&fault->roster, to).text, ours);
 }
 
 gpucoll_status_t gc_call_overflow(const char *function, size_t count, gpucoll_type_t type)

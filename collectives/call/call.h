@@ -43,6 +43,8 @@ enum {
     GC_EVERY_KIND = (1 << GC_KIND_COUNT) - 1,
 };
 
+struct gc_fault;
+
 /* Marks the count of a list: the rest of it is a hash of the counts that every rank knows, if any. */
 #define GC_HASHED ((size_t)1 << 34)
 
@@ -257,10 +259,11 @@ void gc_call_describe(uint64_t signature, char *text, size_t size);
 const char *gc_call_difference(uint64_t a, uint64_t b);
 
 /* Set this thread's error to say which ranks made which call, and return GPUCOLL_ERR_MISMATCH. */
-gpucoll_status_t gc_call_mismatch(const uint64_t *signatures, const int *ranks, int count, const char *communicator);
+gpucoll_status_t gc_call_mismatch(const uint64_t *signatures, const int *ranks, int count,
+                                  const struct gc_fault *fault);
 
 /* The same for a message whose two ends have different tags. */
-gpucoll_status_t gc_call_refuse(uint64_t sent, int from, uint64_t expected, int to, const char *communicator);
+gpucoll_status_t gc_call_refuse(uint64_t sent, int from, uint64_t expected, int to, struct gc_fault *fault);
 
 /* Refuse a count whose bytes cannot be counted. */
 gpucoll_status_t gc_call_overflow(const char *function, size_t count, gpucoll_type_t type);

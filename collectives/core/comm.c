@@ -19,6 +19,15 @@ gpucoll_status_t gc_comm_check(gpucoll_comm_t comm, const char *function)
                    "%s: comm has ended.\nMake the last collective before gpucoll_finalize, and before exit.", function);
 }
 
+void gc_comm_register_name(gpucoll_comm_t comm)
+{
+    gc_net_lock();
+    gc_roster_register(&comm->fault.roster, comm->team.rank);
+    gc_net_unlock();
+    for (int sequence = 0; comm->is_timed && sequence < GC_SEQUENCE_COUNT; sequence++)
+        gc_timer_bind(&comm->timers[sequence], &comm->fault.roster, comm->team.rank);
+}
+
 gpucoll_status_t gc_comm_check_closable(gpucoll_comm_t comm, const char *function)
 {
     return gc_comm_is_in_service(comm) ? gc_comm_refuse(comm, gc_group_check_empty(&comm->group, function))

@@ -28,6 +28,7 @@ struct gpucoll_comm {
     uint64_t array_layout; /* as a binding has last set it */
     gc_site site;          /* of the program's latest call */
     gc_site next_site;     /* that a binding has given for its next, or NULL */
+    bool is_timed;         /* for the profile */
     struct gc_host_queue host;
     struct gc_stream_order device;
     struct gc_host_queue deferred; /* device calls with a request, which a thread must see through */
@@ -39,6 +40,8 @@ struct gpucoll_comm {
     struct gc_locality layout;
     struct gc_settings settings;
     struct gc_journal journal;
+    struct gc_timer timers[GC_SEQUENCE_COUNT];
+    struct gc_process *processes;     /* of the fault's roster */
     struct gc_team_allreduce meeting; /* which begins a set-up */
     struct gc_group group;
     struct gc_copies copies;
@@ -64,6 +67,38 @@ static inline bool gc_comm_is_in_service(gpucoll_comm_t comm)
 {
     return comm->team.bootstrap && !atomic_load(&comm->fault.status);
 }
+
+static inline struct gc_phrase gc_comm_title(gpucoll_comm_t comm)
+{
+    return gc_roster_title(&comm->fault.roster);
+}
+
+static inline struct gc_phrase gc_comm_who(gpucoll_comm_t comm, int rank)
+{
+    return gc_roster_who(&comm->fault.roster, rank);
+}
+
+/* Only in a public function. */
+#define GC_CALLER __builtin_return_address(0)
+
+/* The program makes a call at `caller`, unless a binding knows better. A group has the site of its first call. */
+static inline void gc_comm_note_site(gpucoll_comm_t comm, gc_site caller)
+{
+    if (!comm)
+        return;
+    if (!comm->group.begun)
+        comm->site = comm->next_site ? comm->next_site : caller;
+    comm->next_site = NULL;
+}
+
+static inline void gc_comm_start_setup(gpucoll_comm_t comm, enum gc_setup setup)
+{
+    gc_journal_note_site(&comm->journal, GC_SETUPS, comm->site);
+    gc_journal_start(&comm->journal, GC_SETUPS, setup);
+}
+
+/* Once its ranks are known, and whenever its name changes. */
+void gc_comm_register_name(gpucoll_comm_t comm);
 
 /* Whether NCCL alone is to serve its device buffers, between two ranks or more. */
 static inline bool gc_comm_plans_nccl(gpucoll_comm_t comm)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "collectives/backends/nccl/connect.h"
@@ -13,6 +14,7 @@
 #include "runtime/base/host_info.h"
 #include "runtime/bootstrap/mpi.h"
 #include "runtime/cuda/nvtx.h"
+#include "runtime/mpi/loader.h"
 
 static void log_place(gpucoll_comm_t comm)
 {
@@ -34,10 +36,46 @@ static uint64_t agree_on_id(gpucoll_comm_t comm)
     return words[0];
 }
 
+/* `origin` is the communicator that it is made from, or NULL. */
+static struct gc_process identify(gpucoll_comm_t comm, gpucoll_comm_t origin)
+{
+    struct gc_mpi_comm_info world = {0};
+
+    if (origin)
+        return *gc_roster_process(&origin->fault.roster, origin->team.rank);
+    if (gc_bootstrap_is_mpi(comm->team.bootstrap) && gc_mpi.comm_info(gc_mpi.world(), &world) == 0)
+        gc_process_remember_rank(world.rank);
+    return gc_process_own();
+}
+
+static gpucoll_status_t learn_roster(gpucoll_comm_t comm, gpucoll_comm_t origin)
+{
+    const struct gc_process own = identify(comm, origin);
+    struct gc_process *processes = comm->processes = gc_team_gather(&comm->team, &own, sizeof own);
+    struct gc_roster *roster = &comm->fault.roster;
+
+    if (!processes)
+        return gc_fault_blame(&comm->fault, GPUCOLL_ERR_MEMORY);
+    if (!origin)
+        gc_processes_settle_ranks(processes, roster->size);
+    for (int rank = 0; rank < roster->size; rank++)
+        roster->shares_process |=
+            rank != comm->team.rank && processes[rank].pid == own.pid && strcmp(processes[rank].host, own.host) == 0;
+    if (!roster->shares_process && !origin && roster->size > 1)
+        gc_process_remember_rank(processes[comm->team.rank].rank);
+    roster->shares_process |= origin && origin->fault.roster.shares_process;
+    roster->processes = processes;
+    comm->team.bootstrap->roster = roster;
+    gc_recorder_start(&comm->settings);
+    comm->is_timed = gc_is_profiling();
+    gc_comm_register_name(comm);
+    return GPUCOLL_OK;
+}
+
 /* The watchdog comes first, since a rank can hang in the CUDA driver. */
 static gpucoll_status_t set_up(gpucoll_comm_t comm, gpucoll_comm_t parent)
 {
-    static const struct gc_call_formatter formatter = {gc_call_describe, gc_call_difference, gc_call_refuse};
+    static const struct gc_call_formatter formatter = {gc_call_describe, gc_call_difference, .refuse = gc_call_refuse};
     gpucoll_status_t status;
 
     pthread_mutex_init(&comm->journal.lock, NULL);
@@ -69,6 +107,11 @@ static void put_in_service(gpucoll_comm_t comm)
                        gc_serve_device_request);
     comm->device =
         (struct gc_stream_order){.route = &comm->routes[GC_DEVICE], .journal = &comm->journal, .gpu = &comm->gpu};
+    comm->device.timer = comm->is_timed ? &comm->timers[GC_DEVICE_CALLS] : NULL;
+    for (int sequence = 0; sequence < GC_SEQUENCE_COUNT; sequence++)
+        comm->timers[sequence].id = comm->id + (uint64_t)sequence;
+    for (int space = 0; space < GC_SPACE_COUNT; space++)
+        gc_timer_set_route(&comm->timers[space], &comm->routes[space], space);
     gc_nvtx_attach();
     gc_registry_add(comm);
 }
@@ -87,8 +130,10 @@ static gpucoll_status_t allocate(const struct gc_team *team, const struct gc_com
         return gc_fault_blame(team->fault, status ? status : GPUCOLL_ERR_MEMORY);
     comm->settings = options->settings;
     comm->owner = options->owner;
-    comm->fault = (struct gc_fault){
-        .settings = &comm->settings, .rank = team->rank, .stalled = &comm->journal.calls[GC_HOST_CALLS].host};
+    comm->fault = (struct gc_fault){.settings = &comm->settings,
+                                    .rank = team->rank,
+                                    .roster = {comm->settings.name, .size = team->size},
+                                    .stalled = &comm->journal.calls[GC_HOST_CALLS].host};
     comm->team = *team;
     comm->team.settings = &comm->settings;
     comm->team.fault = &comm->fault;
@@ -97,11 +142,12 @@ static gpucoll_status_t allocate(const struct gc_team *team, const struct gc_com
     return GPUCOLL_OK;
 }
 
-/* `parent` is NULL unless it is being split off. */
+/* `origin` is the communicator that it is made from, or NULL. `parent` is the same, if it is being split off. */
 static gpucoll_status_t create(struct gc_bootstrap *bootstrap, const struct gc_comm_options *options,
-                               gpucoll_comm_t parent, gpucoll_comm_t *result)
+                               gpucoll_comm_t origin, gpucoll_comm_t parent, gpucoll_comm_t *result)
 {
-    struct gc_fault early = {.settings = &options->settings, .rank = bootstrap->rank};
+    struct gc_fault early = {
+        .settings = &options->settings, .rank = bootstrap->rank, .roster.name = options->settings.name};
     struct gc_team team = {bootstrap->rank,        bootstrap->size,
                            .bootstrap = bootstrap, .settings = &options->settings,
                            .fault = &early,        .parent = parent ? &parent->fault : NULL};
@@ -110,11 +156,15 @@ static gpucoll_status_t create(struct gc_bootstrap *bootstrap, const struct gc_c
 
     gc_descriptors_reserve();
     status = allocate(&team, options, &comm);
-    if (comm)
+    if (comm && (status = learn_roster(comm, origin)) == GPUCOLL_OK)
         status = set_up(comm, parent);
     gc_descriptors_release();
     if (status || !comm) {
         bootstrap->provider->close(bootstrap, (comm ? comm->fault.status : early.status) != GPUCOLL_OK);
+        if (comm) {
+            gc_roster_unregister(&comm->fault.roster);
+            free(comm->processes);
+        }
         free(comm);
         return status;
     }
@@ -143,7 +193,7 @@ gpucoll_status_t gc_comm_create(struct gc_bootstrap *bootstrap, const struct gc_
 {
     if (bootstrap->rank == 0)
         gc_settings_warn_unknown();
-    return create(bootstrap, options, NULL, comm);
+    return create(bootstrap, options, NULL, NULL, comm);
 }
 
 gpucoll_status_t gc_comm_create_from_mpi(gc_mpi_comm mpi, const gpucoll_config_t *config, const char *name,
@@ -239,7 +289,7 @@ gpucoll_status_t gc_comm_split(gpucoll_comm_t comm, int color, int key, const ch
     if (status)
         return status;
     keep_status(&options, comm->gpu.ordinal >= 0 ? GC_CU(cuCtxSetCurrent, comm->gpu.context) : GPUCOLL_OK);
-    status = gc_team_agree(&comm->team, bootstrap ? create(bootstrap, &options, comm, &made) : options.status);
+    status = gc_team_agree(&comm->team, bootstrap ? create(bootstrap, &options, comm, comm, &made) : options.status);
     if (!status)
         status = split_nccl(comm, color, made);
     if (!status) {
@@ -282,5 +332,5 @@ gpucoll_status_t gc_comm_shrink(gpucoll_comm_t comm, const int *ranks, int size,
     snprintf(options.settings.name, GC_NAME_MAX, "%.*s/shrunk", GC_NAME_MAX - 16, comm->settings.name);
     options.settings.device = comm->gpu.ordinal >= 0 ? comm->gpu.ordinal : GPUCOLL_DEVICE_NONE;
     keep_status(&options, comm->gpu.ordinal >= 0 ? GC_CU(cuCtxSetCurrent, comm->gpu.context) : GPUCOLL_OK);
-    return create(bootstrap, &options, NULL, part);
+    return create(bootstrap, &options, comm, NULL, part);
 }

@@ -1,7 +1,6 @@
 #include "collectives/core/device_monitor.h"
 
 #include "collectives/core/stream_order.h"
-#include "runtime/base/host_info.h"
 #include "runtime/base/worker.h"
 
 enum { TICK_NS = 250000000 };
@@ -85,9 +84,31 @@ static void look_after_fault(struct gc_device_monitor *self, struct gc_fault *fa
     if ((double)(gc_now() - self->stuck_since) / 1e9 < grace(fault->settings))
         return;
     gc_log(GC_LOG_ERROR,
-           "%s\nGPUCOLL_ON_FAULT=return cannot be kept: rank %d (%s) is in a call that NCCL has not given up in %g s.",
-           fault->message, fault->rank, gc_host_name(), grace(fault->settings));
+           "%s\nGPUCOLL_ON_FAULT=return cannot be kept: %s is in a call that NCCL has not given up in %g s.",
+           fault->message, gc_roster_who(&fault->roster, fault->rank).text, grace(fault->settings));
     gc_abort_job();
+}
+
+static void read_timer(const struct gc_stream_order *order)
+{
+    bool pushed = false;
+
+    if (!gc_gpu_was_reset(order->gpu) && gc_gpu_enter(order->gpu, &pushed) == GPUCOLL_OK)
+        gc_device_timer_read(order->device_timer);
+    gc_gpu_leave(pushed);
+}
+
+/* Returns false once the monitor is to stop. */
+static bool await_tick(struct gc_device_monitor *self, int64_t tick)
+{
+    const int64_t due = gc_now() + tick;
+
+    do {
+        gc_futex_wait(&self->stopping, 0, self->order->timer ? GC_DEVICE_TIMER_TICK_NS : tick);
+        if (self->order->timer)
+            read_timer(self->order);
+    } while (self->order->timer && !atomic_load(&self->stopping) && gc_now() < due);
+    return !atomic_load(&self->stopping);
 }
 
 static void *run(void *context)
@@ -97,15 +118,17 @@ static void *run(void *context)
 
     gc_wait_mark_helper();
     gc_gpu_ignore_captures();
-    for (;;) {
-        gc_futex_wait(&self->stopping, 0, fault->settings->nccl_rules ? GC_DEVICE_MONITOR_NCCL_TICK_NS : TICK_NS);
-        if (atomic_load(&self->stopping))
-            return NULL;
+    while (await_tick(self, fault->settings->nccl_rules ? GC_DEVICE_MONITOR_NCCL_TICK_NS : TICK_NS)) {
         if (atomic_load(&fault->status) && !fault->is_fatal && gc_plan_compares_aside(&self->order->route->plan))
             look_after_fault(self, fault);
         else
             look(self);
     }
+    if (self->order->timer) {
+        read_timer(self->order);
+        gc_device_timer_stop(self->order->device_timer);
+    }
+    return NULL;
 }
 
 gpucoll_status_t gc_device_monitor_start(struct gc_device_monitor *monitor, struct gc_stream_order *order)

@@ -3,7 +3,8 @@
  *
  * The watchdog's own thread must not call CUDA, which can block. This one does so seldom: only once the program has
  * submitted nothing, and no graph has moved, for a quarter of the time after which a wait is reported. Under NCCL's
- * rules the watchdog has nothing else to go by, so there it asks at every tick until the GPU is idle.
+ * rules the watchdog has nothing else to go by, so there it asks at every tick until the GPU is idle. For a
+ * profile, it also reads the device timer.
  */
 #ifndef GC_CORE_DEVICE_MONITOR_H
 #define GC_CORE_DEVICE_MONITOR_H

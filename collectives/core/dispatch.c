@@ -14,7 +14,15 @@ static inline gpucoll_status_t raise_unless_refused(gpucoll_comm_t comm, gpucoll
 
 gpucoll_status_t gc_serve_host_request(gpucoll_request_t request)
 {
-    return gc_host_queue_execute(&request->comm->host, &request->call);
+    gpucoll_comm_t comm = request->comm;
+    struct gc_span span = {0};
+    gpucoll_status_t status;
+
+    if (comm->is_timed)
+        span = gc_call_span_open(&comm->timers[GC_HOST_CALLS], &request->call, request->site);
+    status = gc_host_queue_execute(&comm->host, &request->call);
+    gc_span_close(&comm->timers[GC_HOST_CALLS], &span);
+    return status;
 }
 
 gpucoll_status_t gc_serve_device_request(gpucoll_request_t request)
@@ -25,7 +33,7 @@ gpucoll_status_t gc_serve_device_request(gpucoll_request_t request)
     gpucoll_status_t status = gc_gpu_enter(&comm->gpu, &pushed);
 
     if (!status)
-        status = gc_stream_order_run(&comm->device, &request->call, 0, request);
+        status = gc_stream_order_run(&comm->device, &request->call, request->site, 0, request);
     gc_gpu_leave(pushed);
     gc_gpu_heed_captures(mode);
     return status;
@@ -42,7 +50,7 @@ static gpucoll_status_t start_on_device(gpucoll_comm_t comm, struct gc_call *cal
 
     if (call->captured ||
         (!gc_engine_blocks(comm->routes[GC_DEVICE].engine, call->kind) && gc_worker_is_idle(&comm->deferred.worker)))
-        return gc_stream_order_run(&comm->device, call, capture, request);
+        return gc_stream_order_run(&comm->device, call, comm->site, capture, request);
     status = GC_CU(cuEventRecord, request->event, call->stream);
     return status ? status : gc_host_queue_start(&comm->deferred, request);
 }
@@ -57,6 +65,7 @@ static gpucoll_status_t start(gpucoll_comm_t comm, enum gc_space space, struct g
         return status;
     request->comm = comm;
     request->call = *call;
+    request->site = comm->site;
     request->number = atomic_load_explicit(&comm->journal.calls[space].started, memory_order_relaxed);
     status =
         space == GC_HOST ? gc_host_queue_start(&comm->host, request) : start_on_device(comm, call, capture, request);
@@ -67,29 +76,66 @@ static gpucoll_status_t start(gpucoll_comm_t comm, enum gc_space space, struct g
     return status;
 }
 
-static void count_messages(struct gc_p2p_counters *counters, const struct gc_call *call)
+static void count_messages(gpucoll_comm_t comm, enum gc_space space, const struct gc_call *call)
 {
+    struct gc_p2p_counters *counters = &comm->journal.p2p_counters[space];
+
+    atomic_store_explicit(&comm->journal.calls[space].message_site, comm->site, memory_order_relaxed);
     if (call->captured)
         atomic_store(&counters->incomplete, true);
     for (int i = 0; i < call->transfer_count; i++)
         gc_p2p_counters_count(counters, call->transfers[i].peer, call->transfers[i].sends);
 }
 
+static inline void journal_call(gpucoll_comm_t comm, enum gc_sequence sequence, const struct gc_call *call)
+{
+    gc_journal_note_site(&comm->journal, sequence, comm->site);
+    gc_journal_start(&comm->journal, sequence, call->signature);
+}
+
+/* For a call whose own time begins later. A rank may be late for its very first call too. */
+static gpucoll_status_t set_route_up(gpucoll_comm_t comm, enum gc_space space, const struct gc_call *call)
+{
+    struct gc_span span = {.peer = GC_ANY_PEER, .flags = GC_COLLECTS | GC_SYNCHRONIZES};
+    gpucoll_status_t status;
+
+    comm->timers[GC_SETUPS].calls = space; /* a rank that joins in from another set-up does not come here */
+    if (comm->is_timed)
+        gc_span_open(&comm->timers[GC_SETUPS], &span, "set-up", comm->site);
+    status = gc_setup_route(comm, space, call->kind == GC_P2P_BATCH);
+    gc_span_close(&comm->timers[GC_SETUPS], &span);
+    return status;
+}
+
 static inline gpucoll_status_t dispatch_on_host(gpucoll_comm_t comm, struct gc_call *call, gpucoll_request_t *request)
 {
-    const gpucoll_status_t status =
-        comm->routes[GC_HOST].engine ? GPUCOLL_OK : gc_setup_route(comm, GC_HOST, call->kind == GC_P2P_BATCH);
+    const gpucoll_status_t status = comm->routes[GC_HOST].engine ? GPUCOLL_OK
+                                    : request                    ? set_route_up(comm, GC_HOST, call)
+                                              : gc_setup_route(comm, GC_HOST, call->kind == GC_P2P_BATCH);
 
     if (status)
         return status;
     if (request && !call->is_p2p)
         gc_calls_detach_next(&comm->journal.calls[GC_HOST_CALLS]);
     if (call->is_p2p)
-        count_messages(&comm->journal.p2p_counters[GC_HOST], call);
+        count_messages(comm, GC_HOST, call);
     else
-        gc_journal_start(&comm->journal, GC_HOST_CALLS, call->signature);
+        journal_call(comm, GC_HOST_CALLS, call);
     return raise_unless_refused(comm, request ? start(comm, GC_HOST, call, 0, request)
                                               : gc_host_queue_run(&comm->host, call));
+}
+
+/* The worker times the calls that have a request, on the same timer. */
+static __attribute__((noinline)) gpucoll_status_t time_on_host(gpucoll_comm_t comm, struct gc_call *call)
+{
+    struct gc_span span;
+    gpucoll_status_t status;
+
+    gc_host_queue_drain(&comm->host);
+    span = gc_call_span_open(&comm->timers[GC_HOST_CALLS], call, comm->site);
+    status = dispatch_on_host(comm, call, NULL);
+    gc_span_close(&comm->timers[GC_HOST_CALLS], &span);
+    return status;
 }
 
 static gpucoll_status_t check_capture(gpucoll_comm_t comm, const struct gc_call *call)
@@ -119,9 +165,9 @@ static inline void journal_on_device(gpucoll_comm_t comm, const struct gc_call *
 {
     if (call->kind == GC_P2P_BATCH) {
         gc_calls_note_message(&comm->journal.calls[GC_DEVICE_CALLS]);
-        count_messages(&comm->journal.p2p_counters[GC_DEVICE], call);
+        count_messages(comm, GC_DEVICE, call);
     } else if (!call->captured) { /* a graph's calls run when it is launched, which we do not see */
-        gc_journal_start(&comm->journal, GC_DEVICE_CALLS, call->signature);
+        journal_call(comm, GC_DEVICE_CALLS, call);
     }
 }
 
@@ -134,8 +180,7 @@ static inline gpucoll_status_t admit_to_device(gpucoll_comm_t comm, struct gc_ca
     if (!status && call->captured)
         status = check_capture(comm, call);
     if (!status)
-        status = route->engine ? gc_stream_order_check(&comm->device)
-                               : gc_setup_route(comm, GC_DEVICE, call->kind == GC_P2P_BATCH);
+        status = route->engine ? gc_stream_order_check(&comm->device) : set_route_up(comm, GC_DEVICE, call);
     if (!status && !gc_engine_runs(route->engine, call->kind))
         status = gc_route_refuse_kind(route, call->kind);
     return gc_comm_refuse(comm, status);
@@ -171,7 +216,7 @@ static gpucoll_status_t dispatch_on_device(gpucoll_comm_t comm, struct gc_call *
     if (!request || call->captured)
         gc_host_queue_drain(&comm->deferred);
     return raise_unless_refused(comm, request ? start(comm, GC_DEVICE, call, capture, request)
-                                              : gc_stream_order_run(&comm->device, call, capture, NULL));
+                                              : gc_stream_order_run(&comm->device, call, comm->site, capture, NULL));
 }
 
 static inline void sign(gpucoll_comm_t comm, struct gc_call *call, enum gc_space space)
@@ -198,7 +243,7 @@ gpucoll_status_t gc_dispatch(gpucoll_comm_t comm, struct gc_call *call, enum gc_
     for (size_t i = 0; i < gc_call_member_count(call); i++)
         sign(comm, &call->members[i], space);
     if (space == GC_HOST) {
-        status = dispatch_on_host(comm, call, request);
+        status = comm->is_timed && !request ? time_on_host(comm, call) : dispatch_on_host(comm, call, request);
     } else if ((status = gc_gpu_enter(&comm->gpu, &pushed)) == GPUCOLL_OK) {
         status = dispatch_on_device(comm, call, request);
         gc_gpu_leave(pushed);
@@ -215,7 +260,7 @@ gpucoll_status_t gc_dispatch_observed(gpucoll_comm_t comm, struct gc_call *call)
 
     call->signature = gc_call_sign(call, call->count);
     if (!status)
-        status = gc_stream_order_announce(&comm->device, call);
+        status = gc_stream_order_announce(&comm->device, call, comm->site);
     if (!status)
         journal_on_device(comm, call);
     gc_gpu_leave(pushed);

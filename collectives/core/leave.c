@@ -67,6 +67,8 @@ static void end(gpucoll_comm_t comm, bool at_exit)
     gc_teardown(comm, at_exit ? &kept : NULL);
     if (!had_fault && gc_fault_check(&comm->fault) == GPUCOLL_ERR_MISMATCH)
         gc_log(GC_LOG_WARN, "%s", gpucoll_last_error()); /* no call is left to return it */
+    if (gc_is_profiling())
+        gc_recorder_flush();
     if (!at_exit)
         gc_comm_free(comm);
 }

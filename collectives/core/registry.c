@@ -47,7 +47,15 @@ bool gc_registry_has(uint64_t id)
 
 void gc_registry_end(unsigned owners)
 {
-    gc_teardown(gc_registry_take(NULL, owners), registry.is_exiting ? &registry.at_exit : NULL);
+    gpucoll_comm_t list = gc_registry_take(NULL, owners);
+
+    for (gpucoll_comm_t comm = list; comm; comm = comm->next)
+        comm->site = NULL;
+    gc_watchdog_note_finalizing(true);
+    gc_teardown(list, registry.is_exiting ? &registry.at_exit : NULL);
+    gc_watchdog_note_finalizing(false);
+    if (list && gc_is_profiling())
+        gc_recorder_flush();
 }
 
 /* MPI_Finalize runs this while collectives still work, which is the last moment to stop our threads. */

@@ -6,6 +6,7 @@
 
 #include "collectives/call/call.h"
 #include "runtime/cuda/gpu.h"
+#include "runtime/debug/site.h"
 #include "runtime/trace/device_log.h"
 
 /* What the host waits for on the device. Zeroed but for its first group, to begin with. */
@@ -23,6 +24,7 @@ struct gpucoll_request {
     gpucoll_status_t outcome; /* from then on */
     enum gc_space space;
     struct gc_call call;
+    gc_site site;
     uint64_t number;               /* in the journal; for a message, that of the call before */
     bool queued;                   /* it was given to a worker, as every one on the host is */
     struct gc_transfers transfers; /* if so, a copy of the call's */

@@ -47,10 +47,10 @@ bool gc_meeting_test(gpucoll_comm_t comm, unsigned *flags)
         return false;
     if (!atomic_load(&comm->fault.status) && shows_disagreement(words))
         gc_fault_raise(&comm->fault, gc_fail(GPUCOLL_ERR_MISMATCH,
-                                             "ranks disagree in a set-up on communicator \"%s\".\n"
+                                             "ranks disagree in a set-up on communicator %s.\n"
                                              "Make its first calls, and allocate, free, split and destroy, in the "
                                              "same order on every rank.",
-                                             comm->settings.name));
+                                             gc_comm_title(comm).text));
     *flags = atomic_load(&comm->fault.status) ? 0 : (unsigned)words[FLAGS];
     return true;
 }
@@ -109,6 +109,7 @@ static gpucoll_status_t open_device_route(gpucoll_comm_t comm, struct gc_engine 
 /* It ends the set-up. A route that nothing can serve keeps the reason. */
 static gpucoll_status_t open_wanted_routes(gpucoll_comm_t comm, unsigned flags)
 {
+    const bool was_open[] = {comm->routes[GC_HOST].engine, comm->routes[GC_DEVICE].engine};
     gpucoll_status_t status = gc_fault_check(&comm->fault);
 
     gc_descriptors_reserve();
@@ -117,6 +118,9 @@ static gpucoll_status_t open_wanted_routes(gpucoll_comm_t comm, unsigned flags)
     if (!status && flags & GC_WANTS_ROUTE << GC_DEVICE && comm->team.gpu && !comm->routes[GC_DEVICE].engine)
         status = open_device_route(comm, NULL);
     gc_descriptors_release();
+    for (int space = 0; space < GC_SPACE_COUNT; space++)
+        if (flags & GC_WANTS_ROUTE << space && !was_open[space])
+            gc_timer_set_route(&comm->timers[space], &comm->routes[space], space);
     return gc_setup_end(comm, status);
 }
 
@@ -130,7 +134,7 @@ gpucoll_status_t gc_setup_begin(gpucoll_comm_t comm, enum gc_setup setup, unsign
 {
     unsigned all;
 
-    gc_journal_start(&comm->journal, GC_SETUPS, setup);
+    gc_comm_start_setup(comm, setup);
     while ((all = meet(comm, flags ? *flags : 0)) & GC_JOIN_REQUEST)
         gc_meeting_join(comm, all);
     if (flags)
@@ -145,7 +149,7 @@ gpucoll_status_t gc_setup_route(gpucoll_comm_t comm, enum gc_space space, bool f
 
     if (status)
         return status;
-    gc_journal_start(&comm->journal, GC_SETUPS, for_message ? GC_SETUP_FOR_MESSAGE : GC_SETUP_ROUTES);
+    gc_comm_start_setup(comm, for_message ? GC_SETUP_FOR_MESSAGE : GC_SETUP_ROUTES);
     status = open_wanted_routes(comm, meet(comm, GC_WANTS_ROUTE << space | (for_message ? GC_JOIN_REQUEST : 0)));
     return status ? status : gc_route_check(&comm->routes[space]);
 }
@@ -174,7 +178,7 @@ gpucoll_status_t gc_setup_all_routes(gpucoll_comm_t comm)
         return comm->routes[GC_DEVICE].engine ? GPUCOLL_OK : gc_setup_route(comm, GC_DEVICE, false);
     while (flags & GC_JOIN_REQUEST &&
            (is_left_to_open(&comm->routes[GC_HOST]) || is_left_to_open(&comm->routes[GC_DEVICE]))) {
-        gc_journal_start(&comm->journal, GC_SETUPS, GC_SETUP_ROUTES);
+        gc_comm_start_setup(comm, GC_SETUP_ROUTES);
         flags = meet(comm, GC_WANTS_ROUTE << GC_HOST | GC_WANTS_ROUTE << GC_DEVICE);
         status = open_wanted_routes(comm, flags);
     }

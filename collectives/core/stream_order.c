@@ -31,6 +31,8 @@ static gpucoll_status_t acquire(struct gc_stream_order *order)
         status = make_events(order);
     if (!status)
         status = gc_call_log_open(&order->log, order->route->team);
+    if (!status && order->timer)
+        status = gc_device_timer_open(order, order->timer, &order->device_timer);
     return status ? status : gc_device_monitor_start(&order->monitor, order);
 }
 
@@ -60,6 +62,8 @@ void gc_stream_order_start(struct gc_stream_order *order)
     order->log.has_messages = order->log.complete && order->route->engine->passes_any_message;
     order->comparison = (struct gc_comparison){&order->journal->agreement, .team = team};
     gc_call_log_start(&order->log, team);
+    if (order->timer)
+        gc_device_timer_start(order->device_timer);
     atomic_store(&order->journal->agreement.log, order->log.entries);
     atomic_store(&order->journal->agreement.channels, order->log.has_messages ? order->log.channels : NULL);
 }
@@ -76,6 +80,7 @@ void gc_stream_order_close(struct gc_stream_order *order)
     gc_device_monitor_stop(&order->monitor);
     atomic_store(&order->journal->agreement.log, NULL);
     atomic_store(&order->journal->agreement.channels, NULL);
+    gc_device_timer_close(order->device_timer);
     gc_call_log_close(&order->log);
     gc_graph_order_close(&order->graphs, order->gpu);
     for (int i = 0; order->submissions && i < GC_LOGGED_CALLS; i++)
@@ -83,7 +88,7 @@ void gc_stream_order_close(struct gc_stream_order *order)
     free(order->submissions);
     GC_CU_RELEASE(order->gpu, cuEventDestroy, order->fork);
     GC_CU_RELEASE(order->gpu, cuStreamDestroy, order->side);
-    *order = (struct gc_stream_order){.route = order->route, .journal = order->journal, .gpu = order->gpu};
+    *order = (struct gc_stream_order){order->route, order->journal, order->gpu, .timer = order->timer};
 }
 
 /* Keep the log from forgetting a call that has not been compared. The driver's own queue would be full by then. */
@@ -167,7 +172,21 @@ static gpucoll_status_t log_call(struct gc_stream_order *order, const struct gc_
     return status;
 }
 
-static gpucoll_status_t capture_call(struct gc_stream_order *order, struct gc_call *call, uint64_t id, bool aside)
+static gpucoll_status_t time_call(const struct gc_stream_order *order, const struct gc_call *call, gc_site site)
+{
+    return order->timer ? gc_device_timer_begin(order->device_timer, call, site) : GPUCOLL_OK;
+}
+
+static gpucoll_status_t end_capture(struct gc_stream_order *order, struct gc_capture *capture, gc_CUstream stream)
+{
+    const gpucoll_status_t status =
+        order->timer ? gc_device_timer_end_capture(order->device_timer, stream) : GPUCOLL_OK;
+
+    return status ? status : gc_graph_order_end(&order->graphs, &order->log, capture, stream);
+}
+
+static gpucoll_status_t capture_call(struct gc_stream_order *order, struct gc_call *call, gc_site site, uint64_t id,
+                                     bool aside)
 {
     struct gc_capture *capture = NULL;
     gpucoll_status_t status = find_capture(order, call->stream, id, &capture);
@@ -183,8 +202,10 @@ static gpucoll_status_t capture_call(struct gc_stream_order *order, struct gc_ca
     if (!status)
         status = log_call(order, call, capture);
     if (!status)
+        status = time_call(order, call, site);
+    if (!status)
         status = run_on_engine(order->route->engine, call);
-    return status ? status : gc_graph_order_end(&order->graphs, &order->log, capture, call->stream);
+    return status ? status : end_capture(order, capture, call->stream);
 }
 
 static gpucoll_status_t follow_last(struct gc_stream_order *order, gc_CUstream stream, uint64_t id)
@@ -231,12 +252,14 @@ static void note_dependencies(const struct gc_call_log *log, const struct gc_cal
 
 static gpucoll_status_t record_end(const struct gc_stream_order *order, uint64_t number, gc_CUstream stream)
 {
-    const gpucoll_status_t status = order->has_graphs ? GC_CU(cuEventRecord, order->graphs.serial, stream) : GPUCOLL_OK;
+    gpucoll_status_t status = order->timer ? gc_device_timer_end(order->device_timer, number, stream) : GPUCOLL_OK;
 
+    if (!status && order->has_graphs)
+        status = GC_CU(cuEventRecord, order->graphs.serial, stream);
     return status ? status : GC_CU(cuEventRecord, gc_submission(order, number)->end, stream);
 }
 
-static gpucoll_status_t submit(struct gc_stream_order *order, const struct gc_call *call, bool aside)
+static gpucoll_status_t submit(struct gc_stream_order *order, const struct gc_call *call, gc_site site, bool aside)
 {
     const uint64_t number = order->submitted + 1, id = gc_gpu_stream_id(call->stream);
     struct gc_submission *submission = gc_submission(order, number);
@@ -244,6 +267,8 @@ static gpucoll_status_t submit(struct gc_stream_order *order, const struct gc_ca
 
     if (!status)
         status = log_call(order, call, NULL);
+    if (!status)
+        status = time_call(order, call, site);
     atomic_store_explicit(&order->is_submitting, true, memory_order_relaxed);
     if (!status)
         status = run_on_engine(order->route->engine, call);
@@ -258,22 +283,22 @@ static gpucoll_status_t submit(struct gc_stream_order *order, const struct gc_ca
     return GPUCOLL_OK;
 }
 
-static gpucoll_status_t submit_aside(struct gc_stream_order *order, struct gc_call *call,
+static gpucoll_status_t submit_aside(struct gc_stream_order *order, struct gc_call *call, gc_site site,
                                      const struct gpucoll_request *request)
 {
     const gpucoll_status_t status = request->queued ? GC_CU(cuStreamWaitEvent, order->side, request->event, 0)
                                                     : gc_gpu_follow(order->side, call->stream, order->fork);
 
     call->stream = order->side;
-    return status ? status : submit(order, call, true);
+    return status ? status : submit(order, call, site, true);
 }
 
-gpucoll_status_t gc_stream_order_run(struct gc_stream_order *order, struct gc_call *call, uint64_t capture,
-                                     struct gpucoll_request *request)
+gpucoll_status_t gc_stream_order_run(struct gc_stream_order *order, struct gc_call *call, gc_site site,
+                                     uint64_t capture, struct gpucoll_request *request)
 {
-    const gpucoll_status_t status = call->captured ? capture_call(order, call, capture, request != NULL)
-                                    : request      ? submit_aside(order, call, request)
-                                                   : submit(order, call, false);
+    const gpucoll_status_t status = call->captured ? capture_call(order, call, site, capture, request != NULL)
+                                    : request      ? submit_aside(order, call, site, request)
+                                                   : submit(order, call, site, false);
 
     if (status || !request)
         return status;
@@ -300,16 +325,18 @@ static gpucoll_status_t begin_observing(struct gc_stream_order *order, const str
 }
 
 /* All ranks capture a call or none does. So the log can leave the plain collectives to the journal. */
-gpucoll_status_t gc_stream_order_announce(struct gc_stream_order *order, struct gc_call *call)
+gpucoll_status_t gc_stream_order_announce(struct gc_stream_order *order, struct gc_call *call, gc_site site)
 {
-    const gpucoll_status_t status = order->is_submitting ? GPUCOLL_OK : begin_observing(order, call);
+    gpucoll_status_t status = order->is_submitting ? GPUCOLL_OK : begin_observing(order, call);
 
     if (status)
         return status;
     call->captured = order->observed != NULL;
     if (call->captured)
-        return gc_call_log_capture(&order->log, call, &order->observed->run);
-    return call->kind == GC_P2P_BATCH ? gc_call_log_add(&order->log, call, order->submitted + 1) : GPUCOLL_OK;
+        status = gc_call_log_capture(&order->log, call, &order->observed->run);
+    else if (call->kind == GC_P2P_BATCH)
+        status = gc_call_log_add(&order->log, call, order->submitted + 1);
+    return status ? status : time_call(order, call, site);
 }
 
 gpucoll_status_t gc_stream_order_mark(struct gc_stream_order *order, gc_CUstream stream)
@@ -319,8 +346,7 @@ gpucoll_status_t gc_stream_order_mark(struct gc_stream_order *order, gc_CUstream
 
     if (!order->is_submitting)
         return GPUCOLL_OK;
-    status = order->observed ? gc_graph_order_end(&order->graphs, &order->log, order->observed, stream)
-                             : record_end(order, number, stream);
+    status = order->observed ? end_capture(order, order->observed, stream) : record_end(order, number, stream);
     if (!status && !order->observed)
         atomic_store_explicit(&order->submitted, number, memory_order_release);
     atomic_store_explicit(&order->is_submitting, false, memory_order_release);

@@ -9,6 +9,7 @@
 #include "collectives/core/call_log.h"
 #include "collectives/core/comparison.h"
 #include "collectives/core/device_monitor.h"
+#include "collectives/core/device_timer.h"
 #include "collectives/core/graph_order.h"
 #include "collectives/core/request.h"
 #include "collectives/routing/route.h"
@@ -21,11 +22,12 @@ struct gc_submission {
     bool has_empty_receive;  /* which can end before its send has been made */
 };
 
-/* Zeroed but for its first three fields, to begin with. */
+/* Zeroed but for its first group, to begin with. */
 struct gc_stream_order {
     const struct gc_route *route;
     struct gc_journal *journal;
     const struct gc_gpu *gpu;
+    struct gc_timer *timer; /* NULL unless its calls are profiled */
 
     gc_CUstream side;
     gc_CUevent fork; /* from the program's stream to ours */
@@ -42,6 +44,7 @@ struct gc_stream_order {
     struct gc_call_log log;
     struct gc_comparison comparison; /* used if the log is complete */
     struct gc_device_monitor monitor;
+    struct gc_device_timer *device_timer; /* the same */
 };
 
 static inline struct gc_submission *gc_submission(const struct gc_stream_order *order, uint64_t number)
@@ -70,14 +73,14 @@ void gc_stream_order_close(struct gc_stream_order *order);
  * Put `call` in its stream, or beside it if there is a request. `capture` counts only if call->captured. A request that
  * was queued has the start of the call recorded in its event already.
  */
-gpucoll_status_t gc_stream_order_run(struct gc_stream_order *order, struct gc_call *call, uint64_t capture,
-                                     struct gpucoll_request *request);
+gpucoll_status_t gc_stream_order_run(struct gc_stream_order *order, struct gc_call *call, gc_site site,
+                                     uint64_t capture, struct gpucoll_request *request);
 
 /*
  * Where another library runs the calls: before each of those that it will put in one stream together, and once after
  * them all. The first sets call->captured.
  */
-gpucoll_status_t gc_stream_order_announce(struct gc_stream_order *order, struct gc_call *call);
+gpucoll_status_t gc_stream_order_announce(struct gc_stream_order *order, struct gc_call *call, gc_site site);
 gpucoll_status_t gc_stream_order_mark(struct gc_stream_order *order, gc_CUstream stream);
 
 /* Hold later work in `stream` until the request has ended. */

@@ -53,6 +53,7 @@ static void finish(gpucoll_comm_t comm, unsigned flags, gpucoll_comm_t *kept)
     gc_stream_order_stop(&comm->device);
     gc_watchdog_release(comm->team.entry);
     comm->team.entry = NULL;
+    gc_roster_unregister(&comm->fault.roster);
     if (kept) {
         gc_route_abandon(&comm->routes[GC_DEVICE]);
         comm->next = *kept;
@@ -71,8 +72,8 @@ static void drain(gpucoll_comm_t comm)
 
     if (comm->group.begun && gc_comm_is_in_service(comm))
         gc_log(GC_LOG_WARN,
-               "rank %d leaves communicator \"%s\" with a group open, whose calls never ran. Call gpucoll_group_end.",
-               comm->team.rank, comm->settings.name);
+               "%s leaves communicator %s with a group open, whose calls never ran. Call gpucoll_group_end.",
+               gc_comm_who(comm, comm->team.rank).text, gc_comm_title(comm).text);
     gc_comm_enter(comm, &pushed);
     gc_comm_drain(comm);
     gc_gpu_leave(pushed);
@@ -130,7 +131,7 @@ void gc_teardown(gpucoll_comm_t list, gpucoll_comm_t *kept)
 
     /* Ranks that still call on any of them must learn that this one will not. */
     for (gpucoll_comm_t comm = list; comm; comm = comm->next)
-        gc_journal_start(&comm->journal, GC_SETUPS, GC_SETUP_DESTROY);
+        gc_comm_start_setup(comm, GC_SETUP_DESTROY);
     for (gpucoll_comm_t comm = list; comm; comm = comm->next)
         drain(comm);
     while (self.list) {
@@ -164,5 +165,6 @@ void gc_comm_free(gpucoll_comm_t comm)
     gc_group_free(&comm->group);
     free(comm->list.items);
     free(comm->shrinks);
+    free(comm->processes);
     free(comm);
 }

@@ -73,13 +73,15 @@ static gpucoll_status_t check_space(gpucoll_comm_t comm, enum gc_space space)
     }
     if (status || !lost)
         return status;
+    gc_fault_note_message(&comm->fault, (int)spans[SENDERS].first, GC_NO_RANK);
     return gc_fault_raise(&comm->fault,
                           gc_fail(GPUCOLL_ERR_MISMATCH,
-                                  "a message was never received on communicator \"%s\":\n"
-                                  "  rank %d sent %" PRIu32 " more on the %s than rank %d received from it\n"
+                                  "a message was never received on communicator %s:\n"
+                                  "  %s sent %" PRIu32 " more on the %s than %s received from it\n"
                                   "Give each send a receive before destroying a communicator or leaving.",
-                                  comm->settings.name, spans[SENDERS].first, lost, space == GC_HOST ? "host" : "device",
-                                  spans[RECEIVERS].first));
+                                  gc_comm_title(comm).text, gc_comm_who(comm, (int)spans[SENDERS].first).text, lost,
+                                  space == GC_HOST ? "host" : "device",
+                                  gc_comm_who(comm, (int)spans[RECEIVERS].first).text));
 }
 
 gpucoll_status_t gc_unmatched_sends_check(gpucoll_comm_t comm, unsigned flags)

@@ -214,7 +214,7 @@ void gc_selector_open(const struct gc_team *team, struct gc_selection *selection
         add_messages(selection);
     *self = (struct selector){
         .engine = {run, check, halt, close_selector, nccl->kinds | (peer->kinds & GC_SELECTABLE_KINDS), nccl->blocking,
-                   nccl->native, nccl->passes_any_message, flush, declines},
+                   nccl->native, nccl->passes_any_message, flush, .declines = declines},
         .peer = peer,
         .nccl = nccl,
         .selection = selection,

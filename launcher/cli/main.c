@@ -22,6 +22,7 @@
 #include "launcher/job/reaper.h"
 #include "launcher/job/spawner.h"
 #include "launcher/rank/main.h"
+#include "profiler/collector.h"
 
 /* Otherwise the next file to be opened would become a standard stream. */
 static void fill_closed_streams(void)
@@ -92,6 +93,8 @@ int main(int argc, char **argv)
         return gc_reaper_main(argv + 2);
     if (argc > 1 && strcmp(argv[1], GC_SPAWNER_FLAG) == 0)
         return gc_spawner_main(argv + 2);
+    if (argc > 1 && strcmp(argv[1], GC_COLLECTOR_FLAG) == 0)
+        return gc_collector_main(argv + 2);
     gc_defaults_forget();
     if (gc_options_parse(&options, argv + (argc > 0)) != GPUCOLL_OK) {
         code = fail(GC_EXIT_USAGE);

@@ -68,6 +68,14 @@ static gpucoll_status_t parse_backends(struct gc_options *options, const char *v
     return GPUCOLL_OK;
 }
 
+static gpucoll_status_t parse_profile(struct gc_options *options, const char *value)
+{
+    if (!*value || gc_settings_parse(&(struct gc_settings){0}, GC_SETTING_PROFILE, value) != GPUCOLL_OK)
+        return gc_fail(GPUCOLL_ERR_ARGUMENT, "--profile takes the path of a folder, not \"%.64s\".", value);
+    gc_strings_add(&options->variables, "%s=%s", gc_setting_table[GC_SETTING_PROFILE].name, value);
+    return GPUCOLL_OK;
+}
+
 static gpucoll_status_t parse_timeout(struct gc_options *options, const char *value)
 {
     char *end = NULL;
@@ -99,6 +107,7 @@ static const struct option table[] = {
     {{"--mps"}, NULL, STORE(mps), "run a private MPS daemon on each host"},
     {{"--accelerate-mpi"}, NULL, STORE(accelerate_mpi), "speed up an unchanged program's MPI collectives"},
     {{"--accelerate-nccl"}, NULL, STORE(accelerate_nccl), "serve an unchanged program's NCCL calls"},
+    {{"--profile"}, "FOLDER", PARSE(parse_profile), "say who is late and where; write files to FOLDER"},
     {{"--tag-output"}, NULL, STORE(tag_output), "put the rank before each line of output"},
     {{"--launcher"}, "PROGRAM", STORE(launcher), "start ranks with this mpirun or srun, or with none"},
     {{"--launcher-arg"}, "WORD", PARSE(parse_launcher_arg), "pass WORD on to the launcher; may be repeated"},

@@ -32,12 +32,12 @@ void gc_init_tracker_record(struct gc_init_tracker *init_tracker, const struct g
 static void describe(const struct gc_init_tracker *init_tracker, double seconds, const char *remedy)
 {
     const int ranks = gc_hosts_ranks(init_tracker->hosts), first = (int)strnlen(init_tracker->arrived, (size_t)ranks);
-    const struct gc_rank_table table = {init_tracker->arrived, 1, ranks,
-                                        .hosts = gc_hosts_name_of(init_tracker->hosts, first)};
+    const bool is_alone = init_tracker->arrivals == ranks - 1;
     char absent[GC_MESSAGE_MAX / 2];
 
-    gc_set_error("MPI_Init has waited %g s for %s to call it.\n%s", seconds,
-                 gc_rank_table_name(&table, first, absent, sizeof absent), remedy);
+    gc_rank_table_name(&(struct gc_rank_table){init_tracker->arrived, 1, .ranks = ranks}, first, absent, sizeof absent);
+    gc_set_error("MPI_Init has waited %g s for %s%s%s%s to call it.\n%s", seconds, absent, is_alone ? " (" : "",
+                 is_alone ? gc_hosts_name_of(init_tracker->hosts, first) : "", is_alone ? ")" : "", remedy);
 }
 
 static enum gc_init_state check_limits(struct gc_init_tracker *init_tracker, double waited)

@@ -1,4 +1,5 @@
 #include "launcher/job/job.h"
+#include "launcher/job/profiling.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -292,6 +293,17 @@ static int choose_ports(struct gc_job *job)
     return fail(GC_EXIT_BROKEN);
 }
 
+static int launch_profiled(struct gc_job *job)
+{
+    struct gc_collector_handle collector;
+    int code;
+
+    if (gc_profiling_begin(job, &collector) != GPUCOLL_OK)
+        return fail(GC_EXIT_USAGE);
+    code = launch(job, false);
+    return gc_profiling_end(&collector) || code != 0 ? code : GC_EXIT_BROKEN;
+}
+
 int gc_job_run(struct gc_job *job)
 {
     int code;
@@ -306,7 +318,7 @@ int gc_job_run(struct gc_job *job)
     if (code != 0)
         return code;
     announce_groups(job);
-    return launch(job, false);
+    return *job->settings.profile ? launch_profiled(job) : launch(job, false);
 }
 
 gpucoll_status_t gc_job_preview(const struct gc_job *job, const struct gc_node *here, const struct gc_node *elsewhere,

@@ -304,7 +304,7 @@ function makeRow(calls) {
         count: max(byMembers, same => sum(same, call => call.count)),
         bytes: max(byMembers, same => sum(same, call => call.bytes)),
         time: wait + transfer,
-        bandwidth: transfer > 0 ? sum(calls, call => call.total_bytes) / transfer : 0,
+        bandwidth: transfer > 0 && !calls[0].nonblocking ? sum(calls, call => call.total_bytes) / transfer : 0,
     };
 }
 

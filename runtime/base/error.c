@@ -47,7 +47,7 @@ gpucoll_status_t gc_fail_errno(int error, const char *what)
 void gc_log(enum gc_log_level level, const char *format, ...)
 {
     char message[2 * GC_MESSAGE_MAX];
-    char lines[4 * GC_MESSAGE_MAX] = "";
+    char lines[3 * GC_MESSAGE_MAX] = "";
     char *rest = NULL;
     size_t used = 0;
     va_list arguments;

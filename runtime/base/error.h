@@ -6,7 +6,7 @@
 
 #define GC_PRINTF(string, first) __attribute__((format(printf, string, first)))
 
-enum { GC_MESSAGE_MAX = 1024 };
+enum { GC_MESSAGE_MAX = 3072 };
 
 enum gc_log_level { GC_LOG_ERROR, GC_LOG_WARN, GC_LOG_INFO, GC_LOG_DEBUG };
 

@@ -4,7 +4,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "runtime/base/host_info.h"
 #include "runtime/base/wait.h"
 
 enum {
@@ -79,7 +78,7 @@ static void decide_alone(struct gc_fault *fault, gpucoll_status_t status)
     }
     if (status == GPUCOLL_ERR_MISMATCH && fault->rank != 0)
         await_status(fault, NAPS_FOR_RANK_0);
-    gc_log(GC_LOG_ERROR, "rank %d on %s: %s", fault->rank, gc_host_name(), fault->pending_text);
+    gc_log(GC_LOG_ERROR, "%s: %s", gc_roster_who(&fault->roster, fault->rank).text, fault->pending_text);
     gc_fault_prepare_exit(fault);
     gc_abort_job();
 }
@@ -94,9 +93,9 @@ bool gc_fault_set_pending(struct gc_fault *fault, gpucoll_status_t status, const
     gc_fault_label(fault, label, sizeof label);
     if (status == GPUCOLL_ERR_MISMATCH && *label)
         snprintf(fault->pending_text, sizeof fault->pending_text,
-                 "ranks disagree in a call on communicator \"%s\":\n  rank %d  %s\n"
+                 "ranks disagree in a call on communicator %s:\n  %s  %s\n"
                  "Make the same calls in the same order on every rank.",
-                 fault->settings->name, fault->rank, label);
+                 gc_roster_title(&fault->roster).text, gc_roster_who(&fault->roster, fault->rank).text, label);
     else
         snprintf(fault->pending_text, sizeof fault->pending_text, "%s", text);
     atomic_store(&fault->pending, status);

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "runtime/base/roster.h"
 #include "runtime/base/settings.h"
 
 struct gc_fault {
@@ -19,13 +20,15 @@ struct gc_fault {
     atomic_uint tolerated;
     const struct gc_settings *settings;
     int rank;
+    struct gc_roster roster;
+    atomic_int message_ends[2]; /* 1 + the ranks whose message `pending` is about, or 0 */
     struct gc_waiting *stalled; /* shows the watchdog a long wait in a call that the journal does not count */
     void (*alert)(void);        /* wakes the watchdog; NULL if there is none */
     /* Lets streams that wait for other ranks run on, from any thread. Set once there can be any. */
     void (*_Atomic halt)(void *context);
     void *context;
-    /* Names the program's own call, where a binding makes ours for it. NULL otherwise. */
-    void (*_Atomic label)(const void *context, char *text, size_t size);
+    /* Names the program's own call and returns its site, where a binding makes ours for it. NULL otherwise. */
+    const void *(*_Atomic label)(const void *context, char *text, size_t size);
     const void *label_context;
     char pending_text[GC_MESSAGE_MAX];
     char message[GC_MESSAGE_MAX];
@@ -51,14 +54,20 @@ void gc_fault_halt(struct gc_fault *fault);
 /* Before what `halt` works on is closed. It waits for a halt that another thread has begun. */
 void gc_fault_withdraw_halt(struct gc_fault *fault);
 
-/* Write what the binding calls this rank's latest call, or "". From any thread. */
-static inline void gc_fault_label(const struct gc_fault *fault, char *text, size_t size)
+/* Write what the binding calls this rank's latest call, or "", and return its site. From any thread. */
+static inline const void *gc_fault_label(const struct gc_fault *fault, char *text, size_t size)
 {
-    void (*label)(const void *, char *, size_t) = atomic_load(&fault->label);
+    const void *(*label)(const void *, char *, size_t) = atomic_load(&fault->label);
 
     text[0] = '\0';
-    if (label)
-        label(fault->label_context, text, size);
+    return label ? label(fault->label_context, text, size) : NULL;
+}
+
+/* Before a fault is raised for a message, so that its report can say where both ends were made. */
+static inline void gc_fault_note_message(struct gc_fault *fault, int from, int to)
+{
+    atomic_store(&fault->message_ends[0], 1 + from);
+    atomic_store(&fault->message_ends[1], 1 + to);
 }
 
 /* Returns whether streams have been let go, and need a moment to drain. */

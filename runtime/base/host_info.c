@@ -41,6 +41,7 @@ struct gc_launch gc_launch(void)
     static const char *const local_rank[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID",
                                              "LOCAL_RANK", NULL};
     static const char *const local_size[] = {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "LOCAL_WORLD_SIZE", NULL};
+    static const char *const rank[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID", NULL};
     static const char *const without_mpi[] = {GC_SIZE_WITHOUT_MPI, NULL};
     struct gc_launch launch = {0};
     const char *unused;
@@ -53,6 +54,10 @@ struct gc_launch gc_launch(void)
     launch.local_size = first_number(local_size, &unused);
     if (launch.size <= 1 && first_number(without_mpi, &unused) > 1)
         launch.size = first_number(without_mpi, &launch.size_variable);
+    /* Each of a launcher's ranks may be a torchrun. */
+    launch.rank = first_number(without_mpi, &unused) >= launch.size ? gc_environment_count("RANK") : -1;
+    if (launch.rank < 0 && launch.size > 1)
+        launch.rank = first_number(rank, &unused);
     return launch;
 }
 

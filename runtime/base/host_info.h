@@ -11,7 +11,7 @@
 
 /* -1 where the launcher does not say. */
 struct gc_launch {
-    int size, local_rank, local_size;
+    int rank, size, local_rank, local_size;
     const char *size_variable; /* where `size` came from */
 };
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 enum { LINES_MAX = 6, RANGES_MAX = 64, RANGES_SIZE = RANGES_MAX + 32 };
+enum { PROCESSES_MAX = 4, PROCESSES_SIZE = 80 * PROCESSES_MAX };
 
 static const void *value_of(const struct gc_rank_table *rank_table, int rank)
 {
@@ -23,9 +24,14 @@ bool gc_rank_table_is_unanimous(const struct gc_rank_table *rank_table)
     return true;
 }
 
-static int name_of(const struct gc_rank_table *rank_table, int rank)
+static int member_of(const struct gc_rank_table *rank_table, int rank)
 {
     return rank_table->names ? rank_table->names[rank] : rank;
+}
+
+static int name_of(const struct gc_rank_table *rank_table, int rank)
+{
+    return gc_roster_job_rank(rank_table->roster, member_of(rank_table, rank));
 }
 
 /* List the ranks that agree with `first`, which is the lowest of them. Returns whether there are several. */
@@ -51,16 +57,36 @@ static bool format_ranges(const struct gc_rank_table *rank_table, int first, cha
     return end > first;
 }
 
+/* Write " (node06, pid 4210, 4211; node07, pid 977)" for the first few ranks that agree with `first`, or "". */
+static void format_processes(const struct gc_rank_table *rank_table, int first, char text[static PROCESSES_SIZE])
+{
+    const struct gc_process *process, *before = NULL;
+    int used = 0, count = 0;
+
+    text[0] = '\0';
+    for (int rank = first; rank < rank_table->ranks && count <= PROCESSES_MAX; rank++) {
+        process = gc_roster_process(rank_table->roster, member_of(rank_table, rank));
+        if (!process || !agree(rank_table, first, rank))
+            continue;
+        if (count++ == PROCESSES_MAX)
+            used += sprintf(text + used, ", ...");
+        else if (before && strcmp(before->host, process->host) == 0)
+            used += sprintf(text + used, ", %d", process->pid);
+        else
+            used += sprintf(text + used, "%s%.47s, pid %d", before ? "; " : " (", process->host, process->pid);
+        before = process;
+    }
+    if (used)
+        sprintf(text + used, ")");
+}
+
 const char *gc_rank_table_name(const struct gc_rank_table *rank_table, int first, char *text, size_t size)
 {
-    char ranges[RANGES_SIZE];
+    char ranges[RANGES_SIZE], processes[PROCESSES_SIZE];
+    const bool are_several = format_ranges(rank_table, first, ranges);
 
-    if (format_ranges(rank_table, first, ranges))
-        snprintf(text, size, "ranks %s", ranges);
-    else if (rank_table->hosts)
-        snprintf(text, size, "rank %s (%s)", ranges, rank_table->hosts + (size_t)first * rank_table->host_pitch);
-    else
-        snprintf(text, size, "rank %s", ranges);
+    format_processes(rank_table, first, processes);
+    snprintf(text, size, "rank%s %s%s", are_several ? "s" : "", ranges, processes);
     return text;
 }
 
@@ -72,7 +98,7 @@ const char *gc_rank_table_format(const struct gc_rank_table *rank_table, char *t
 
     text[0] = '\0';
     for (int rank = 0; rank < rank_table->ranks && used < size; rank++) {
-        char name[2 * RANGES_SIZE], value[128];
+        char name[2 * RANGES_SIZE + PROCESSES_SIZE], value[128];
         int line = 0;
 
         while (line < lines && !agree(rank_table, firsts[line], rank))

@@ -285,6 +285,11 @@ const struct gc_setting gc_setting_table[GC_SETTING_COUNT] = {
         .accepts = "abort or return",
         .help = "Whether a fault ends the job, as in MPI, or comes back to the caller as an error.",
         FIELD(on_fault, parse_on_fault, format_on_fault)},
+    [GC_SETTING_PROFILE] = {
+        .name = PREFIX "PROFILE", .preset = "",
+        .accepts = "the path of a folder",
+        .help = "Where to write a profile of the job's calls. Unset, none is taken.",
+        FIELD(profile, parse_path, format_string)},
     [GC_SETTING_LOG] = {
         .name = PREFIX "LOG", .preset = "warn",
         .accepts = "error, warn, info or debug",

@@ -26,6 +26,7 @@ enum gc_setting_id {
     GC_SETTING_WARN_AFTER,
     GC_SETTING_TIMEOUT,
     GC_SETTING_ON_FAULT,
+    GC_SETTING_PROFILE,
     GC_SETTING_LOG,
     GC_SETTING_COUNT
 };
@@ -46,6 +47,7 @@ struct gc_settings {
     double warn_after;   /* seconds; 0: never */
     double timeout;      /* seconds; 0: none */
     enum gc_on_fault on_fault;
+    char profile[PATH_MAX]; /* empty: none */
     enum gc_log_level log;
     char name[GC_NAME_MAX]; /* from the config alone; empty if it has none */
     enum gc_origin origin[GC_SETTING_COUNT];

@@ -124,16 +124,19 @@ static void nap(const struct gc_wait *wait, uint32_t seen, int64_t waited)
 static gpucoll_status_t check_limits(struct gc_wait *wait, double seconds)
 {
     const struct gc_settings *settings = wait->fault->settings;
+    const struct gc_roster *roster = &wait->fault->roster;
 
     if (settings->timeout > 0 && seconds > settings->timeout)
         return gc_fault_raise(wait->fault, gc_fail(GPUCOLL_ERR_TIMEOUT,
-                                                   "rank %d did not come within %g s on communicator \"%s\".\n"
+                                                   "%s did not come within %g s on communicator %s.\n"
                                                    "Check that it makes the same calls, or raise GPUCOLL_TIMEOUT.",
-                                                   *wait->absent, settings->timeout, settings->name));
+                                                   gc_roster_who(roster, *wait->absent).text, settings->timeout,
+                                                   gc_roster_title(roster).text));
     if (settings->warn_after > 0 && seconds > settings->warn_after && !wait->warned) {
         wait->warned = true;
-        gc_log(GC_LOG_WARN, "rank %d on %s has waited %g s for rank %d on communicator \"%s\".", wait->fault->rank,
-               gc_host_name(), settings->warn_after, *wait->absent, settings->name);
+        gc_log(GC_LOG_WARN, "%s has waited %g s for %s on communicator %s.",
+               gc_roster_who(roster, wait->fault->rank).text, settings->warn_after,
+               gc_roster_who(roster, *wait->absent).text, gc_roster_title(roster).text);
     }
     return GPUCOLL_OK;
 }

@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "gpucoll.h"
+#include "runtime/base/roster.h"
 
 enum { GC_BOOTSTRAP_BYTES = 4000, GC_NO_RANK = -1 };
 
@@ -30,6 +31,7 @@ struct gc_sendrecv {
 struct gc_bootstrap {
     const struct gc_bootstrap_provider *provider;
     int rank, size;
+    const struct gc_roster *roster; /* NULL until its communicator has one */
     /* A provider whose messages arrive on another thread raises `changes`, and then calls gc_wake(). */
     _Atomic uint32_t changes, sleepers;
 };

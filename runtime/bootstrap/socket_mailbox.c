@@ -1,5 +1,6 @@
 #include "runtime/bootstrap/socket_mailbox.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -382,21 +383,23 @@ static void start(struct gc_bootstrap *self, enum gc_lane index, const struct gc
 
 static gpucoll_status_t explain(const struct mailbox *mailbox, int error, int rank)
 {
-    const char *host = rank == GC_NO_RANK ? "" : contact_of(mailbox, rank)->address.host;
+    const struct gc_address *address =
+        rank == GC_NO_RANK ? &(struct gc_address){0} : &contact_of(mailbox, rank)->address;
+    char who[sizeof(struct gc_phrase)];
 
+    snprintf(who, sizeof who, "rank %d (%s, pid %d)", gc_roster_job_rank(mailbox->bootstrap.roster, rank),
+             address->host, address->pid);
     if (error == ENOMEM)
         return gc_fail_errno(error, "send to another rank");
     if (error == ESHUTDOWN)
-        return gc_fail(GPUCOLL_ERR_PEER, "rank %d (%s) has left the communicator.\nLook for its own error.", rank,
-                       host);
+        return gc_fail(GPUCOLL_ERR_PEER, "%s has left the communicator.\nLook for its own error.", who);
     if (gc_connection_was_closed(error))
-        return gc_fail(GPUCOLL_ERR_PEER,
-                       "rank %d (%s) has died or exited.\nLook above for its own last words, or for a signal.", rank,
-                       host);
+        return gc_fail(GPUCOLL_ERR_PEER, "%s has died or exited.\nLook above for its own last words, or for a signal.",
+                       who);
     return gc_fail(GPUCOLL_ERR_SYSTEM,
-                   "cannot connect to rank %d (%s): %s.\n"
+                   "cannot connect to %s: %s.\n"
                    "Allow TCP between the job's hosts, and name a network that they share in NCCL_SOCKET_IFNAME.",
-                   rank, host, strerror(error));
+                   who, strerror(error));
 }
 
 static gpucoll_status_t test(struct gc_bootstrap *self, enum gc_lane index, bool *done)

@@ -178,8 +178,8 @@ gpucoll_status_t gc_team_share_failure(const struct gc_team *team, gpucoll_statu
     if (words[ALL_FAILED] || strncmp(message, "rank ", strlen("rank ")) == 0)
         snprintf(failure.message, sizeof failure.message, "%s", message);
     else
-        snprintf(failure.message, sizeof failure.message, "rank %d on %s: %s", team->bootstrap->rank, gc_host_name(),
-                 message);
+        snprintf(failure.message, sizeof failure.message, "%s: %s",
+                 gc_roster_who(&team->fault->roster, team->bootstrap->rank).text, message);
     fault = gc_team_broadcast(team, &failure, sizeof failure, (int)words[FIRST]);
     return fault ? fault : gc_fail(failure.status, "%s", failure.message);
 }

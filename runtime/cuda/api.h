@@ -194,6 +194,7 @@ typedef struct {
     X(cuEventDestroy, 4000, (gc_CUevent)) \
     X(cuEventRecord, 2000, (gc_CUevent, gc_CUstream)) \
     X(cuEventQuery, 2000, (gc_CUevent)) \
+    X(cuEventElapsedTime, 2000, (float *, gc_CUevent, gc_CUevent)) \
     X(cuEventSynchronize, 2000, (gc_CUevent)) \
     X(cuModuleLoadData, 2000, (gc_CUmodule *, const void *)) \
     X(cuModuleUnload, 2000, (gc_CUmodule)) \

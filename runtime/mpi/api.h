@@ -96,6 +96,7 @@ struct gc_mpi_api {
     gc_mpi_comm (*comm_from_fortran)(int handle);
     int (*comm_to_fortran)(gc_mpi_comm comm);
     int (*comm_info)(gc_mpi_comm comm, struct gc_mpi_comm_info *info);
+    void (*to_world)(gc_mpi_comm comm, int *ranks, int count); /* a rank that is not in the world stays as it is */
 
     /* These two block. Errors on the new one return if `returns`, and else end the job. */
     int (*comm_dup)(gc_mpi_comm comm, bool returns, gc_mpi_comm *copy);

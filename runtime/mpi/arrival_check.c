@@ -22,6 +22,7 @@ enum { SECONDS_FOR_A_WITNESS_TO_REPORT = 2 };
 /* On the heap, as it is left to MPI after a timeout. */
 struct check {
     struct gc_mpi_arrival arrival;
+    gc_mpi_comm comm;
     int rank, ranks;
     int arrays[]; /* the counts and the offsets, and then the two arrays of bytes */
 };
@@ -38,7 +39,7 @@ static void begin(struct check *check, gc_mpi_comm mpi, int rank, int ranks)
     struct gc_mpi_arrival *arrival = &check->arrival;
 
     *check = (struct check){
-        {.witnesses = {0, ranks - 1}, .here = 1, .witnessed = {rank == 0, rank == ranks - 1}}, rank, ranks};
+        {.witnesses = {0, ranks - 1}, .here = 1, .witnessed = {rank == 0, rank == ranks - 1}}, mpi, rank, ranks};
     if (entries) {
         arrival->counts = check->arrays;
         arrival->offsets = check->arrays + entries;
@@ -72,15 +73,21 @@ static bool is_speaker(const struct check *check)
 
 static void describe(const struct check *check, const char *name, double seconds, const char *remedy)
 {
-    const struct gc_rank_table rank_table = {.values = check->arrival.present, .size = 1, .ranks = check->ranks};
+    int *names = check->arrival.present ? malloc((size_t)check->ranks * sizeof *names) : NULL;
+    const struct gc_rank_table rank_table = {check->arrival.present, 1, check->ranks, .names = names};
     char absent[GC_MESSAGE_MAX / 4] = "other ranks";
 
+    for (int rank = 0; names && rank < check->ranks; rank++)
+        names[rank] = rank;
+    if (names)
+        gc_mpi.to_world(check->comm, names, check->ranks);
     for (int rank = 0; check->arrival.present && rank < check->ranks; rank++) {
         if (!check->arrival.present[rank]) {
             gc_rank_table_name(&rank_table, rank, absent, sizeof absent);
             break;
         }
     }
+    free(names);
     gc_set_error("communicator \"%s\" has waited %g s for %s to begin making it.\n%s", name, seconds, absent, remedy);
 }
 
@@ -96,7 +103,7 @@ static gpucoll_status_t time_out(const struct check *check, const struct gc_sett
 gpucoll_status_t gc_mpi_check_arrival(gc_mpi_comm mpi, int rank, int ranks, const struct gc_settings *settings)
 {
     static _Atomic(struct check *) abandoned;
-    struct gc_fault fault = {.settings = settings};
+    struct gc_fault fault = {.settings = settings, .roster.name = settings->name};
     struct gc_wait wait = {.fault = &fault, .polls_mpi = true};
     struct gc_stopwatch stopwatch = {0};
     bool warned = settings->warn_after <= 0;

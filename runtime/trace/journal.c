@@ -24,7 +24,7 @@ void gc_journal_begin_run(struct gc_journal *journal, enum gc_sequence sequence,
 {
     struct gc_calls *calls = &journal->calls[sequence];
     const uint64_t made = atomic_load(&calls->made), first = atomic_load(&calls->started) + 1;
-    const uint64_t hash = mix(mix(load_run(journal, sequence, made - 1).hash, first), signature);
+    const uint64_t hash = mix(mix(made ? load_run(journal, sequence, made - 1).hash : 0, first), signature);
     _Atomic uint64_t *run = journal->runs[sequence][made % GC_RUNS];
 
     atomic_store_explicit(&calls->last, signature, memory_order_release);
@@ -32,6 +32,36 @@ void gc_journal_begin_run(struct gc_journal *journal, enum gc_sequence sequence,
     atomic_store_explicit(&run[SIGNATURE], signature, memory_order_release);
     atomic_store_explicit(&run[HASH], hash, memory_order_release);
     gc_journal_count(&calls->made);
+}
+
+void gc_journal_note_origin(struct gc_journal *journal, enum gc_sequence sequence, gc_site site,
+                            const uint64_t label[2])
+{
+    struct gc_calls *calls = &journal->calls[sequence];
+    struct gc_shared_origin *shared = &journal->origins[sequence][atomic_load(&calls->noted) % GC_RUNS];
+
+    calls->origin = (struct gc_call_origin){atomic_load(&calls->started) + 1, site, {label[0], label[1]}};
+    atomic_store_explicit(&shared->first, calls->origin.first, memory_order_release);
+    atomic_store_explicit(&shared->site, site, memory_order_release);
+    atomic_store_explicit(&shared->label[0], label[0], memory_order_release);
+    atomic_store_explicit(&shared->label[1], label[1], memory_order_release);
+    gc_journal_count(&calls->noted);
+}
+
+struct gc_call_origin gc_journal_find_origin(const struct gc_journal *journal, enum gc_sequence sequence, uint64_t call)
+{
+    const _Atomic uint64_t *noted = &journal->calls[sequence].noted;
+
+    for (uint64_t index = atomic_load(noted); index-- > 0;) {
+        const struct gc_shared_origin *shared = &journal->origins[sequence][index % GC_RUNS];
+        const struct gc_call_origin origin = {shared->first, shared->site, {shared->label[0], shared->label[1]}};
+
+        if (atomic_load(noted) - index >= GC_RUNS)
+            break;
+        if (origin.first <= call)
+            return origin;
+    }
+    return (struct gc_call_origin){0};
 }
 
 uint64_t gc_journal_joined(const struct gc_journal *journal, enum gc_sequence sequence)

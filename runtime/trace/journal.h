@@ -6,6 +6,8 @@
  *
  * The calling thread fills a run, counts it in `made` (release), and then counts the call in `started` (release). A
  * reader loads `made` again after it has copied runs, and drops those that may have been overwritten meanwhile.
+ *
+ * Where the calls were made lies in a second ring, which works alike. Ranks do not compare that.
  */
 #ifndef GC_TRACE_JOURNAL_H
 #define GC_TRACE_JOURNAL_H
@@ -16,6 +18,7 @@
 #include <stdint.h>
 
 #include "runtime/base/waiting.h"
+#include "runtime/debug/site.h"
 #include "runtime/trace/agreement.h"
 #include "runtime/trace/p2p_counters.h"
 
@@ -39,11 +42,27 @@ struct gc_run {
     uint64_t first, signature, hash;
 };
 
+/* Where the calls from number `first` on were made, and what a binding needs to describe them. */
+struct gc_call_origin {
+    uint64_t first;
+    gc_site site;
+    uint64_t label[2];
+};
+
+struct gc_shared_origin {
+    _Atomic uint64_t first;
+    _Atomic gc_site site;
+    _Atomic uint64_t label[2];
+};
+
 struct gc_calls {
     _Atomic uint64_t started;
     _Atomic uint64_t finished;       /* device calls end out of sight, and are not counted here */
     _Atomic uint64_t last;           /* signature */
     _Atomic uint64_t made;           /* runs */
+    struct gc_call_origin origin;    /* the calling thread's copy of the latest */
+    _Atomic uint64_t noted;          /* origins */
+    _Atomic gc_site message_site;    /* of the latest message */
     struct gc_waiting host;          /* what a thread of the program's waits for */
     struct gc_waiting device;        /* what the GPU has long stood in, as the monitor of its progress finds */
     atomic_bool is_in_graph;         /* and whether that is a graph, with every plain call at an end */
@@ -52,16 +71,19 @@ struct gc_calls {
     _Atomic uint64_t joined;         /* a call whose end the program has waited for, or waits for */
 };
 
-/* Zeroed to begin with, but for the lock and the tallies. */
+/* Zeroed to begin with, but for the lock and the counters of messages. The rings need not be. */
 struct gc_journal {
     struct gc_calls calls[GC_SEQUENCE_COUNT];
-    _Atomic uint64_t runs[GC_SEQUENCE_COUNT][GC_RUNS][3];
     struct gc_p2p_counters p2p_counters[GC_COMPARED];
     struct gc_agreement agreement;
+    atomic_bool is_unchecked; /* the program has been told of an error, so its calls are no longer compared */
 
     pthread_mutex_t lock;
     uint64_t refused_after; /* how many calls had been made */
     char refusal[GC_NOTE_SIZE];
+
+    _Atomic uint64_t runs[GC_SEQUENCE_COUNT][GC_RUNS][3];
+    struct gc_shared_origin origins[GC_SEQUENCE_COUNT][GC_RUNS];
 };
 
 /* A copy of the newest runs of a sequence, the oldest first. */
@@ -83,6 +105,17 @@ static inline void gc_journal_start(struct gc_journal *journal, enum gc_sequence
     if (signature != atomic_load_explicit(&journal->calls[sequence].last, memory_order_relaxed))
         gc_journal_begin_run(journal, sequence, signature);
     gc_journal_count(&journal->calls[sequence].started);
+}
+
+/* Before the first call that has this site or this label is started. */
+void gc_journal_note_origin(struct gc_journal *journal, enum gc_sequence sequence, gc_site site,
+                            const uint64_t label[2]);
+
+/* The same for any call that has no label. */
+static inline void gc_journal_note_site(struct gc_journal *journal, enum gc_sequence sequence, gc_site site)
+{
+    if (site != journal->calls[sequence].origin.site)
+        gc_journal_note_origin(journal, sequence, site, (uint64_t[2]){0});
 }
 
 /* From whichever thread ran the call. */
@@ -135,6 +168,10 @@ void gc_journal_refusal(struct gc_journal *journal, uint64_t since, char text[st
 
 /* The run that holds call number `call`. Its signature is 0 if the call has not been made, or is forgotten. */
 struct gc_run gc_journal_find(const struct gc_journal *journal, enum gc_sequence sequence, uint64_t call);
+
+/* Zeroed, if call number `call` has none, or it is forgotten. */
+struct gc_call_origin gc_journal_find_origin(const struct gc_journal *journal, enum gc_sequence sequence,
+                                             uint64_t call);
 
 void gc_journal_copy(const struct gc_journal *journal, enum gc_sequence sequence, struct gc_history *history);
 

@@ -40,76 +40,9 @@ static int64_t limit_ms(double seconds)
     return seconds > 0 && seconds < (double)UINT32_MAX / 1000 ? (int64_t)(seconds * 1000) : never / 2;
 }
 
-/* Of two ranks, each is on both sides of the other. */
-static const struct gc_neighbour *neighbour_on(const struct gc_monitor *monitor, int side)
-{
-    return monitor->sides[monitor->ranks == 2 ? 1 : side].neighbour;
-}
-
 static int64_t lost_at(const struct gc_monitor *monitor, int side)
 {
-    return neighbour_on(monitor, side) ? neighbour_on(monitor, side)->lost_at : 0;
-}
-
-static enum gc_loss loss_on(const struct gc_monitor *monitor, int side)
-{
-    if (!lost_at(monitor, side))
-        return GC_NOT_LOST;
-    return neighbour_on(monitor, side)->refuses ? GC_CLOSED_AND_REFUSED : GC_CLOSED;
-}
-
-void gc_monitor_answer(struct gc_monitor *monitor, struct gc_divergence disputed, struct gc_answer *answer)
-{
-    const struct gc_fault *fault = monitor->fault;
-    char refusal[GC_NOTE_SIZE];
-    uint64_t since = 0;
-
-    gc_ring_tend(monitor);
-    *answer = (struct gc_answer){
-        .presence = GC_PRESENT,
-        .role = monitor->role,
-        .lost = {loss_on(monitor, 0), loss_on(monitor, 1)},
-        .differs = {monitor->sides[0].differs, monitor->sides[1].differs},
-        .failure = (uint16_t)(monitor->decided_at ? monitor->report.status : (uint32_t)atomic_load(&fault->status)),
-        .ends_job = monitor->decided_at && (monitor->report.fatal || fault->settings->on_fault == GC_ON_FAULT_ABORT),
-        .is_in_graph = atomic_load(&monitor->journal->calls[GC_DEVICE_CALLS].is_in_graph),
-        .logged = gc_agreement_begun(&monitor->journal->agreement),
-        .stall = monitor->stall,
-        .warned = monitor->warned,
-        .divergence = monitor->divergence,
-    };
-    memcpy(answer->gpu, monitor->gpu, sizeof answer->gpu);
-    gc_fault_label(fault, answer->label, sizeof answer->label);
-    if (monitor->stall.call && monitor->stall.awaited <= 0)
-        answer->joined = gc_journal_joined(monitor->journal, monitor->stall.sequence);
-    /* Set-ups come next: once they show a destroy, the other counts are final. */
-    for (int sequence = GC_SEQUENCE_COUNT; sequence-- > 0;) {
-        answer->started[sequence] = atomic_load(&monitor->journal->calls[sequence].started);
-        answer->last[sequence] = gc_journal_find(monitor->journal, sequence, answer->started[sequence]).signature;
-    }
-    gc_p2p_counters_summarize(&monitor->journal->p2p_counters[GC_DEVICE_CALLS], monitor->rank, monitor->ranks,
-                              &answer->messages);
-    if (disputed.call && disputed.call <= answer->started[disputed.sequence]) {
-        answer->disputed = gc_journal_find(monitor->journal, disputed.sequence, disputed.call).signature;
-        since = answer->started[disputed.sequence] - disputed.call + 1;
-    }
-    gc_journal_refusal(monitor->journal, since, refusal);
-    answer->refused = refusal[0] && !answer->failure;
-    if (answer->failure) {
-        const char *text = monitor->decided_at ? monitor->report.text : fault->message;
-
-        snprintf(answer->note, sizeof answer->note, "%.*s", (int)strcspn(text, "\n"), text);
-    } else if (answer->refused) {
-        snprintf(answer->note, sizeof answer->note, "this was refused: %.175s", refusal);
-    } else {
-        monitor->actions->describe_other_wait(monitor, answer->note);
-    }
-}
-
-struct gc_snapshot gc_monitor_snapshot(const struct gc_monitor *monitor, const struct gc_poll_all *poll_all)
-{
-    return (struct gc_snapshot){monitor->fault->settings->name, monitor->ranks, monitor->addresses, poll_all->answers,
-                                monitor->formatter};
+    return gc_monitor_neighbour(monitor, side) ? gc_monitor_neighbour(monitor, side)->lost_at : 0;
 }
 
 void gc_monitor_end(struct gc_monitor *monitor)
@@ -117,33 +50,57 @@ void gc_monitor_end(struct gc_monitor *monitor)
     gc_poll_all_free(monitor->poll_all);
     monitor->poll_all = NULL;
     monitor->role = GC_NO_ROLE;
+    monitor->is_announcing = false;
 }
 
-static void decide(struct gc_monitor *monitor, struct gc_report report)
+static void decide(struct gc_monitor *monitor, const struct gc_report *report)
 {
-    struct gc_poll_all *poll_all = monitor->poll_all;
-
-    report.printed = report.printed || monitor->actions->announce(monitor, &report);
-    monitor->report = report;
+    monitor->report = *report;
     monitor->decided_at = gc_net_clock();
     monitor->role = GC_TELLING;
+    monitor->is_announcing = true;
+    monitor->actions->announce(monitor);
+}
+
+void gc_monitor_decide(struct gc_monitor *monitor, struct gc_poll_all *poll_all, const struct gc_report *report)
+{
+    if (monitor->decided_at) {
+        gc_poll_all_free(poll_all);
+        return;
+    }
+    gc_monitor_end(monitor);
+    monitor->poll_all = poll_all;
+    decide(monitor, report);
+}
+
+void gc_monitor_tell(struct gc_monitor *monitor)
+{
+    struct gc_poll_all *poll_all = monitor->poll_all;
+    const uint32_t status = monitor->report.status;
+
+    if (!monitor->is_announcing)
+        return;
+    monitor->is_announcing = false;
     gc_message_begin(&poll_all->message, GC_REPORT, monitor->id, monitor->rank);
-    poll_all->message.report = report;
-    if (report.status < GPUCOLL_ERR_MISMATCH || report.status > GPUCOLL_ERR_TIMEOUT)
+    poll_all->message.report = monitor->report;
+    if (status < GPUCOLL_ERR_MISMATCH || status > GPUCOLL_ERR_TIMEOUT)
         poll_all->message.report.status = GPUCOLL_ERR_PEER;
     gc_poll_all_repeat(poll_all);
 }
 
-static void report_own_fault(struct gc_monitor *monitor, gpucoll_status_t pending)
+static void report_own_fault(struct gc_monitor *monitor, const struct gc_snapshot *snapshot, gpucoll_status_t pending)
 {
+    const struct gc_fault *fault = monitor->fault;
+    const int ends[] = {atomic_load(&fault->message_ends[0]) - 1, atomic_load(&fault->message_ends[1]) - 1};
     struct gc_report report = {.status = pending};
 
-    if (pending == GPUCOLL_ERR_MISMATCH)
-        memcpy(report.text, monitor->fault->pending_text, sizeof report.text);
-    else
-        snprintf(report.text, sizeof report.text, "rank %d (%s) failed on communicator \"%s\": %.850s", monitor->rank,
-                 monitor->addresses[monitor->rank].host, monitor->fault->settings->name, monitor->fault->pending_text);
-    decide(monitor, report);
+    if (pending != GPUCOLL_ERR_MISMATCH)
+        snprintf(report.text, sizeof report.text, "%s failed on communicator %s: %.2500s",
+                 gc_roster_who(&fault->roster, monitor->rank).text, gc_roster_title(&fault->roster).text,
+                 fault->pending_text);
+    else if (monitor->kind != GC_OWN_CALLS || !gc_diagnose_labelled_mismatch(snapshot, &report))
+        gc_diagnose_found_mismatch(snapshot, fault->pending_text, ends, &report);
+    decide(monitor, &report);
 }
 
 /* A rank that cannot return would hang in silence, so the job ends after all. */
@@ -152,13 +109,16 @@ static void report_stuck_call(struct gc_monitor *monitor)
     struct gc_report report = {.status = monitor->report.status, .fatal = true};
 
     snprintf(report.text, sizeof report.text,
-             "%.850s\nGPUCOLL_ON_FAULT=return cannot be kept: rank %d (%s) is in a call that MPI cannot cancel.",
-             monitor->report.text, monitor->rank, monitor->addresses[monitor->rank].host);
-    decide(monitor, report);
+             "%.2800s\nGPUCOLL_ON_FAULT=return cannot be kept: %s is in a call that MPI cannot cancel.",
+             monitor->report.text, gc_roster_who(&monitor->fault->roster, monitor->rank).text);
+    decide(monitor, &report);
 }
 
 static bool is_stuck(const struct gc_monitor *monitor)
 {
+    if (monitor->kind == GC_WATCHED_CALLS)
+        return monitor->stall.call && monitor->stall.sequence == GC_HOST_CALLS &&
+               monitor->stall.milliseconds >= RETURN_PATIENCE_MS;
     return atomic_load(&monitor->fault->in_mpi) > 0;
 }
 
@@ -190,7 +150,6 @@ static int64_t check_stall(struct gc_monitor *monitor, const struct gc_snapshot 
     const bool counts = stall.sequence != GC_SETUPS || gc_snapshot_has_absent(snapshot, waiter, false);
     const int64_t waited = stall.milliseconds, timeout = limit_ms(counts ? settings->timeout : 0);
     int64_t warning = limit_ms(settings->warn_after), warned_after = 0;
-    struct gc_report report;
 
     /* Another rank may have held the poll before. */
     for (int rank = 0; rank < monitor->ranks; rank++) {
@@ -203,21 +162,14 @@ static int64_t check_stall(struct gc_monitor *monitor, const struct gc_snapshot 
         warning = later(warning, 4 * warned_after);
     else if (settings->warn_after > 0 && gc_snapshot_has_absent(snapshot, waiter, true))
         warning = earlier(warning, REFUSAL_PATIENCE_MS);
-    if (waited >= timeout) {
-        gc_diagnose_stall(snapshot, waiter,
-                          settings->nccl_rules
-                              ? "Check that every rank makes the same calls, and groups those that "
-                                "wait for each other; or raise GPUCOLL_TIMEOUT."
-                              : "Check that every rank makes the same calls, or raise GPUCOLL_TIMEOUT.",
-                          &report);
-        decide(monitor, report);
-        return -1;
-    }
-    if (waited >= warning) {
-        gc_diagnose_stall(snapshot, waiter, gc_settings_stall_advice(settings), &report);
-        monitor->actions->warn(monitor, report.text);
+    if (waited >= timeout || waited >= warning) {
+        struct gc_poll_all *poll_all = monitor->poll_all;
+
+        monitor->poll_all = NULL;
+        monitor->role = GC_NO_ROLE;
         monitor->warned = stall;
-        warning = never;
+        monitor->actions->report_stall(monitor, poll_all, waiter, waited >= timeout);
+        return waited >= timeout ? REPEAT_MS : earlier(timeout - waited, REPEAT_MS);
     }
     return earlier(earlier(warning, timeout) - waited, REPEAT_MS);
 }
@@ -234,36 +186,32 @@ static void diagnose(struct gc_monitor *monitor)
     struct gc_report report;
     int waiter;
 
-    gc_monitor_answer(monitor, disputed, &poll_all->answers[monitor->rank]);
+    gc_monitor_answer(monitor, &poll_all->message.question, &poll_all->answers[monitor->rank]);
     for (int rank = 0; !monitor->divergence.call && rank < monitor->ranks; rank++)
         monitor->divergence = poll_all->answers[rank].divergence;
     waiter = gc_snapshot_longest_waiting(&snapshot);
     if (disputed.call &&
         (now >= monitor->alarmed_at + LAGGARD_PATIENCE_MS || !gc_snapshot_has_laggard(&snapshot, disputed))) {
         gc_diagnose_mismatch(&snapshot, disputed, &report);
-        decide(monitor, report);
+        decide(monitor, &report);
         return;
     }
     if (!monitor->divergence.call &&
         (finds_loss(monitor, &snapshot, &report) || gc_diagnose_deadlock(&snapshot, &report))) {
-        decide(monitor, report);
+        decide(monitor, &report);
         return;
     }
     if (!monitor->divergence.call && pending && monitor->alarmed_at && now >= monitor->alarmed_at + patience) {
-        if (pending == GPUCOLL_ERR_MISMATCH && gc_diagnose_labelled_mismatch(&snapshot, &report))
-            decide(monitor, report);
-        else
-            report_own_fault(monitor, pending);
+        report_own_fault(monitor, &snapshot, pending);
         return;
     }
     if (!monitor->divergence.call && !pending)
         pause = waiter < 0 ? REPEAT_MS : check_stall(monitor, &snapshot, waiter);
     if (now < monitor->blames_at)
         pause = earlier(pause, monitor->blames_at - now);
-    if (pause >= 0) {
-        monitor->next_poll_at = now + pause;
+    monitor->next_poll_at = now + pause;
+    if (!monitor->decided_at)
         gc_monitor_end(monitor);
-    }
 }
 
 static void on_end(void *context)
@@ -292,13 +240,15 @@ static bool keeps_going(void *context, int rank)
 
 static void start_poll(struct gc_monitor *monitor)
 {
-    struct gc_poll_all *poll_all = gc_poll_all_new(monitor->addresses, monitor->rank, monitor->ranks);
+    struct gc_poll_all *poll_all = gc_poll_all_new(monitor->addresses, &monitor->fault->roster, monitor->rank);
 
     monitor->next_poll_at = gc_net_clock() + ALARMED_REPEAT_MS;
     if (!poll_all)
         return;
     gc_message_begin(&poll_all->message, GC_QUESTION, monitor->id, monitor->rank);
-    poll_all->message.question.divergence = monitor->divergence;
+    poll_all->message.question =
+        (struct gc_question){monitor->divergence, monitor->stall.sequence,
+                             .about_message = atomic_load(&monitor->fault->message_ends[0]) > 0};
     poll_all->keeps_going = keeps_going;
     poll_all->on_end = on_end;
     poll_all->context = monitor;
@@ -333,6 +283,8 @@ static int64_t poll_due_at(const struct gc_monitor *monitor)
 
 static bool may_poll(const struct gc_monitor *monitor)
 {
+    if (monitor->kind == GC_MESSAGE_WAITS)
+        return false;
     return !monitor->decided_at || (!monitor->report.fatal && is_stuck(monitor));
 }
 
@@ -345,9 +297,9 @@ static int tend_fault_protocol(struct gc_monitor *monitor)
         monitor->alarmed_at = now;
         monitor->next_poll_at = 0;
     }
-    if (monitor->poll_all)
+    if (monitor->poll_all && !monitor->is_announcing)
         gc_poll_all_tend(monitor->poll_all);
-    else if (may_poll(monitor) && now >= poll_due_at(monitor))
+    else if (!monitor->poll_all && may_poll(monitor) && now >= poll_due_at(monitor))
         start_poll(monitor);
     if (!monitor->stall.call && !monitor->alarmed_at && !monitor->poll_all && now >= monitor->told_at + IDLE_AFTER_MS)
         return GC_MONITOR_IDLE_TICK_MS;
@@ -364,12 +316,13 @@ int gc_monitor_tend(struct gc_monitor *monitor)
     return (int)earlier(tend_fault_protocol(monitor), due);
 }
 
-static void reply(struct gc_monitor *monitor, struct gc_connection *connection, int to, struct gc_divergence disputed)
+static void reply(struct gc_monitor *monitor, struct gc_connection *connection, int to,
+                  const struct gc_question *question)
 {
     struct gc_message message;
 
     gc_message_begin(&message, GC_ANSWER, monitor->id, monitor->rank);
-    gc_monitor_answer(monitor, disputed, &message.answer);
+    gc_monitor_answer(monitor, question, &message.answer);
     gc_message_send(connection, to, &message);
 }
 
@@ -399,15 +352,15 @@ void gc_monitor_hear(struct gc_monitor *monitor, struct gc_connection *connectio
         gc_matching_hear(monitor, connection, message);
         break;
     case GC_QUESTION:
-        if (!message->question.for_status && (monitor->role != GC_ASKING || message->rank < monitor->rank)) {
+        if (!message->question.is_survey && (monitor->role != GC_ASKING || message->rank < monitor->rank)) {
             monitor->asked_at = gc_net_clock();
             if (monitor->role == GC_ASKING)
                 gc_monitor_end(monitor);
         }
-        reply(monitor, connection, message->rank, message->question.divergence);
+        reply(monitor, connection, message->rank, &message->question);
         break;
     case GC_REPORT:
-        reply(monitor, connection, message->rank, (struct gc_divergence){0});
+        reply(monitor, connection, message->rank, &(struct gc_question){0});
         accept_report(monitor, &message->report);
         break;
     default:
@@ -420,6 +373,11 @@ void gc_monitor_reply_unknown(struct gc_connection *connection, const struct gc_
 {
     struct gc_message answer;
 
+    /* A watched communicator that has yet to see a call has no monitor. */
+    if (message->kind == GC_DIGEST && message->communicator % 2) {
+        gc_message_begin(&answer, GC_DIGEST_REPLY, message->communicator, (int)message->to);
+        gc_message_send(connection, message->rank, &answer);
+    }
     if (message->kind != GC_QUESTION && message->kind != GC_REPORT)
         return;
     gc_message_begin(&answer, GC_ANSWER, message->communicator, -1);

@@ -45,8 +45,8 @@ static void compare(struct gc_sender_connection *sender, struct gc_channel_entry
     } else if (own.number > own.accepted + 1) {
         sender->differs_at = own.number;
     } else {
-        const gpucoll_status_t status = monitor->formatter->refuse(theirs.tag, sender->peer, own.tag, monitor->rank,
-                                                                   monitor->fault->settings->name);
+        const gpucoll_status_t status =
+            monitor->formatter->refuse(theirs.tag, sender->peer, own.tag, monitor->rank, monitor->fault);
 
         gc_fault_set_pending(monitor->fault, status, gpucoll_last_error());
         return;

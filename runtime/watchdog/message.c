@@ -24,9 +24,21 @@ static bool accept_answer(struct gc_answer *answer)
     gc_tidy_text(answer->gpu, sizeof answer->gpu);
     gc_tidy_text(answer->label, sizeof answer->label);
     gc_tidy_text(answer->note, sizeof answer->note);
-    return answer->presence <= GC_PRESENT && answer->role <= GC_TELLING && answer->failure <= GPUCOLL_ERR_SYSTEM &&
-           answer->stall.sequence < GC_SEQUENCE_COUNT && answer->divergence.sequence < GC_COMPARED &&
-           answer->messages.count <= GC_P2P_SUMMARY_ROWS;
+    gc_tidy_text(answer->place.function, sizeof answer->place.function);
+    gc_tidy_text(answer->place.path, sizeof answer->place.path);
+    return answer->elsewhere_count <= GC_OTHER_WAITS && answer->presence <= GC_PRESENT && answer->role <= GC_TELLING &&
+           answer->failure <= GPUCOLL_ERR_SYSTEM && answer->stall.sequence < GC_SEQUENCE_COUNT &&
+           answer->divergence.sequence < GC_COMPARED && answer->messages.count <= GC_P2P_SUMMARY_ROWS;
+}
+
+static bool accept_holdup(struct gc_holdup *holdup)
+{
+    gc_tidy_text(holdup->address.host, sizeof holdup->address.host);
+    gc_tidy_text(holdup->culprit.host, sizeof holdup->culprit.host);
+    gc_tidy_text(holdup->culprits, sizeof holdup->culprits);
+    gc_tidy_text(holdup->text, sizeof holdup->text);
+    return holdup->end <= GC_SILENT_CULPRIT && holdup->hops <= GC_HOPS_MAX &&
+           holdup->address.interfaces.count <= GC_INTERFACES_MAX;
 }
 
 static bool accept_body(struct gc_message *message)
@@ -35,12 +47,18 @@ static bool accept_body(struct gc_message *message)
     case GC_HISTORY:
         return message->history.sequence < GC_COMPARED && message->history.runs.count <= GC_RUNS;
     case GC_QUESTION:
-        return message->question.divergence.sequence < GC_COMPARED;
+        return message->question.divergence.sequence < GC_COMPARED && message->question.sequence < GC_SEQUENCE_COUNT;
     case GC_ANSWER:
         return accept_answer(&message->answer);
     case GC_REPORT:
         gc_tidy_text(message->report.text, sizeof message->report.text);
         return message->report.status >= GPUCOLL_ERR_MISMATCH && message->report.status <= GPUCOLL_ERR_TIMEOUT;
+    case GC_HOLDUP_QUESTION:
+    case GC_HOLDUP:
+        return accept_holdup(&message->holdup);
+    case GC_STACK:
+        gc_tidy_text(message->stack, sizeof message->stack);
+        return true;
     default:
         return true;
     }

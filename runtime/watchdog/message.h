@@ -2,6 +2,7 @@
 #ifndef GC_WATCHDOG_MESSAGE_H
 #define GC_WATCHDOG_MESSAGE_H
 
+#include "runtime/base/roster.h"
 #include "runtime/net/connection.h"
 #include "runtime/trace/journal.h"
 
@@ -50,6 +51,22 @@ static inline bool gc_stall_is_same(const struct gc_stall *a, const struct gc_st
     return a->call == b->call && a->sequence == b->sequence && a->awaited == b->awaited;
 }
 
+/* A rank of a communicator on which it waits. */
+struct gc_wait_id {
+    uint64_t communicator;
+    uint64_t family; /* equal for one of the program's communicators and those of ours that serve it */
+    int64_t rank;
+};
+
+enum { GC_OTHER_WAITS = 4 };
+
+struct gc_question {
+    struct gc_divergence divergence;
+    uint32_t sequence;      /* in which the asker waits */
+    uint16_t about_message; /* the asker has found fault with one */
+    uint16_t is_survey;     /* no report will follow */
+};
+
 /* One rank's state on one communicator. */
 struct gc_answer {
     uint32_t presence, role;
@@ -59,6 +76,12 @@ struct gc_answer {
     uint16_t ends_job;   /* with that, and so has seen to its report */
     uint16_t refused;    /* `note` is why its latest call was refused */
     uint16_t is_in_graph;
+    uint16_t is_unchecked;   /* as in the journal */
+    uint16_t is_finalizing;  /* the process has made its last call, and is ending its communicators */
+    uint16_t notes_wait;     /* `note` is the first of `elsewhere` */
+    uint16_t place_sequence; /* of the call that `place` belongs to */
+    uint32_t elsewhere_count, elsewhere_ms;
+    struct gc_wait_id elsewhere[GC_OTHER_WAITS]; /* the process's other waits, the longest first */
     uint64_t started[GC_SEQUENCE_COUNT], last[GC_SEQUENCE_COUNT];
     uint64_t logged; /* device calls, those of graphs included */
     struct gc_stall stall;
@@ -67,22 +90,59 @@ struct gc_answer {
     struct gc_divergence divergence; /* that it knows of */
     uint64_t disputed;               /* its signature in the call that the question named, or 0 */
     struct gc_p2p_summary messages;  /* on the device, where a wait does not show whom it is for */
+    struct gc_place place;
     char gpu[16];
-    char label[128];         /* the program's own latest call, if a binding makes ours for it */
+    char label[128];         /* that call or its latest in the program's own terms, if it comes through a binding */
     char note[GC_NOTE_SIZE]; /* the fault, the refusal, or where else it waits */
 };
 
 struct gc_report {
     uint32_t status;
     uint32_t printed;
-    uint32_t fatal; /* it ends the job, whatever GPUCOLL_ON_FAULT says */
+    uint32_t fatal;      /* it ends the job, whatever GPUCOLL_ON_FAULT says */
+    int32_t suspects[2]; /* 1 + the ranks that are absent or differ, or 0 */
     char text[GC_MESSAGE_MAX];
 };
+
+enum gc_holdup_end {
+    GC_HAS_MOVED,      /* a wait has ended meanwhile, or could not be followed */
+    GC_LEADS_ON,       /* to `next` */
+    GC_ALL_HAVE_COME,  /* no rank is behind */
+    GC_CYCLE,          /* the ranks wait for each other */
+    GC_CULPRIT,        /* waits for nobody */
+    GC_SILENT_CULPRIT, /* does not answer */
+};
+
+enum { GC_HOPS_MAX = 16 };
+
+/* A chain of waits, as far as it has been followed. Zeroed, it has not begun. holdup.h says how it grows. */
+struct gc_holdup {
+    uint32_t end, steps;
+    uint32_t hops, firm_from; /* from that hop on, each rank was absent, and no mere guess */
+    struct gc_hop {
+        uint64_t family, process;
+    } trail[GC_HOPS_MAX];
+    struct gc_address address; /* of the next rank, or the culprit */
+    struct gc_wait_id next;
+    uint64_t key; /* equal for chains with one cause */
+    struct gc_process culprit;
+    char culprits[512]; /* all that are like it; or else, those that the first rank waits for */
+    char text[1536];    /* a line for each step, and what the culprit is doing */
+};
+
+/* For the right to print a report. */
+struct gc_claim {
+    uint64_t key;
+    uint32_t milliseconds; /* of the wait; 0 for a report that ends the job */
+    uint32_t is_granted;
+};
+
+enum { GC_STACK_SIZE = 1536 };
 
 /* X(KIND, member). WELCOME is never sent: it stands for a connection that has come up. */
 /* clang-format off */
 #define GC_MESSAGES(X)           \
-    X(WELCOME, to)          \
+    X(WELCOME, to)               \
     X(DIGEST, digest)            \
     X(DIGEST_REPLY, digest)      \
     X(HISTORY, history)          \
@@ -92,7 +152,13 @@ struct gc_report {
     X(CHANNEL_REPLY, channel)    \
     X(QUESTION, question)        \
     X(ANSWER, answer)            \
-    X(REPORT, report)
+    X(REPORT, report)            \
+    X(HOLDUP_QUESTION, holdup)   \
+    X(HOLDUP, holdup)            \
+    X(CLAIM, claim)              \
+    X(CLAIM_REPLY, claim)        \
+    X(STACK_QUESTION, to)        \
+    X(STACK, stack)
 /* clang-format on */
 
 #define X(KIND, member) GC_##KIND,
@@ -113,12 +179,12 @@ struct gc_message {
             uint64_t sequence;
             struct gc_history runs;
         } history;
-        struct {
-            struct gc_divergence divergence;
-            uint64_t for_status; /* gpurun --status asks, so no report will follow */
-        } question;
+        struct gc_question question;
         struct gc_answer answer;
         struct gc_report report;
+        struct gc_holdup holdup;
+        struct gc_claim claim;
+        char stack[GC_STACK_SIZE];
     };
 };
 

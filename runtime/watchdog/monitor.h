@@ -28,20 +28,31 @@ enum { GC_MONITOR_TICK_MS = 100, GC_MONITOR_IDLE_TICK_MS = 250 };
 struct gc_monitor;
 
 struct gc_monitor_actions {
-    void (*warn)(struct gc_monitor *monitor, const char *text);
-    /* A report of ours is about to go out. Returns whether it has been printed. */
-    bool (*announce)(struct gc_monitor *monitor, const struct gc_report *report);
+    /* `waiter` has waited too long. This takes the finished poll over. A fault goes back to gc_monitor_decide(). */
+    void (*report_stall)(struct gc_monitor *monitor, struct gc_poll_all *poll_all, int waiter, bool is_fault);
+    /* The monitor's report is about to go out. Print it if it ends the job, and call gc_monitor_tell(), now or later.
+     */
+    void (*announce)(struct gc_monitor *monitor);
     /* The communicator has had a fault. After a report of ours, this comes once the others have been told. */
     void (*enforce)(struct gc_monitor *monitor, const struct gc_report *report);
-    /* Say in which other communicator this rank waits, if in any. */
-    void (*describe_other_wait)(const struct gc_monitor *monitor, char note[static GC_NOTE_SIZE]);
+    /* Add what else the process does. If that fills in the note, return the site of the wait that it describes. */
+    gc_site (*describe_process)(const struct gc_monitor *monitor, struct gc_answer *answer);
+};
+
+enum gc_monitor_kind {
+    GC_OWN_CALLS,
+    GC_WATCHED_CALLS, /* of another library's, on the host */
+    GC_MESSAGE_WAITS, /* in that library. They may rightly last for ever, so they count only for who waits for them. */
 };
 
 /* Zeroed but for the first group. */
 struct gc_monitor {
-    uint64_t id; /* the same on all ranks */
+    uint64_t id;     /* the same on all ranks; odd unless it is for our own calls */
+    uint64_t family; /* as in struct gc_wait_id */
+    enum gc_monitor_kind kind;
     int rank, ranks;
-    const struct gc_address *addresses;
+    const struct gc_address *addresses;          /* in the order of the roster's processes */
+    void (*refresh)(struct gc_monitor *monitor); /* brings a journal up to date that no call writes; may be NULL */
     struct gc_journal *journal;
     struct gc_fault *fault;
     const struct gc_call_formatter *formatter;
@@ -69,6 +80,7 @@ struct gc_monitor {
     struct gc_stall warned; /* the last stall that it warned of */
 
     enum gc_role role;
+    bool is_announcing;
     struct gc_poll_all *poll_all;
     struct gc_report report; /* as it applies to this rank */
     int64_t decided_at;      /* 0 while there is none */
@@ -84,9 +96,45 @@ void gc_monitor_hear(struct gc_monitor *monitor, struct gc_connection *connectio
 void gc_monitor_reply_unknown(struct gc_connection *connection, const struct gc_message *message,
                               gpucoll_status_t failure);
 
-void gc_monitor_answer(struct gc_monitor *monitor, struct gc_divergence disputed, struct gc_answer *answer);
+/* Make `report` the communicator's fault, unless it has one. This takes over `poll_all`, which has ended. */
+void gc_monitor_decide(struct gc_monitor *monitor, struct gc_poll_all *poll_all, const struct gc_report *report);
 
-struct gc_snapshot gc_monitor_snapshot(const struct gc_monitor *monitor, const struct gc_poll_all *poll_all);
+/* Send that report to the other ranks. */
+void gc_monitor_tell(struct gc_monitor *monitor);
+
+/* These two are in answer.c. */
+void gc_monitor_answer(struct gc_monitor *monitor, const struct gc_question *question, struct gc_answer *answer);
+
+/* Write the call that this rank waits in, and return its site. */
+gc_site gc_monitor_describe_wait(const struct gc_monitor *monitor, char text[static GC_NOTE_SIZE]);
+
+static inline struct gc_snapshot gc_monitor_snapshot(const struct gc_monitor *monitor,
+                                                     const struct gc_poll_all *poll_all)
+{
+    return (struct gc_snapshot){&monitor->fault->roster,
+                                monitor->ranks,
+                                monitor->addresses,
+                                poll_all->answers,
+                                monitor->formatter,
+                                monitor->family,
+                                monitor->kind == GC_MESSAGE_WAITS};
+}
+
+static inline const struct gc_address *gc_monitor_address(const struct gc_monitor *monitor, int rank)
+{
+    return &monitor->addresses[gc_roster_index(&monitor->fault->roster, rank)];
+}
+
+static inline bool gc_monitor_ends_job(const struct gc_monitor *monitor, const struct gc_report *report)
+{
+    return report->fatal || monitor->fault->settings->on_fault == GC_ON_FAULT_ABORT;
+}
+
+/* Of two ranks, each is on both sides of the other. */
+static inline const struct gc_neighbour *gc_monitor_neighbour(const struct gc_monitor *monitor, int side)
+{
+    return monitor->sides[monitor->ranks == 2 ? 1 : side].neighbour;
+}
 
 void gc_monitor_end(struct gc_monitor *monitor);
 

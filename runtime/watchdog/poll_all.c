@@ -3,14 +3,16 @@
 #include <errno.h>
 #include <stdlib.h>
 
-struct gc_poll_all *gc_poll_all_new(const struct gc_address *addresses, int rank, int ranks)
+struct gc_poll_all *gc_poll_all_new(const struct gc_address *addresses, const struct gc_roster *roster, int rank)
 {
+    const int ranks = roster->size;
     struct gc_poll_all *poll_all = calloc(1, sizeof *poll_all + (size_t)ranks * sizeof *poll_all->answers);
 
     if (!poll_all)
         return NULL;
     poll_all->answers = (struct gc_answer *)(poll_all + 1);
     poll_all->addresses = addresses;
+    poll_all->roster = roster;
     poll_all->rank = rank;
     poll_all->ranks = ranks;
     for (int other = 0; other < ranks; other++)
@@ -64,7 +66,8 @@ static void start_query(struct gc_poll_all *poll_all, struct gc_peer_query *quer
     if (answer->presence != GC_PRESENT && !was_silent)
         return;
     *query = (struct gc_peer_query){poll_all, NULL, rank, now + patience_for(poll_all, was_silent)};
-    query->connection = gc_connection_open(&poll_all->addresses[rank], &gc_watchdog_protocol, hear, query);
+    query->connection = gc_connection_open(&poll_all->addresses[gc_roster_index(poll_all->roster, rank)],
+                                           &gc_watchdog_protocol, hear, query);
     *answer = no_answer(query->connection ? 0 : errno);
     if (query->connection) {
         poll_all->pending++;

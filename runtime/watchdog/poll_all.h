@@ -8,8 +8,9 @@ enum { GC_POLL_ALL_WIDTH = 40, GC_POLL_ALL_PATIENCE_MS = 1000, GC_POLL_ALL_SECON
 
 struct gc_poll_all {
     struct gc_message message;
-    struct gc_answer *answers; /* by rank. The caller fills in its own. */
-    const struct gc_address *addresses;
+    struct gc_answer *answers;          /* by rank. The caller fills in its own. */
+    const struct gc_address *addresses; /* in the order of the roster's processes */
+    const struct gc_roster *roster;
     int rank, ranks;
     bool (*keeps_going)(void *context, int rank); /* after each answer; false once it has freed the poll */
     void (*on_end)(void *context);                /* it may free the poll, or repeat it */
@@ -25,7 +26,7 @@ struct gc_poll_all {
 };
 
 /* NULL if memory has run out. Fill in `message` and the callbacks, and then call gc_poll_all_tend(). */
-struct gc_poll_all *gc_poll_all_new(const struct gc_address *addresses, int rank, int ranks);
+struct gc_poll_all *gc_poll_all_new(const struct gc_address *addresses, const struct gc_roster *roster, int rank);
 
 /* Give up on those that are late, and ask more. Call it now and then. */
 void gc_poll_all_tend(struct gc_poll_all *poll_all);

@@ -3,7 +3,7 @@
 
 #include "runtime/base/host_info.h"
 #include "runtime/base/wait.h"
-#include "runtime/watchdog/comm_entry.h"
+#include "runtime/watchdog/thread.h"
 
 /* Only a communicator that spans hosts opens a port. */
 static gpucoll_status_t introduce(const struct gc_team *team, struct gc_comm_entry *entry)
@@ -22,7 +22,7 @@ static gpucoll_status_t introduce(const struct gc_team *team, struct gc_comm_ent
     gc_team_combine(team, words, GC_TEAM_OR);
     if (words[NETWORK] & words[NOT_NETWORK])
         gc_watchdog_open_port(&own);
-    entry->monitor.id = words[ID];
+    entry->monitor.id = entry->monitor.family = words[ID] << 1;
     entry->monitor.addresses = entry->addresses = gc_team_gather(team, &own, sizeof own);
     return entry->addresses ? GPUCOLL_OK : GPUCOLL_ERR_MEMORY;
 }

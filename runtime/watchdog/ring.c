@@ -8,9 +8,9 @@ enum { EXIT_GRACE_MS = 1500 };
 
 static struct gc_digest own_digest(const struct gc_monitor *monitor)
 {
-    struct gc_digest digest;
+    struct gc_digest digest = {0};
 
-    for (int sequence = 0; sequence < GC_COMPARED; sequence++) {
+    for (int sequence = 0; sequence < GC_COMPARED && !atomic_load(&monitor->journal->is_unchecked); sequence++) {
         digest.started[sequence] = atomic_load(&monitor->journal->calls[sequence].started);
         digest.hash[sequence] = gc_journal_find(monitor->journal, sequence, digest.started[sequence]).hash;
     }
@@ -99,7 +99,8 @@ static uint64_t inferred_device_call(const struct gc_monitor *monitor)
  */
 static struct gc_stall find_stall(const struct gc_monitor *monitor)
 {
-    const uint64_t inferred = monitor->fault->settings->nccl_rules ? 0 : inferred_device_call(monitor);
+    const bool guesses = monitor->kind == GC_OWN_CALLS && !monitor->fault->settings->nccl_rules;
+    const uint64_t inferred = guesses ? inferred_device_call(monitor) : 0;
     struct gc_stall stall = {0};
 
     if (atomic_load(&monitor->fault->tolerated))
@@ -134,6 +135,8 @@ static void time_stall(struct gc_monitor *monitor)
 
 void gc_ring_tend(struct gc_monitor *monitor)
 {
+    if (monitor->refresh)
+        monitor->refresh(monitor);
     tell_neighbours(monitor);
     time_stall(monitor);
 }
@@ -152,7 +155,7 @@ static bool compare_digest(struct gc_monitor *monitor, struct gc_connection *con
 {
     bool differs = false;
 
-    for (uint32_t sequence = 0; sequence < GC_COMPARED; sequence++) {
+    for (uint32_t sequence = 0; sequence < GC_COMPARED && !atomic_load(&monitor->journal->is_unchecked); sequence++) {
         const struct gc_run run = gc_journal_find(monitor->journal, sequence, theirs->started[sequence]);
         struct gc_message message;
 

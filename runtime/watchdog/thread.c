@@ -7,13 +7,15 @@
 
 #include "runtime/net/listener.h"
 #include "runtime/net/status_socket.h"
-#include "runtime/watchdog/comm_entry.h"
+#include "runtime/watchdog/reporter.h"
+#include "runtime/watchdog/survey.h"
 
 enum {
     CONNECT_PATIENCE_MS = 5000,
     FAILED_COMMS_MAX = 256,
-    EXIT_DELAY_MS = 300, /* for a report to reach every rank, before the first exit makes the launcher end the rest */
-    HALT_NS = 20000000,  /* for kernels to see that they are to stop */
+    IDLE_WATCHES_PER_TICK = 16, /* a program may have thousands */
+    AUDIT_DELAY_MS = 500,       /* for the digests to go round */
+    HALT_NS = 20000000,         /* for kernels to see that they are to stop */
 };
 
 /* A communicator that was destroyed after a fault, which a rank that was stopped meanwhile may yet ask about. */
@@ -24,11 +26,12 @@ struct failed_comm {
 
 static struct {
     struct gc_listener *listener;
-    struct gc_comm_entry *entries;
     struct gc_neighbour *neighbours;
     struct failed_comm failed_comms[FAILED_COMMS_MAX]; /* the latest */
     size_t failed_comm_count;
-    int64_t ends_at; /* when the process is to exit, after a fault */
+    void (*revive)(uint64_t id);
+    uint64_t turn;     /* in which each watched communicator is tended once */
+    int64_t audits_at; /* or 0 */
 } watchdog;
 
 static int tend(void);
@@ -41,62 +44,11 @@ static void wake(void)
     gc_net_wake(&service);
 }
 
-static void warn(struct gc_monitor *monitor, const char *text)
-{
-    (void)monitor;
-    gc_log(GC_LOG_WARN, "%s", text);
-}
-
-static bool ends_job(const struct gc_monitor *monitor, const struct gc_report *report)
-{
-    return report->fatal || monitor->fault->settings->on_fault == GC_ON_FAULT_ABORT;
-}
-
-static bool announce(struct gc_monitor *monitor, const struct gc_report *report)
-{
-    if (!ends_job(monitor, report))
-        return false;
-    if (!watchdog.ends_at)
-        gc_log(GC_LOG_ERROR, "%s", report->text);
-    return true;
-}
-
-static void enforce(struct gc_monitor *monitor, const struct gc_report *report)
-{
-    if (!ends_job(monitor, report)) {
-        gc_fault_commit(monitor->fault, report->status, report->text);
-        return;
-    }
-    if (!report->printed)
-        announce(monitor, report);
-    gc_fault_commit_fatal(monitor->fault, report->status);
-    if (!watchdog.ends_at)
-        watchdog.ends_at = gc_net_clock() + EXIT_DELAY_MS;
-}
-
-static void describe_other_wait(const struct gc_monitor *monitor, char note[static GC_NOTE_SIZE])
-{
-    char call[GC_NOTE_SIZE];
-
-    for (const struct gc_comm_entry *entry = watchdog.entries; entry; entry = entry->next) {
-        const struct gc_monitor *other = &entry->monitor;
-
-        if (other->id != monitor->id && other->stall.call && other->stall.milliseconds > 0) {
-            gc_fault_label(other->fault, call, sizeof call);
-            snprintf(note, GC_NOTE_SIZE, "waiting on communicator \"%s\", in %.100s", other->fault->settings->name,
-                     *call ? call : gc_describe_call(other->formatter, other->stall, call));
-            return;
-        }
-    }
-}
-
-static const struct gc_monitor_actions actions = {warn, announce, enforce, describe_other_wait};
-
 static _Noreturn void end_process(void)
 {
     bool drains = false;
 
-    for (const struct gc_comm_entry *entry = watchdog.entries; entry; entry = entry->next)
+    for (const struct gc_comm_entry *entry = gc_comm_entries_newest(); entry; entry = entry->next)
         drains |= gc_fault_prepare_exit(entry->monitor.fault);
     if (drains)
         nanosleep(&(struct timespec){0, HALT_NS}, NULL);
@@ -113,21 +65,34 @@ static gpucoll_status_t fault_of(uint64_t id)
     return GPUCOLL_OK;
 }
 
+static struct gc_monitor *find_monitor(const struct gc_message *message)
+{
+    struct gc_comm_entry *entry = gc_comm_entries_find(message->communicator, message->to);
+
+    if (!entry && watchdog.revive && (message->kind == GC_QUESTION || message->kind == GC_REPORT)) {
+        watchdog.revive(message->communicator);
+        entry = gc_comm_entries_find(message->communicator, message->to);
+    }
+    return entry ? &entry->monitor : NULL;
+}
+
 static void hear(void *context, struct gc_connection *connection, const void *heard)
 {
     const struct gc_message *message = heard;
-    struct gc_comm_entry *entry = watchdog.entries;
+    struct gc_monitor *monitor = message ? find_monitor(message) : NULL;
 
     (void)context;
     if (!message)
-        return;
-    while (entry && (entry->monitor.id != message->communicator || entry->monitor.rank != message->to))
-        entry = entry->next;
-    if (entry)
-        gc_monitor_hear(&entry->monitor, connection, message);
+        gc_surveys_drop(connection);
+    else if (message->kind == GC_CLAIM || message->kind == GC_STACK_QUESTION)
+        gc_reporter_hear(connection, message);
+    else if (message->kind == GC_HOLDUP_QUESTION)
+        gc_survey_hop(monitor, connection, &message->holdup);
+    else if (monitor)
+        gc_monitor_hear(monitor, connection, message);
     else
         gc_monitor_reply_unknown(connection, message, fault_of(message->communicator));
-    if (message->kind == GC_HISTORY || message->kind == GC_SUBTREE_STATE || message->kind == GC_EXCERPT)
+    if (message && (message->kind == GC_HISTORY || message->kind == GC_SUBTREE_STATE || message->kind == GC_EXCERPT))
         wake();
 }
 
@@ -140,18 +105,26 @@ static void hear_neighbour(void *context, struct gc_connection *connection, cons
         wake();
 }
 
-/* The oldest of the largest communicators stands for the job. An empty reply says to ask another rank. */
 static void serve_status(struct gc_connection *connection)
 {
-    struct gc_comm_entry *chosen = watchdog.entries;
+    struct gc_comm_entry *largest = gc_comm_entries_largest();
 
-    for (struct gc_comm_entry *entry = watchdog.entries; entry; entry = entry->next)
-        if (entry->monitor.ranks >= chosen->monitor.ranks)
-            chosen = entry;
-    if (chosen)
-        gc_status_server_begin(&chosen->status_server, &chosen->monitor, connection);
-    else
-        gc_connection_close(connection);
+    gc_survey_status(largest ? &largest->monitor : NULL, connection);
+}
+
+static struct gc_neighbour *hold_neighbour(const struct gc_address *address)
+{
+    struct gc_neighbour *neighbour = watchdog.neighbours;
+
+    while (neighbour && neighbour->address.name != address->name)
+        neighbour = neighbour->next;
+    if (!neighbour && (neighbour = malloc(sizeof *neighbour)) != NULL) {
+        *neighbour = (struct gc_neighbour){*address, hear_neighbour, .next = watchdog.neighbours};
+        watchdog.neighbours = neighbour;
+    }
+    if (neighbour)
+        neighbour->holders++;
+    return neighbour;
 }
 
 static void tend_neighbours(void)
@@ -169,15 +142,15 @@ static void tend_neighbours(void)
     }
 }
 
-static void remove_entry(struct gc_comm_entry **place)
+static void remove_entry(struct gc_comm_entry *entry)
 {
-    struct gc_comm_entry *entry = *place;
     const gpucoll_status_t failure = atomic_load(&entry->monitor.fault->status);
 
     if (failure)
         watchdog.failed_comms[watchdog.failed_comm_count++ % FAILED_COMMS_MAX] =
             (struct failed_comm){entry->monitor.id, failure};
-    gc_status_server_end(&entry->status_server);
+    gc_surveys_end(&entry->monitor);
+    gc_reporter_end(entry);
     gc_monitor_end(&entry->monitor);
     gc_matching_end(&entry->monitor);
     for (int i = 0; i < 2; i++)
@@ -185,41 +158,96 @@ static void remove_entry(struct gc_comm_entry **place)
             entry->monitor.sides[i].neighbour->holders--;
     for (int i = 0; i < entry->monitor.tree.edge_count; i++)
         entry->monitor.tree.edges[i].neighbour->holders--;
-    *place = entry->next;
-    entry->left = true;
+    gc_comm_entries_remove(entry);
+    if (entry->dispose)
+        entry->dispose(entry);
+}
+
+static bool is_busy(const struct gc_comm_entry *entry)
+{
+    const struct gc_monitor *monitor = &entry->monitor;
+
+    return entry->reporter || monitor->poll_all || monitor->alarmed_at || monitor->divergence.call;
+}
+
+static bool is_in_call(const struct gc_monitor *monitor)
+{
+    const struct gc_calls *calls = monitor->journal->calls;
+
+    return monitor->stall.call || atomic_load(&monitor->fault->pending) ||
+           atomic_load(&calls[GC_HOST_CALLS].finished) < atomic_load(&calls[GC_HOST_CALLS].started) ||
+           atomic_load(&calls[GC_SETUPS].finished) < atomic_load(&calls[GC_SETUPS].started);
+}
+
+static bool is_out_of_step(const struct gc_monitor *monitor)
+{
+    return monitor->sides[1].heard.started[GC_HOST_CALLS] <
+           atomic_load(&monitor->journal->calls[GC_HOST_CALLS].started);
+}
+
+/* Returns whether to tend a watched communicator now. `spare` counts down the turns that idle ones get in this tick. */
+static bool prepare_watch(struct gc_comm_entry *entry, int *spare)
+{
+    struct gc_monitor *monitor = &entry->monitor;
+
+    if (!watchdog.audits_at && !is_busy(entry) && !is_in_call(monitor) &&
+        (entry->turn == watchdog.turn || (*spare)-- <= 0))
+        return false;
+    entry->turn = watchdog.turn;
+    for (int side = monitor->ranks > 2 ? 0 : 1; side < 2 && monitor->ranks > 1; side++)
+        if (!monitor->sides[side].neighbour)
+            monitor->sides[side].neighbour = hold_neighbour(gc_monitor_address(monitor, gc_ring_rank(monitor, side)));
+    if (watchdog.audits_at && gc_net_clock() >= watchdog.audits_at && !monitor->alarmed_at && is_out_of_step(monitor))
+        monitor->alarmed_at = gc_net_clock();
+    return true;
+}
+
+/* Returns in how many milliseconds more will be due. */
+static int tend_entry(struct gc_comm_entry *entry, int *spare)
+{
+    int due;
+
+    /* A report that is on its way out must reach the others first, and a thread inside MPI may never come out. */
+    if (entry->leaving && entry->monitor.role != GC_TELLING && !atomic_load(&entry->monitor.fault->in_mpi)) {
+        remove_entry(entry);
+        return GC_MONITOR_IDLE_TICK_MS;
+    }
+    if (!entry->monitor.fault->alert)
+        return GC_MONITOR_TICK_MS;
+    if (entry->monitor.kind == GC_WATCHED_CALLS && !prepare_watch(entry, spare))
+        return GC_MONITOR_IDLE_TICK_MS;
+    due = gc_monitor_tend(&entry->monitor);
+    gc_reporter_tend(entry);
+    return due;
 }
 
 static int tend(void)
 {
-    int pause = watchdog.ends_at ? GC_MONITOR_TICK_MS : GC_MONITOR_IDLE_TICK_MS;
+    int pause = gc_reporter_ends_at() ? GC_MONITOR_TICK_MS : GC_MONITOR_IDLE_TICK_MS, spare = IDLE_WATCHES_PER_TICK;
 
-    if (watchdog.ends_at && gc_net_clock() >= watchdog.ends_at)
+    if (gc_reporter_ends_at() && gc_net_clock() >= gc_reporter_ends_at())
         end_process();
-    for (struct gc_comm_entry **place = &watchdog.entries; *place && !watchdog.ends_at;) {
-        struct gc_comm_entry *entry = *place;
+    for (struct gc_comm_entry *entry = gc_comm_entries_newest(), *next; entry && !gc_reporter_ends_at(); entry = next) {
         int due;
 
-        /* A report that is on its way out must reach the others first, and a thread inside MPI may never come out. */
-        if (entry->leaving && entry->monitor.role != GC_TELLING && !atomic_load(&entry->monitor.fault->in_mpi)) {
-            remove_entry(place);
-            continue;
-        }
-        due = entry->monitor.fault->alert ? gc_monitor_tend(&entry->monitor) : GC_MONITOR_TICK_MS;
+        next = entry->next;
+        due = tend_entry(entry, &spare);
         pause = due < pause ? due : pause;
-        gc_status_server_tend(&entry->status_server);
-        place = &entry->next;
     }
+    watchdog.turn += spare >= 0;
+    gc_surveys_tend();
     tend_neighbours();
-    return watchdog.entries ? pause : GC_NET_IDLE;
+    return gc_comm_entries_newest() ? pause : GC_NET_IDLE;
 }
 
 static void forget(void)
 {
-    for (; watchdog.entries; watchdog.entries = watchdog.entries->next)
-        watchdog.entries->left = true;
+    gc_comm_entries_forget();
+    gc_reporter_forget();
+    gc_surveys_forget();
     watchdog.listener = NULL;
     watchdog.neighbours = NULL;
-    watchdog.ends_at = 0;
+    watchdog.revive = NULL;
 }
 
 static gpucoll_status_t start(struct gc_address *own)
@@ -258,21 +286,6 @@ void gc_watchdog_open_port(struct gc_address *own)
     gc_net_unlock();
 }
 
-static struct gc_neighbour *hold_neighbour(const struct gc_address *address)
-{
-    struct gc_neighbour *neighbour = watchdog.neighbours;
-
-    while (neighbour && neighbour->address.name != address->name)
-        neighbour = neighbour->next;
-    if (!neighbour && (neighbour = malloc(sizeof *neighbour)) != NULL) {
-        *neighbour = (struct gc_neighbour){*address, hear_neighbour, .next = watchdog.neighbours};
-        watchdog.neighbours = neighbour;
-    }
-    if (neighbour)
-        neighbour->holders++;
-    return neighbour;
-}
-
 /* The watchdog is tended at every tick, for as long as there is an entry. */
 static gpucoll_status_t await_connection(const struct gc_monitor *monitor, const struct gc_neighbour *neighbour,
                                          int rank)
@@ -286,7 +299,7 @@ static gpucoll_status_t await_connection(const struct gc_monitor *monitor, const
         gc_net_wait();
     if (neighbour->welcomes)
         return GPUCOLL_OK;
-    return gc_fail(GPUCOLL_ERR_SYSTEM, "cannot connect to rank %d on %s.", rank, monitor->addresses[rank].host);
+    return gc_fail(GPUCOLL_ERR_SYSTEM, "cannot connect to %s.", gc_roster_who(&monitor->fault->roster, rank).text);
 }
 
 static gpucoll_status_t join_side(struct gc_monitor *monitor, int side)
@@ -321,10 +334,11 @@ gpucoll_status_t gc_watchdog_join(struct gc_comm_entry *entry)
     gpucoll_status_t status = GPUCOLL_OK;
 
     gc_net_lock();
-    entry->monitor.actions = &actions;
-    entry->next = watchdog.entries;
-    watchdog.entries = entry;
-    if (entry->monitor.ranks > 1)
+    entry->monitor.actions = &gc_reporter_actions;
+    entry->left = !gc_comm_entries_add(entry);
+    if (entry->left)
+        status = gc_fail_errno(ENOMEM, "watch a communicator");
+    if (entry->monitor.ranks > 1 && !status)
         status = join_side(&entry->monitor, 1);
     if (entry->monitor.ranks > 2 && !status)
         status = join_side(&entry->monitor, 0);
@@ -364,4 +378,37 @@ void gc_watchdog_release(struct gc_comm_entry *entry)
     }
     free(entry->addresses);
     free(entry);
+}
+
+bool gc_watchdog_add(struct gc_comm_entry *entry)
+{
+    const bool is_first = !gc_comm_entries_newest();
+
+    entry->monitor.actions = &gc_reporter_actions;
+    entry->monitor.fault->alert = wake;
+    entry->turn = watchdog.turn - 1;
+    if (!gc_comm_entries_add(entry))
+        return false;
+    if (is_first)
+        wake();
+    return true;
+}
+
+/* Only the thread may touch a connection. */
+void gc_watchdog_abandon(struct gc_comm_entry *entry)
+{
+    entry->leaving = true;
+    if (!entry->left && !is_busy(entry) && !gc_surveys_need(&entry->monitor))
+        remove_entry(entry);
+}
+
+void gc_watchdog_set_reviver(void (*revive)(uint64_t id))
+{
+    watchdog.revive = revive;
+}
+
+void gc_watchdog_audit(void)
+{
+    watchdog.audits_at = gc_net_clock() + AUDIT_DELAY_MS;
+    wake();
 }

@@ -142,6 +142,7 @@ static void hear_state(struct gc_monitor *monitor, struct gc_edge *edge, struct 
 /* The ring has a better account of calls that were not in a graph, and gets the time to give it. */
 static void hear_excerpt(const struct gc_monitor *monitor, int rank, const struct gc_excerpt *excerpt)
 {
+    const struct gc_roster *roster = &monitor->fault->roster;
     char ours[GC_NOTE_SIZE] = "an earlier call", theirs[GC_NOTE_SIZE] = "another", text[GC_MESSAGE_MAX];
     struct gc_logged_call own;
 
@@ -154,9 +155,10 @@ static void hear_excerpt(const struct gc_monitor *monitor, int rank, const struc
         }
     }
     snprintf(text, sizeof text,
-             "ranks disagree in a call on communicator \"%s\":\n  rank %d  %s\n  rank %d  %s\n"
+             "ranks disagree in a call on communicator %s:\n  %s  %s\n  %s  %s\n"
              "Make the same calls, and launch the same graphs, in the same order on every rank.",
-             monitor->fault->settings->name, monitor->rank, ours, rank, theirs);
+             gc_roster_title(roster).text, gc_roster_who(roster, monitor->rank).text, ours,
+             gc_roster_who(roster, rank).text, theirs);
     gc_fault_set_pending(monitor->fault, GPUCOLL_ERR_MISMATCH, text);
 }
 

@@ -9,7 +9,7 @@ run find "$stage" ! -type d ! -path "$libdir/gpucoll/*" ! -name '*_perf' ! -name
     ! -name '*.1' -printf '%f\n'
 output=$(sort <<<"$output")
 says_only gpucoll-bench gpucoll-config{-version,}.cmake gpucoll-core.pc gpucoll-info gpucoll-tune gpucoll.f90 gpucoll.h \
-    gpucoll.pc gpucoll_handles.h gpucoll_mpi.h gpucoll_nccl_rules.h gpurun libgpucoll.la libgpucoll.so \
+    gpucoll.pc gpucoll_handles.h gpucoll_mpi.h gpucoll_nccl_rules.h gpucoll_watch.h gpurun libgpucoll.la libgpucoll.so \
     libgpucoll.so.0 libgpucoll.so.0.0.0 libgpucoll_mpi.so
 
 export PKG_CONFIG_PATH=$libdir/pkgconfig

@@ -8,7 +8,7 @@
 [[ ${GC_KERNEL_IMAGES-unknown} ]] || skip "this build has no GPU kernels"
 a_wait_for_a_message_is_shown() {
     GPUCOLL_WARN_AFTER=0.5 play message
-    shows 'rank 0 .*  in a message to or from rank 2'
+    shows "rank 0 .*  in a message to or from rank 2 $at"
     touch cue.message
     ends 0
     said 'Set GPUCOLL_TIMEOUT to end'
@@ -16,7 +16,7 @@ a_wait_for_a_message_is_shown() {
 
 a_warning_does_not_ask_for_a_limit_that_is_set() {
     GPUCOLL_WARN_AFTER=0.5 GPUCOLL_TIMEOUT=1000 play message
-    shows 'rank 0 .*  in a message to or from rank 2'
+    shows "rank 0 .*  in a message to or from rank 2 $at"
     touch cue.message
     ends 0
     said 'The job goes on until the wait reaches GPUCOLL_TIMEOUT'
@@ -27,7 +27,7 @@ a_warning_does_not_ask_for_a_limit_that_is_set() {
 a_send_with_no_receive_is_a_fault() {
     play unreceived
     ends 1
-    reports '(  rank 2 sent 1 more on the device than rank 1 received from it|rank 1 .* stopped short of .*)'
+    reports '(  rank 2 .* sent 1 more on the device than rank 1 .* received from it|rank 1 .* stopped short of .*)'
     said '[Gg]ive each send a receive'
 }
 

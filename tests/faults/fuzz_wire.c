@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "collectives/call/call.h"
+#include "runtime/watchdog/holdup.h"
 #include "tests/faults/fuzz.h"
 #include "tests/faults/simulator.h"
 
@@ -48,8 +49,10 @@ static void check_text(const char *text, size_t size)
 static void diagnose(const struct gc_answer *answers)
 {
     const struct gc_monitor *monitor = sim_watch(0);
-    const struct gc_snapshot snapshot = {"world", RANKS, monitor->addresses, answers, monitor->formatter};
+    const struct gc_snapshot snapshot = {&monitor->fault->roster, RANKS, monitor->addresses, answers,
+                                         .formatter = monitor->formatter};
     const int waiter = gc_snapshot_longest_waiting(&snapshot);
+    struct gc_holdup holdup = {0};
     struct gc_report report;
     char status[RANKS * GC_MESSAGE_MAX];
     FILE *out = fmemopen(status, sizeof status, "w");
@@ -58,8 +61,10 @@ static void diagnose(const struct gc_answer *answers)
     check_text(report.text, sizeof report.text);
     if (gc_diagnose_loss(&snapshot, true, &report))
         check_text(report.text, sizeof report.text);
-    if (waiter >= 0)
-        gc_diagnose_stall(&snapshot, waiter, "", &report);
+    if (waiter >= 0) {
+        gc_holdup_follow(&holdup, &snapshot, waiter);
+        gc_diagnose_stall(&snapshot, waiter, &holdup, "", &report);
+    }
     check_text(report.text, sizeof report.text);
     REQUIRE(out);
     gc_snapshot_print(&snapshot, out);

@@ -21,7 +21,7 @@ test_status_names_who_holds_up_the_rest() {
     counts status 1 "^ +2  $(hostname) +$(pid_of 2)  [0-9a-fA-F:.]{12,} +-  last made device call 5: $sum\$"
     kill -STOP "$(pid_of 0)"
     patiently status_shows "$job" '^ +0 .* no answer: stopped, or cut off$'
-    patiently status_shows "$(pid_of 1)" '^Held up by ranks 0,2\.$'
+    patiently status_shows "$(pid_of 1)" '^Held up by ranks 0,2 \(.*\)\.$'
     patiently refuses_status "$(pid_of 0)" 1 'each is stopped'
     kill -CONT "$(pid_of 0)"
     touch cue.late

@@ -17,7 +17,7 @@ a_refused_call_is_explained_at_once() {
 latecomers_to_a_set_up_are_named() {
     GPUCOLL_WARN_AFTER=0.5 play split create
     warns split "$culprit"
-    shows 'ranks 0-1  in making another communicator'
+    shows "$others  in making another communicator $at"
     touch cue.split
     warns other 'rank 2'
     touch cue.create
@@ -40,7 +40,7 @@ different_set_ups_are_a_mismatch() {
 
 a_set_up_against_a_request_ends_the_job_only_if_that_is_waited_for() {
     GPUCOLL_WARN_AFTER=0.5 play overtaken dup
-    shows "$culprit  in making another communicator"
+    shows "$culprit  in making another communicator $at"
     touch cue.overtaken
     ends 1
     returns overtaken OK 3
@@ -49,7 +49,7 @@ a_set_up_against_a_request_ends_the_job_only_if_that_is_waited_for() {
 
 a_late_sender_is_named() {
     GPUCOLL_WARN_AFTER=0.5 play message
-    shows 'rank 0 .*  in a message to or from rank 2'
+    shows "rank 0 .*  in a message to or from rank 2 $at"
     warns message "$culprit"
     touch cue.message
     ends 0
@@ -64,20 +64,21 @@ a_sender_that_has_left_is_a_fault() {
 a_wrong_message_is_shown_by_its_size() {
     play short
     ends 1
-    reports '  rank 2 sends  4000 bytes' '  rank 0 expects  sendrecv count=1024 float32'
+    reports "  $culprit sends  4000 bytes" '  rank 0 .* expects  sendrecv count=1024 float32' \
+        "  $culprit  made its latest message $at"
 }
 
 a_send_with_no_receive_ends_the_job() {
     play unreceived
     ends 1
     reports 'a message was never received on communicator "unreceived":' \
-        '  rank 2 sent 1 more on the host than rank 1 received from it'
+        "  $culprit sent 1 more on the host than rank 1 .* received from it"
 }
 
 a_group_that_is_left_open_gets_a_warning() {
     play group
     ends 0
-    counts err 1 '^gpucoll: rank 2 leaves communicator "world" with a group open'
+    counts err 1 "^gpucoll: $culprit leaves communicator \"world\" with a group open"
     counts err 1 '^gpucoll:'
 }
 
@@ -92,7 +93,7 @@ test_the_first_rank_of_six_may_be_the_culprit() {
     route=shm launch=(-np 6)
     play --culprit 0 root
     ends 1
-    reports '  rank 0 \(.*\)  broadcast count=1024 float32 root=1' '  ranks 1-5  broadcast count=1024 float32 root=0'
+    reports "  rank 0 .*  broadcast count=1024 float32 root=1 $at" "  ranks 1-5 .*  broadcast count=1024 float32 root=0 $at"
 }
 
 # by_mpirun SCENE: with no gpurun.
@@ -108,12 +109,12 @@ by_mpirun() {
 
 test_plain_mpirun_reports_a_mismatch() {
     by_mpirun collective
-    reports "  ranks 0-1  $sum" "  $culprit  barrier"
+    reports "  $others  $sum" "  $culprit  barrier $at"
 }
 
 test_plain_mpirun_reports_a_timeout() {
     GPUCOLL_BACKENDS=mpi GPUCOLL_TIMEOUT=2 by_mpirun never
-    reports "  ranks 0-1  in call 6: $sum" "  $culprit  last made call 5: $sum"
+    reports "  $others  in call 6: $sum" "  $culprit  last made call 5: $sum"
 }
 
 on shm "${ending[@]}" "${warning[@]}" "${returning[@]}" a_refused_call_is_explained_at_once \

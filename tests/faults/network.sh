@@ -18,7 +18,7 @@ drop_ssh_warning() {
 
 # The culprit is alone on host $1.
 across() {
-    route=shm+mpi launch=(-H "ant:2,$1:1" -x LSAN_OPTIONS) culprit="rank 2 \\($1\\)"
+    route=shm+mpi launch=(-H "ant:2,$1:1" -x LSAN_OPTIONS) culprit="rank 2 \\($1, pid [0-9]+\\)"
 }
 
 take_route() {
@@ -63,7 +63,7 @@ test_a_firewall_costs_one_warning() {
     returns idle OK 6
     drop_ssh_warning
     counts err 1 .
-    said '^gpucoll: going on with no watchdog.*cannot connect to rank 2 on dog\. Allow TCP'
+    said '^gpucoll: going on with no watchdog.*cannot connect to rank 2 \(dog, pid [0-9]+\)\. Allow TCP'
 }
 
 # Ten rails come before the address that works. From hen, half lead to a host that refuses, and half to nobody.
@@ -124,7 +124,7 @@ test_strays_change_nothing() {
     ends 1
     kill $stray
     returns idle OK 3
-    reports "  $culprit  allreduce count=1024 int32 sum"
+    reports "  $culprit  allreduce count=1024 int32 sum $at"
 }
 
 test_jobs_on_one_host_open_no_port_and_status_finds_each() {

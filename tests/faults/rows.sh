@@ -3,8 +3,9 @@
 # A test sets $route, and $launch to gpurun's words for it. Jobs have three ranks, of which the last is the culprit.
 
 export LC_ALL=C
-culprit='rank 2 \([^ ]+\)'
-sum='allreduce count=1024 float32 sum'
+culprit='rank 2 \([^ ]+, pid [0-9]+\)' others='ranks 0-1 \([^)]+\)'
+at='at [^;]+'
+sum="allreduce count=1024 float32 sum $at"
 
 # play SCENE...: start a job. Its messages go to err, and each rank's own lines to out.
 play() {
@@ -88,7 +89,7 @@ is_stopped() {
 a_mismatch_ends_the_job() {
     play count
     ends 1
-    reports 'ranks disagree in call 6 on communicator "count":' "  ranks 0-1  $sum" "  $culprit  ${sum/1024/1000}" \
+    reports 'ranks disagree in call 6 on communicator "count":' "  $others  $sum" "  $culprit  ${sum/1024/1000}" \
         'They differ in the count\. Make the same .*'
     counts out 0 ' ended on '
 }
@@ -132,8 +133,9 @@ latecomers_are_named_and_the_job_goes_on() {
 
 opposite_orders_are_shown() {
     GPUCOLL_WARN_AFTER=0.5 play crossed
-    shows "$culprit  last made .*; waiting on communicator \"other\", in .*call 1: $sum"
-    shows "ranks 0-1  no call yet; waiting on communicator \"crossed\", in .*call 6: $sum"
+    shows "$culprit  waits for rank [01] on communicator \"other\", in .*call 1: $sum"
+    shows "rank [01] .*  waits for rank 2 on communicator \"crossed\", in .*call 6: $sum"
+    said 'in a cycle of waits:$'
     kill -TERM "$job"
     ends 143
 }
@@ -171,8 +173,8 @@ a_timeout_returns() {
 a_set_up_against_a_call_ends_the_job() {
     play alloc
     ends 1
-    reports 'ranks disagree in a set-up on communicator "alloc":' '  ranks 0-1  in (device )?call 6: barrier' \
-        "  $culprit  in gpucoll_alloc"
+    reports 'ranks disagree in a set-up on communicator "alloc":' "  $others  in (device )?call 6: barrier $at" \
+        "  $culprit  in gpucoll_alloc $at"
 }
 
 a_ring_that_one_leaves_early_returns() {

@@ -109,9 +109,11 @@ static void one_rank_differs(void **state)
     sim_watch(culprit)->journal = &odd;
     tally = run(PROMISE_MS);
     assert_ends(tally, GPUCOLL_ERR_MISMATCH, ranks);
-    assert_says(tally, "call 42 on communicator \"world\":\n  ranks 0-%d,%d-%d  allreduce count=1024 float32 sum\n",
+    assert_says(tally,
+                "call 42 on communicator \"world\":\n  ranks 0-%d,%d-%d (node0, pid 1, 1, 1, 1, ...)  allreduce "
+                "count=1024 float32 sum\n",
                 culprit - 1, culprit + 1, ranks - 1);
-    assert_says(tally, "  rank %d (node%d)  allreduce count=1000 float32 sum\n", culprit, culprit / 8);
+    assert_says(tally, "  rank %d (node%d, pid 1)  allreduce count=1000 float32 sum\n", culprit, culprit / 8);
 }
 
 static void every_rank_differs_from_its_neighbours(void **state)
@@ -139,7 +141,7 @@ static void a_mismatch_is_found_long_after_it_completed(void **state)
     tally = run(PROMISE_MS);
     assert_ends(tally, GPUCOLL_ERR_MISMATCH, ranks);
     assert_says(tally, "or an earlier one");
-    assert_says(tally, "  rank %d (node%d)  differs from both its neighbours\n", ranks - 1, (ranks - 1) / 8);
+    assert_says(tally, "  rank %d (node%d, pid 1)  differs from both its neighbours\n", ranks - 1, (ranks - 1) / 8);
 }
 
 static void the_first_host_dies(void **state)
@@ -152,7 +154,7 @@ static void the_first_host_dies(void **state)
     call(&most, 1024);
     tally = run(PROMISE_MS);
     assert_ends(tally, GPUCOLL_ERR_PEER, ranks - 8);
-    assert_says(tally, "ranks 0-7 died");
+    assert_says(tally, "ranks 0-7 (node0, pid 1, 1, 1, 1, ...) died");
 }
 
 static void one_rank_is_late(void **state)
@@ -167,7 +169,7 @@ static void one_rank_is_late(void **state)
     assert_int_equal(tally->warnings, 1);
     assert_int_equal(tally->reports, 0);
     assert_in_range(tally->reported_at - START_MS, 3000, 5000);
-    assert_says(tally, "s for rank 0 (node0):\n  rank 0 (node0)  last made call 41");
+    assert_says(tally, "s for rank 0 (node0, pid 1):\n  rank 0 (node0, pid 1)  last made call 41");
 }
 
 static void a_tenth_of_the_ranks_are_cut_off(void **state)
@@ -182,7 +184,7 @@ static void a_tenth_of_the_ranks_are_cut_off(void **state)
     call(&most, 1024);
     tally = run(3000 + 15000);
     assert_ends(tally, GPUCOLL_ERR_TIMEOUT, ranks - count);
-    assert_says(tally, "  ranks %d-%d  no answer", first, first + count - 1);
+    assert_says(tally, "  ranks %d-%d (node%d, pid 1, 1, 1, 1, ...)  no answer", first, first + count - 1, first / 8);
 }
 
 static void log_call(struct gc_device_log *log, size_t count)
@@ -239,7 +241,7 @@ static void a_device_call_that_differs_never_counts_as_compared(void **state)
     log_call(&odd_log, 1000);
     assert_in_range(ask(2, PROMISE_MS), 0, 1);
     assert_ends(sim_run(0), GPUCOLL_ERR_MISMATCH, ranks);
-    assert_says(sim_run(0), "  rank %d  allreduce count=1000 float32 sum\n", ranks / 2);
+    assert_says(sim_run(0), "  rank %d (node%d, pid 1)  allreduce count=1000 float32 sum\n", ranks / 2, ranks / 2 / 8);
 }
 
 /* Rank 0 receives MESSAGES from each of SENDERS ranks, whose counts rise. One sends another count at `odd_one`. */
@@ -290,7 +292,8 @@ static void the_first_message_that_differs_is_found_among_many(void **state)
     (void)state;
     assert_int_equal(receive_from_many(37), 100 - 37);
     assert_ends(sim_run(0), GPUCOLL_ERR_MISMATCH, ranks);
-    assert_says(sim_run(0), " sends  sendrecv count=7777 int8\n  rank 0 expects  sendrecv count=37 int8\n");
+    assert_says(sim_run(0),
+                " sends  sendrecv count=7777 int8\n  rank 0 (node0, pid 1) expects  sendrecv count=37 int8\n");
 }
 
 int main(int argc, char **argv)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "collectives/call/call.h"
+#include "runtime/watchdog/holdup.h"
 
 enum { LEAST_DELAY_US = 50, DELAY_SPREAD_US = 200, SEND_US = 20, LAST_WORDS_US = 300000 };
 
@@ -46,6 +47,7 @@ static struct {
     int ranks;
     struct process *processes, *current;
     struct gc_address *addresses;
+    struct gc_process *identities;
     struct connection *connections;
     struct event *events; /* a binary heap */
     size_t event_count, event_room;
@@ -184,21 +186,34 @@ void gc_connection_close(struct gc_connection *connection)
     transmit(connection, (struct event){.kind = BREAK});
 }
 
-static void warn(struct gc_monitor *monitor, const char *text)
+/* Each process has one communicator, so no wait leads elsewhere. */
+static void report_stall(struct gc_monitor *monitor, struct gc_poll_all *poll_all, int waiter, bool is_fault)
 {
-    (void)monitor;
+    const struct gc_snapshot snapshot = gc_monitor_snapshot(monitor, poll_all);
+    struct gc_holdup holdup = {0};
+    struct gc_report report;
+
+    gc_holdup_follow(&holdup, &snapshot, waiter);
+    gc_diagnose_stall(&snapshot, waiter, &holdup, "", &report);
+    if (is_fault) {
+        gc_monitor_decide(monitor, poll_all, &report);
+        return;
+    }
+    gc_poll_all_free(poll_all);
     sim.tally.warnings++;
     sim.tally.reported_at = gc_net_clock();
-    snprintf(sim.tally.text, sizeof sim.tally.text, "%s", text);
+    memcpy(sim.tally.text, report.text, sizeof sim.tally.text);
 }
 
-static bool announce(struct gc_monitor *monitor, const struct gc_report *report)
+static void announce(struct gc_monitor *monitor)
 {
-    (void)monitor;
-    sim.tally.reports++;
-    sim.tally.reported_at = gc_net_clock();
-    memcpy(sim.tally.text, report->text, sizeof sim.tally.text);
-    return true;
+    if (!monitor->report.printed) {
+        sim.tally.reports++;
+        sim.tally.reported_at = gc_net_clock();
+        memcpy(sim.tally.text, monitor->report.text, sizeof sim.tally.text);
+    }
+    monitor->report.printed = true;
+    gc_monitor_tell(monitor);
 }
 
 static void enforce(struct gc_monitor *monitor, const struct gc_report *report)
@@ -209,10 +224,10 @@ static void enforce(struct gc_monitor *monitor, const struct gc_report *report)
         schedule((struct event){sim.now + LAST_WORDS_US, .kind = EXIT, .process = sim.current});
 }
 
-static void describe_other_wait(const struct gc_monitor *monitor, char note[static GC_NOTE_SIZE])
+static gc_site describe_process(const struct gc_monitor *monitor, struct gc_answer *answer)
 {
-    (void)monitor;
-    note[0] = '\0';
+    (void)monitor, (void)answer;
+    return NULL;
 }
 
 static void tend(struct process *process)
@@ -268,11 +283,12 @@ const struct tally *sim_run(int milliseconds)
 
 static void start(int rank, const struct gc_settings *settings, struct gc_journal *journal)
 {
-    static const struct gc_call_formatter formatter = {gc_call_describe, gc_call_difference, gc_call_refuse};
-    static const struct gc_monitor_actions actions = {warn, announce, enforce, describe_other_wait};
+    static const struct gc_call_formatter formatter = {gc_call_describe, gc_call_difference, .refuse = gc_call_refuse};
+    static const struct gc_monitor_actions actions = {report_stall, announce, enforce, describe_process};
     struct process *process = &sim.processes[rank];
 
     process->fault.settings = settings;
+    process->fault.roster = (struct gc_roster){settings->name, .size = sim.ranks, .processes = sim.identities};
     process->monitor = (struct gc_monitor){.rank = rank,
                                            .ranks = sim.ranks,
                                            .addresses = sim.addresses,
@@ -295,9 +311,11 @@ void sim_begin(int ranks, const struct gc_settings *settings, struct gc_journal 
     sim.seed = (unsigned)ranks;
     sim.processes = must(calloc((size_t)ranks, sizeof *sim.processes));
     sim.addresses = must(calloc((size_t)ranks, sizeof *sim.addresses));
+    sim.identities = must(calloc((size_t)ranks, sizeof *sim.identities));
     for (int rank = 0; rank < ranks; rank++) {
         sim.addresses[rank].name = (uint64_t)rank;
-        snprintf(sim.addresses[rank].host, sizeof sim.addresses[rank].host, "node%d", rank / 8);
+        sim.identities[rank] = (struct gc_process){rank, .pid = 1};
+        snprintf(sim.identities[rank].host, sizeof sim.identities[rank].host, "node%d", rank / 8);
     }
     for (int rank = 0; rank < ranks; rank++)
         start(rank, settings, journal);
@@ -331,6 +349,7 @@ void sim_end(void)
         sim.connections = connection->older;
     free(sim.events);
     free(sim.addresses);
+    free(sim.identities);
     free(sim.processes);
 }
 

@@ -8,7 +8,7 @@ export GPUCOLL_LOG=warn
 cd "$scratch"
 
 names_no_call_of_ours() {
-    never_says '\<allreduce|allgather|gatherv|barrier|uint(8|32)|layout|call [0-9]|route|the communicator'
+    never_says '\<allreduce| allgather| gatherv| barrier|uint(8|32)| layout|call [0-9]|route|the communicator'
 }
 
 # reports CASE REGEX...
@@ -21,20 +21,20 @@ reports() {
     names_no_call_of_ours
 }
 
-reports other_op 'ranks disagree' 'rank 0 .* MPI_Allreduce count=3 MPI_DOUBLE MPI_SUM$' \
-    'rank 1 .* MPI_Allreduce count=3 MPI_DOUBLE MPI_MAX$'
-reports other_count 'rank 0 .* MPI_Iallreduce count=17000 MPI_INT MPI_SUM$' \
-    'rank 1 .* MPI_Iallreduce count=16999 MPI_INT MPI_SUM$'
-reports other_layout 'rank 0 .* MPI_Allgather sendcount=1 of a derived type recvcount=5 MPI_INT$' \
-    'rank 1 .* MPI_Allgather sendcount=3 MPI_INT recvcount=3 MPI_INT$'
-reports negotiation_or_call 'rank 0 .* MPI_Bcast count=70001 MPI_UNSIGNED root=0$' \
-    'rank 1 .* MPI_Allreduce count=1 MPI_UNSIGNED MPI_BOR$'
-reports other_gather 'rank 0 .* MPI_Gatherv .* sum\(recvcounts\)=2097159 MPI_DOUBLE root=0$' \
-    'rank 1 .* MPI_Gatherv sendcount=8 MPI_DOUBLE root=0$'
-reports early_end 'rank 0 .* in MPI_Barrier$' 'rank 1 .* in MPI_Finalize$'
+reports other_op 'ranks disagree' 'rank 0 .* MPI_Allreduce count=3 MPI_DOUBLE MPI_SUM at ' \
+    'rank 1 .* MPI_Allreduce count=3 MPI_DOUBLE MPI_MAX at '
+reports other_count 'rank 0 .* MPI_Iallreduce count=17000 MPI_INT MPI_SUM at ' \
+    'rank 1 .* MPI_Iallreduce count=16999 MPI_INT MPI_SUM at '
+reports other_layout 'rank 0 .* MPI_Allgather sendcount=1 of a derived type recvcount=5 MPI_INT at ' \
+    'rank 1 .* MPI_Allgather sendcount=3 MPI_INT recvcount=3 MPI_INT at '
+reports negotiation_or_call 'rank 0 .* MPI_Bcast count=70001 MPI_UNSIGNED root=0 at ' \
+    'rank 1 .* MPI_Allreduce count=1 MPI_UNSIGNED MPI_BOR at '
+reports other_gather 'rank 0 .* MPI_Gatherv .* sum\(recvcounts\)=2097159 MPI_DOUBLE root=0 at ' \
+    'rank 1 .* MPI_Gatherv sendcount=8 MPI_DOUBLE root=0 at '
+reports early_end 'rank 0 .* in MPI_Barrier at ' 'rank 1 .* in MPI_Finalize at '
 
-scan='in MPI_Scan count=70001 MPI_LONG MPI_SUM$'
-GPUCOLL_TIMEOUT=0.5 reports late 'has waited' "rank 0 .* $scan" 'rank 1 .* last made MPI_Barrier$'
+scan='in MPI_Scan count=70001 MPI_LONG MPI_SUM at '
+GPUCOLL_TIMEOUT=0.5 reports late 'has waited' "rank 0 .* $scan" 'rank 1 .* last made MPI_Barrier at '
 
 "$gpurun" -np 2 --accelerate-mpi "$program" late &
 job=$!

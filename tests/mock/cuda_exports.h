@@ -56,7 +56,6 @@
     X(cuMemsetD32Async, 3020, (gc_CUdeviceptr, unsigned, size_t, gc_CUstream)) \
     X(cuStreamWaitValue32, 11070, (gc_CUstream, gc_CUdeviceptr, uint32_t, unsigned)) \
     X(cuStreamWriteValue32, 11070, (gc_CUstream, gc_CUdeviceptr, uint32_t, unsigned)) \
-    X(cuEventElapsedTime, 2000, (float *, gc_CUevent, gc_CUevent)) \
     X(cuStreamIsCapturing, 10000, (gc_CUstream, int *))
 /* clang-format on */
 

@@ -144,7 +144,7 @@ static void *run_rank(void *number)
 {
     static const struct gc_settings settings = {.name = "threads"};
     const int rank = (int)(intptr_t)number;
-    struct gc_fault fault = {.settings = &settings, .rank = rank};
+    struct gc_fault fault = {.settings = &settings, .rank = rank, .roster.name = settings.name};
     struct gc_bootstrap bootstrap = {.rank = rank, .size = ranks};
     const struct gc_team team = {rank, ranks, .bootstrap = &bootstrap, .settings = &settings, .fault = &fault};
     struct gc_registered_buffer region = {.id = 1, .space = GC_HOST, .bytes = 2 * BUFFER_BYTES};

@@ -16,12 +16,16 @@ static char text[1024];
 static void ranks_that_agree_share_a_line_in_ranges(void **state)
 {
     static const char values[][2] = {"a", "a", "a", "b", "a", "a", "", "a"};
-    static const char hosts[][4] = {"n0", "n0", "n1", "n1", "n2", "n2", "n3", "n3"};
-    const struct gc_rank_table rank_table = {values, sizeof *values, 8, .hosts = hosts[0], .host_pitch = sizeof *hosts};
+    static const struct gc_process processes[] = {{10, 1, "n0"}, {11, 2, "n0"}, {12, 3, "n1"}, {13, 4, "n1"},
+                                                  {14, 5, "n2"}, {15, 6, "n2"}, {16, 7, "n3"}, {17, 8, "n3"}};
+    static const struct gc_roster roster = {.size = 8, .processes = processes};
+    const struct gc_rank_table rank_table = {values, sizeof *values, 8, .roster = &roster};
 
     (void)state;
     assert_false(gc_rank_table_is_unanimous(&rank_table));
-    assert_string_equal(gc_rank_table_format(&rank_table, text, sizeof text), "  ranks 0-2,4-5,7  a\n  rank 3 (n1)  b");
+    assert_string_equal(gc_rank_table_format(&rank_table, text, sizeof text),
+                        "  ranks 10-12,14-15,17 (n0, pid 1, 2; n1, pid 3; n2, pid 5, ...)  a\n"
+                        "  rank 13 (n1, pid 4)  b");
 }
 
 static void a_range_has_no_gap_in_its_names(void **state)

@@ -27,7 +27,7 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
 static gpucoll_status_t check(struct gc_engine *engine)
 {
     const struct gc_ipc *self = (struct gc_ipc *)engine;
-    const char *name = self->team.settings->name;
+    struct gc_fault *fault = self->team.fault;
     const uint64_t shown = self->grows ? ~(uint64_t)GC_IPC_GROWN : UINT64_MAX;
     uint64_t signatures[GC_IPC_RANKS];
 
@@ -37,14 +37,14 @@ static gpucoll_status_t check(struct gc_engine *engine)
     for (int rank = 0; rank < self->team.size; rank++)
         signatures[rank] = gc_ipc_flags(self)[rank].signature & shown;
     if (gc_ipc_flags(self)[0].signature)
-        return gc_call_mismatch(signatures, self->comm_ranks, self->team.size, name);
+        return gc_call_mismatch(signatures, self->comm_ranks, self->team.size, fault);
     for (int i = 0; i < self->team.size * self->team.size; i++)
         if (gc_ipc_mailboxes(self)[i].bad_sent)
             return gc_call_refuse(gc_ipc_mailboxes(self)[i].bad_sent & shown, self->comm_ranks[i / self->team.size],
                                   gc_ipc_mailboxes(self)[i].bad_expected & shown, self->comm_ranks[i % self->team.size],
-                                  name);
-    return gc_fail(GPUCOLL_ERR_PEER,
-                   "another rank on this host gave up communicator \"%s\" after a fault.\nSee its error.", name);
+                                  fault);
+    return gc_fail(GPUCOLL_ERR_PEER, "another rank on this host gave up communicator %s after a fault.\nSee its error.",
+                   gc_roster_title(&fault->roster).text);
 }
 
 static size_t first_scratch_bytes(const struct gc_ipc *self)
@@ -116,11 +116,35 @@ static int count_lanes(const struct gc_ipc *self)
     return gc_team_reduce(team, run_at_once ? gc_peer_count_lanes(team) : 0, GC_TEAM_MIN);
 }
 
+static bool is_one_kernel(const struct gc_ipc *self, const struct gc_call *call)
+{
+    size_t bytes = 0;
+
+    if (call->kind != GC_P2P_BATCH)
+        return gc_call_block(call) * (size_t)gc_call_shape(call, 0, self->team.size).blocks < GC_PEER_GATED_BYTES;
+    for (int i = 0; i < call->transfer_count; i++) {
+        if (call->transfers[i].peer == self->team.rank)
+            return false;
+        bytes += call->transfers[i].bytes;
+    }
+    return call->transfer_count > 0 && call->transfer_count <= GC_PEER_MESSAGES && bytes < GC_PEER_GATED_BYTES;
+}
+
+static bool time_next(struct gc_engine *engine, const struct gc_call *call, uint64_t times)
+{
+    struct gc_ipc *self = (struct gc_ipc *)engine;
+
+    self->times = is_one_kernel(self, call) ? times : 0;
+    return self->times != 0;
+}
+
 static gpucoll_status_t choose_protocols(struct gc_ipc *self)
 {
     self->lanes = count_lanes(self);
-    if (self->lanes)
+    if (self->lanes) {
         self->engine.kinds |= 1 << GC_ALLTOALL;
+        self->engine.time_next = time_next;
+    }
     if (self->lanes || self->shares_gpu)
         return GPUCOLL_OK;
     return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "the GPU has fewer multiprocessors than ranks.\nStart fewer ranks.");

@@ -90,6 +90,7 @@ struct gc_ipc {
     gc_CUdeviceptr control_blocks[GC_IPC_RANKS];
     size_t scratch_start, scratch_bytes; /* from each control block; the chunks follow */
     int lanes;                           /* of the peer kernels; 0 if those must not run */
+    uint64_t times;                      /* where the next peer kernel is to write them, or 0 */
     bool shares_gpu;
     struct gc_siblings siblings;
 

@@ -173,7 +173,7 @@ gpucoll_status_t gc_mpi_header_run(struct gc_mpi_header *self, const struct gc_c
     if (status)
         return status;
     if (self->ours.flags & DIFFERS)
-        return gc_call_mismatch(evidence->signatures, evidence->ranks, 2, self->task.fault->settings->name);
+        return gc_call_mismatch(evidence->signatures, evidence->ranks, 2, self->task.fault);
     if (self->bytes)
         memcpy(call->recv, self->ours.data, self->bytes);
     *delegated = self->ours.flags & DELEGATED;

@@ -47,14 +47,16 @@ static gpucoll_status_t refuse(const struct gc_mpi_p2p *self, const struct gc_tr
     const char *rest = bytes == CHUNK_MAX              ? " or more"
                        : (size_t)bytes == piece->bytes ? " of another type or call"
                                                        : "";
+    struct gc_fault *fault = self->task.fault;
     char expected[96];
 
+    gc_fault_note_message(fault, piece->peer, fault->rank);
     gc_call_describe(piece->tag, expected, sizeof expected);
-    return gc_fail(
-        GPUCOLL_ERR_MISMATCH,
-        "ranks disagree in a message on communicator \"%s\":\n  rank %d sends  %d bytes%s\n  rank %d expects  %s\n"
-        "Give each message the same count and type at both ends, in the same order.",
-        self->task.fault->settings->name, piece->peer, bytes, rest, self->task.fault->rank, expected);
+    return gc_fail(GPUCOLL_ERR_MISMATCH,
+                   "ranks disagree in a message on communicator %s:\n  %s sends  %d bytes%s\n  %s expects  %s\n"
+                   "Give each message the same count and type at both ends, in the same order.",
+                   gc_roster_title(&fault->roster).text, gc_roster_who(&fault->roster, piece->peer).text, bytes, rest,
+                   gc_roster_who(&fault->roster, fault->rank).text, expected);
 }
 
 static gpucoll_status_t post(struct gc_mpi_p2p *self, struct gc_transfer *transfer)

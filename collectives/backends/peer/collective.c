@@ -102,9 +102,11 @@ gpucoll_status_t gc_peer_collective(struct gc_ipc *self, const struct gc_call *c
 {
     const size_t bytes = (size_t)shape->blocks * shape->block;
     const bool is_large = bytes >= GC_PEER_GATED_BYTES;
-    struct gc_peer_job job = {.call = gc_ipc_describe(self, call, shape), .rank = self->team.rank};
+    struct gc_peer_job job = {
+        .call = gc_ipc_describe(self, call, shape), .times = self->times, .rank = self->team.rank};
     gpucoll_status_t status = GPUCOLL_OK;
 
+    self->times = 0;
     if (!plan_packets(self, shape, &job)) {
         job.grown = self->grows && gc_ipc_grow_scratch(self, call, bytes);
         job.call.signature ^= job.grown ? GC_IPC_GROWN : 0;

@@ -85,6 +85,8 @@ gpucoll_status_t gc_peer_messages(struct gc_ipc *self, const struct gc_call *cal
         gc_ipc_grow_chunks(self, call);
     for (int count = count_turn(call); !status && count > 0;) {
         begin(self, &listing);
+        listing.job.batch.times = self->times;
+        self->times = 0;
         for (; count > 0 && listing.job.batch.count + count <= GC_PEER_MESSAGES; count = count_turn(call)) {
             struct gc_round round = gc_call_round(call);
 

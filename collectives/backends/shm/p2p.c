@@ -66,7 +66,7 @@ static inline bool receive_chunk(struct gc_shm *self, struct gc_transfer *transf
     }
     if (chunk->signature != transfer->tag) {
         *status = gc_call_refuse(chunk->signature, self->comm_ranks[transfer->peer], transfer->tag,
-                                 self->comm_ranks[self->rank], self->fault->settings->name);
+                                 self->comm_ranks[self->rank], self->fault);
         return true;
     }
     piece = gc_transfer_cut(transfer, self->chunk_bytes);

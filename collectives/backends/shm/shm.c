@@ -22,7 +22,7 @@ static __attribute__((cold)) gpucoll_status_t report_mismatch(const struct gc_sh
 {
     for (int rank = 0; rank < self->ranks; rank++)
         self->signatures[rank] = gc_shm_slot(self, rank, step)->signature;
-    return gc_call_mismatch(self->signatures, self->comm_ranks, self->ranks, self->fault->settings->name);
+    return gc_call_mismatch(self->signatures, self->comm_ranks, self->ranks, self->fault);
 }
 
 gpucoll_status_t gc_shm_await(const struct gc_shm *self, uint32_t step, uint64_t signature)

@@ -33,6 +33,20 @@ KERNEL void gc_move_chunks(struct gc_chunks_job job)
     run_chunks(&job);
 }
 
+/* One thread runs it. */
+KERNEL void gc_write_stamp(struct gc_stamp_job job)
+{
+    const uint64_t time = clock_ns();
+    volatile uint64_t *count = OBJECT(uint64_t, job.count);
+    const uint64_t number = *count;
+    volatile struct gc_stamp *stamp = OBJECT(struct gc_stamp, job.ring + number % job.capacity * sizeof *stamp);
+
+    stamp->time = time;
+    stamp->token = job.token;
+    fence_system();
+    *count = number + 1;
+}
+
 /* One thread runs it. The watchdog reads the log after a fault too, so the wait for room always ends. */
 KERNEL void gc_write_log(struct gc_log_job job)
 {
@@ -268,7 +282,9 @@ KERNEL_FOR(GC_PEER_THREADS, 1) void gc_peer_steps(struct gc_peer_job job)
 {
     SHARED struct pipeline pipeline;
 
+    write_time(job.times, false);
     run_steps(&job, &pipeline);
+    write_time(job.times, true);
 }
 
 KERNEL_FOR(GC_PEER_THREADS, 1) void gc_peer_packets(struct gc_peer_job job)
@@ -276,19 +292,25 @@ KERNEL_FOR(GC_PEER_THREADS, 1) void gc_peer_packets(struct gc_peer_job job)
     SHARED struct collective collective;
     SHARED struct packet_tile tile;
 
+    write_time(job.times, false);
     run_packets(&job, &collective, &tile);
+    write_time(job.times, true);
 }
 
 KERNEL_FOR(GC_PEER_THREADS, 1) void gc_peer_few_messages(struct gc_few_messages_job job)
 {
     SHARED struct batch batch;
 
+    write_time(job.batch.times, false);
     run_batch(&job.batch, job.messages, &batch);
+    write_time(job.batch.times, true);
 }
 
 KERNEL_FOR(GC_PEER_THREADS, 1) void gc_peer_messages(struct gc_messages_job job)
 {
     SHARED struct batch batch;
 
+    write_time(job.batch.times, false);
     run_batch(&job.batch, job.messages, &batch);
+    write_time(job.batch.times, true);
 }

@@ -72,6 +72,22 @@ struct gc_log_place {
 /* An item with this for its peer is a call, whose signature is the tag. */
 enum { GC_LOGGED_CALL = -1 };
 
+struct gc_stamp {
+    uint64_t time; /* nanoseconds, by the GPU's clock */
+    uint64_t token;
+};
+
+/* Add a stamp to a ring, and then count it (release). */
+struct gc_stamp_job {
+    unsigned long long count, ring; /* device addresses */
+    uint64_t capacity, token;
+};
+
+/* A peer kernel writes when it began and ended, by the GPU's clock, if it is given the address of one of these. */
+struct gc_kernel_times {
+    uint64_t start, end;
+};
+
 struct gc_log_job {
     struct gc_log_place place;
     uint64_t position; /* where to write how much the log has after these items, or 0 */
@@ -157,11 +173,12 @@ struct gc_peer_buffer {
 struct gc_peer_job {
     struct gc_ipc_call call;
     struct gc_peer_buffer send, recv; /* as the other ranks see them; 0 where they cannot */
-    uint64_t direct_piece;            /* a lane's bytes where no copy is needed */
-    uint32_t piece;                   /* bytes that a lane sends to a rank at a time */
-    uint32_t packet_pitch;            /* bytes that the packet area holds of each rank */
-    uint32_t pieces, stride;          /* that each lane has, and the bytes from one to the next */
-    uint32_t stage_bytes;             /* that one piece takes in scratch */
+    uint64_t times;
+    uint64_t direct_piece;   /* a lane's bytes where no copy is needed */
+    uint32_t piece;          /* bytes that a lane sends to a rank at a time */
+    uint32_t packet_pitch;   /* bytes that the packet area holds of each rank */
+    uint32_t pieces, stride; /* that each lane has, and the bytes from one to the next */
+    uint32_t stage_bytes;    /* that one piece takes in scratch */
     int32_t rank, lanes, type;
     uint8_t protocol, grown;
     uint8_t has_buffers;  /* the headers carry `send` and `recv` */
@@ -176,7 +193,7 @@ struct gc_peer_message {
 };
 
 struct gc_batch_job {
-    uint64_t control_block, flags;
+    uint64_t control_block, flags, times;
     uint32_t slot_bytes[2]; /* by `grown` */
     int32_t rank, ranks, count;
     int32_t lanes, most_lanes; /* of this launch, and of any */
@@ -211,6 +228,7 @@ struct gc_chunks_job {
 #define GC_KERNELS(X) \
     X(gc_copy_rows, gc_rows_job) X(gc_convert_elements, gc_convert_job) X(gc_copy_list, gc_list_job) \
     X(gc_move_chunks, gc_chunks_job) X(gc_write_log, gc_log_job) X(gc_pack_pattern, gc_pack_job) \
+    X(gc_write_stamp, gc_stamp_job) \
     X(gc_peer_packets, gc_peer_job) X(gc_peer_steps, gc_peer_job) \
     X(gc_peer_few_messages, gc_few_messages_job) X(gc_peer_messages, gc_messages_job) \
     GC_LEADER_KERNEL(X, bytes) GC_LEADER_KERNEL(X, extended) \

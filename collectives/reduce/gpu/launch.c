@@ -16,7 +16,8 @@ struct gc_kernels {
     struct gc_gpu gpu;
     gc_CUmodule module;
     unsigned blocks; /* of the leader, that fill the GPU */
-    gc_CUfunction rows, list, pack, chunks, convert, log, leader[TYPED_COUNT], packets, steps, few_messages, messages;
+    gc_CUfunction rows, list, pack, chunks, convert, log, stamp, leader[TYPED_COUNT], packets, steps, few_messages,
+        messages;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -50,6 +51,7 @@ static gpucoll_status_t find_functions(struct gc_kernels *kernels)
         {&kernels->pack, "gc_pack_pattern"},
         {&kernels->chunks, "gc_move_chunks"},
         {&kernels->log, "gc_write_log"},
+        {&kernels->stamp, "gc_write_stamp"},
         {&kernels->packets, "gc_peer_packets"},
         {&kernels->steps, "gc_peer_steps"},
         {&kernels->few_messages, "gc_peer_few_messages"},
@@ -205,6 +207,11 @@ gpucoll_status_t gc_launch_chunks(const struct gc_kernels *kernels, struct gc_ch
 gpucoll_status_t gc_launch_convert(const struct gc_kernels *kernels, struct gc_convert_job *job, gc_CUstream stream)
 {
     return launch_over(BLOCKS_MAX, kernels->convert, job->rows.bytes, (size_t)job->rows.rows, job, stream);
+}
+
+gpucoll_status_t gc_launch_stamp(const struct gc_kernels *kernels, struct gc_stamp_job *job, gc_CUstream stream)
+{
+    return GC_CU(cuLaunchKernel, kernels->stamp, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){job}, NULL);
 }
 
 gpucoll_status_t gc_launch_log(const struct gc_kernels *kernels, struct gc_log_job *job, gc_CUstream stream)

@@ -139,4 +139,14 @@ INLINE enum next_turn end_turn(struct lanes lanes, bool is_done, struct turn *tu
     return LEAVE;
 }
 
+/* The first block stays for as long as any lane waits. */
+INLINE void write_time(uint64_t times, bool is_end)
+{
+    if (times && thread_index() + block_x() == 0) {
+        volatile struct gc_kernel_times *written = OBJECT(struct gc_kernel_times, times);
+
+        *(is_end ? &written->end : &written->start) = clock_ns();
+    }
+}
+
 #endif

@@ -88,6 +88,14 @@ INLINE void sync_block(void)
     __syncthreads();
 }
 
+INLINE uint64_t clock_ns(void)
+{
+    unsigned long long time;
+
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+    return time;
+}
+
 INLINE void fence_system(void)
 {
     asm volatile("fence.acq_rel.sys;" ::: "memory");

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 /* Whoever runs the kernels defines these. */
 void *gc_host_kernel_memory(uint64_t address, size_t bytes);
@@ -37,6 +38,7 @@ enum { LONG_PATIENCE = 8, SHORT_PATIENCE = 2 };
 #define relax() gc_host_kernel_pause()
 #define sync_block() ((void)0)
 #define fence_system() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+#define clock_ns() gc_host_clock_ns()
 #define load_acquire(word) __atomic_load_n(word, __ATOMIC_ACQUIRE)
 #define load_relaxed(word) __atomic_load_n(word, __ATOMIC_RELAXED)
 #define store_relaxed(word, value) __atomic_store_n(word, value, __ATOMIC_RELAXED)
@@ -121,6 +123,15 @@ INLINE uint16_t to_float16(float value)
         return (uint16_t)(sign | (in.bits - 0x38000000 + 0xfff + (in.bits >> 13 & 1)) >> 13);
     in.value += 0.5F; /* whose last place is a subnormal float16's, so the addition rounds for us */
     return (uint16_t)(sign | (in.bits - 0x3f000000));
+}
+
+/* As a GPU's does, it counts from another moment than the host's monotonic clock. */
+static inline uint64_t gc_host_clock_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 #endif

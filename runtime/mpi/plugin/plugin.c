@@ -133,6 +133,19 @@ static int comm_to_fortran(gc_mpi_comm comm)
     return PMPI_Comm_c2f((MPI_Comm)comm);
 }
 
+static void to_world(gc_mpi_comm comm, int *ranks, int count)
+{
+    MPI_Group group, whole;
+
+    PMPI_Comm_group((MPI_Comm)comm, &group);
+    PMPI_Comm_group(MPI_COMM_WORLD, &whole);
+    for (int i = 0, rank; i < count; i++)
+        if (PMPI_Group_translate_ranks(group, 1, &ranks[i], whole, &rank) == MPI_SUCCESS && rank != MPI_UNDEFINED)
+            ranks[i] = rank;
+    PMPI_Group_free(&whole);
+    PMPI_Group_free(&group);
+}
+
 static int comm_info(gc_mpi_comm comm, struct gc_mpi_comm_info *info)
 {
     char name[MPI_MAX_OBJECT_NAME] = "";
@@ -374,6 +387,7 @@ __attribute__((visibility("default"))) const struct gc_mpi_api GC_MPI_PLUGIN_TAB
     .comm_from_fortran = comm_from_fortran,
     .comm_to_fortran = comm_to_fortran,
     .comm_info = comm_info,
+    .to_world = to_world,
     .comm_dup = comm_dup,
     .comm_subset = comm_subset,
     .comm_free = comm_free,
