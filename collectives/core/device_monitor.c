@@ -24,12 +24,15 @@ static int32_t ask_gpu(struct gc_device_monitor *self, struct gc_calls *calls)
 {
     const uint64_t before = self->finished;
     bool pushed;
+    const bool has_entered = gc_gpu_enter(self->order->gpu, &pushed) == GPUCOLL_OK;
 
     self->idle = true;
-    if (gc_gpu_enter(self->order->gpu, &pushed) == GPUCOLL_OK)
+    if (has_entered)
         gc_stream_order_poll(self->order, &self->idle);
     if (!self->idle)
         self->finished = gc_stream_order_finished(self->order);
+    if (has_entered && self->order->timer)
+        gc_device_timer_read(self->order->device_timer, true);
     gc_gpu_leave(pushed);
     atomic_store(&calls->is_in_graph, !self->idle && !atomic_load(&self->order->is_submitting) &&
                                           self->finished == atomic_load(&self->order->submitted));
@@ -89,12 +92,12 @@ static void look_after_fault(struct gc_device_monitor *self, struct gc_fault *fa
     gc_abort_job();
 }
 
-static void read_timer(const struct gc_stream_order *order)
+static void read_timer(const struct gc_stream_order *order, bool may_call_cuda)
 {
     bool pushed = false;
 
-    if (!gc_gpu_was_reset(order->gpu) && gc_gpu_enter(order->gpu, &pushed) == GPUCOLL_OK)
-        gc_device_timer_read(order->device_timer);
+    gc_device_timer_read(order->device_timer, may_call_cuda && !gc_gpu_was_reset(order->gpu) &&
+                                                  gc_gpu_enter(order->gpu, &pushed) == GPUCOLL_OK);
     gc_gpu_leave(pushed);
 }
 
@@ -106,7 +109,7 @@ static bool await_tick(struct gc_device_monitor *self, int64_t tick)
     do {
         gc_futex_wait(&self->stopping, 0, self->order->timer ? GC_DEVICE_TIMER_TICK_NS : tick);
         if (self->order->timer)
-            read_timer(self->order);
+            read_timer(self->order, gc_device_timer_wants_reading(self->order->device_timer));
     } while (self->order->timer && !atomic_load(&self->stopping) && gc_now() < due);
     return !atomic_load(&self->stopping);
 }
@@ -125,7 +128,7 @@ static void *run(void *context)
             look(self);
     }
     if (self->order->timer) {
-        read_timer(self->order);
+        read_timer(self->order, true); /* the caller waits for this thread */
         gc_device_timer_stop(self->order->device_timer);
     }
     return NULL;

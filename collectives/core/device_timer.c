@@ -1,10 +1,12 @@
 /*
  * The calling thread fills the slot of submission n, and then the stream order counts n in `submitted` (release). The
- * reader raises `read` (release) once it is done with a slot. A submission whose slot is still in use goes untimed.
+ * reader, of which `lock` admits one, raises `read` (release) once it is done with a slot. A submission whose slot is
+ * still in use goes untimed.
  */
 #include "collectives/core/device_timer.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,12 +58,13 @@ struct gc_device_timer {
     struct gc_timer *timer;
     gc_CUstream stream; /* for the clocks' readings */
     struct gc_gpu_clock event_clock, kernel_clock;
+    pthread_mutex_t lock;
     bool shares_ends; /* with the submissions */
 
     struct sequence plain;
     gc_CUevent reference, next_reference;
     int64_t reference_at;
-    int64_t enqueued_at;
+    int64_t enqueued_at, caller_read_at;
     uint32_t skipped; /* collectives that have gone untimed since the last that was timed */
     _Atomic uint64_t read;
     struct slot slots[SLOTS];
@@ -167,6 +170,7 @@ gpucoll_status_t gc_device_timer_open(struct gc_stream_order *order, struct gc_t
 
     if (!self)
         return gc_fail_errno(ENOMEM, "time a route's calls");
+    pthread_mutex_init(&self->lock, NULL);
     self->order = order;
     self->timer = timer;
     self->event_clock = (struct gc_gpu_clock){ask_for_event, has_event_come, .context = self};
@@ -179,6 +183,9 @@ gpucoll_status_t gc_device_timer_open(struct gc_stream_order *order, struct gc_t
 /* Where every call needs an event that times its end, the submission has no need of another. */
 void gc_device_timer_start(struct gc_device_timer *self)
 {
+    const int mode = gc_gpu_ignore_captures();
+
+    pthread_mutex_lock(&self->lock);
     self->shares_ends = !self->order->route->engine->time_next || !self->order->log.kernels;
     for (int i = 0; self->shares_ends && i < SLOTS; i++) {
         gc_CUevent untimed = self->order->submissions[i].end;
@@ -186,6 +193,11 @@ void gc_device_timer_start(struct gc_device_timer *self)
         self->order->submissions[i].end = self->slots[i].end;
         self->slots[i].end = untimed;
     }
+    gc_gpu_clock_set(&self->event_clock);
+    if (self->order->log.kernels)
+        gc_gpu_clock_set(&self->kernel_clock);
+    pthread_mutex_unlock(&self->lock);
+    gc_gpu_heed_captures(mode);
 }
 
 void gc_device_timer_close(struct gc_device_timer *self)
@@ -282,8 +294,13 @@ static gpucoll_status_t begin_plain(struct gc_device_timer *self, struct timed_c
         join(&slot->call, call);
         return GPUCOLL_OK;
     }
-    if (number % (SLOTS / 8) == 0)
-        gc_futex_wake(&self->order->monitor.stopping);
+    if (number % (SLOTS / 8) == 0 || now - self->caller_read_at >= GC_DEVICE_TIMER_TICK_NS) {
+        const int mode = gc_gpu_ignore_captures();
+
+        gc_device_timer_read(self, true);
+        gc_gpu_heed_captures(mode);
+        self->caller_read_at = now;
+    }
     if (number - atomic_load_explicit(&self->read, memory_order_acquire) >= SLOTS) {
         self->skipped += call->collectives;
         return GPUCOLL_OK;
@@ -477,23 +494,57 @@ static void read_stamps(struct gc_device_timer *self, uint64_t count)
     }
 }
 
-void gc_device_timer_read(struct gc_device_timer *self)
+static bool needs_cuda(const struct gc_device_timer *self, uint64_t number)
 {
-    const int64_t now = gc_now();
-    const uint64_t submitted = atomic_load(&self->order->submitted);
-    const uint64_t stamped = __atomic_load_n(&self->stamps->count, __ATOMIC_ACQUIRE);
-    const bool has_calls = self->read < submitted;
+    const struct slot *slot = &self->slots[number % SLOTS];
 
-    /* The first reading is taken before any call, while the GPU is likely to answer at once. */
-    if (has_calls || !self->event_clock.is_set)
+    return atomic_load_explicit(&slot->number, memory_order_relaxed) == number &&
+           !(slot->is_by_kernel && self->kernel_clock.is_set);
+}
+
+/* Returns whether it has seen all that the GPU has done. */
+static bool read_slots(struct gc_device_timer *self, uint64_t submitted, bool may_call_cuda)
+{
+    for (uint64_t number = self->read + 1; number <= submitted; number++) {
+        if (!may_call_cuda && needs_cuda(self, number))
+            return false;
+        if (!read_slot(self, number))
+            break;
+        atomic_store_explicit(&self->read, number, memory_order_release);
+    }
+    return true;
+}
+
+void gc_device_timer_read(struct gc_device_timer *self, bool may_call_cuda)
+{
+    int64_t now;
+    uint64_t submitted, stamped;
+
+    pthread_mutex_lock(&self->lock);
+    now = gc_now();
+    submitted = atomic_load(&self->order->submitted);
+    stamped = __atomic_load_n(&self->stamps->count, __ATOMIC_ACQUIRE);
+    if (may_call_cuda && submitted)
         gc_gpu_clock_update(&self->event_clock);
-    if (self->stamps_read < stamped || (has_calls && !self->shares_ends))
+    if (may_call_cuda && (stamped || (submitted && !self->shares_ends)))
         gc_gpu_clock_update(&self->kernel_clock);
-    while (self->read < submitted && read_slot(self, self->read + 1))
-        atomic_store_explicit(&self->read, self->read + 1, memory_order_release);
+    if (read_slots(self, submitted, may_call_cuda))
+        gc_track_advance(self->plain.track, now);
     if (self->kernel_clock.is_set)
         read_stamps(self, stamped);
-    gc_track_advance(self->plain.track, now);
+    pthread_mutex_unlock(&self->lock);
+}
+
+bool gc_device_timer_wants_reading(struct gc_device_timer *self)
+{
+    const uint64_t stamped = __atomic_load_n(&self->stamps->count, __ATOMIC_ACQUIRE);
+    bool is_due;
+
+    pthread_mutex_lock(&self->lock);
+    is_due = gc_gpu_clock_is_due(&self->kernel_clock);
+    pthread_mutex_unlock(&self->lock);
+    return is_due && stamped &&
+           __atomic_load_n(&self->stamps->ring[(stamped - 1) % STAMPS].token, __ATOMIC_RELAXED) != END_OF_CAPTURE;
 }
 
 void gc_device_timer_stop(struct gc_device_timer *self)

@@ -3,8 +3,10 @@
  *
  * A plain call lies between two events. Each holds up its stream for some microseconds, so a call that is one kernel of
  * ours writes the GPU's clock to pinned memory instead. A graph replays out of our sight, so a captured call lies
- * between two kernels that write that clock into a ring. The thread of device_monitor.h reads all three. Every function
- * here needs the context to be current.
+ * between two kernels that write that clock into a ring. Every function here needs the context to be current.
+ *
+ * The program may reset its GPU as soon as its calls have ended, and a CUDA call that meets the reset crashes. So the
+ * calling thread reads the events now and then, and the thread of device_monitor.h mostly reads only pinned memory.
  */
 #ifndef GC_CORE_DEVICE_TIMER_H
 #define GC_CORE_DEVICE_TIMER_H
@@ -34,8 +36,11 @@ gpucoll_status_t gc_device_timer_end(struct gc_device_timer *self, uint64_t numb
 /* After the calls that have been captured together. */
 gpucoll_status_t gc_device_timer_end_capture(struct gc_device_timer *self, gc_CUstream stream);
 
-/* Record the calls that have begun or ended since the last time. */
-void gc_device_timer_read(struct gc_device_timer *self);
+/* Record the calls that have begun or ended since the last time. Without `may_call_cuda`, it needs no context. */
+void gc_device_timer_read(struct gc_device_timer *self, bool may_call_cuda);
+
+/* Whether a graph is in one of our calls while the clock needs a reading. The GPU is then in no danger of a reset. */
+bool gc_device_timer_wants_reading(struct gc_device_timer *self);
 
 /* There will be no more reads. */
 void gc_device_timer_stop(struct gc_device_timer *self);

@@ -16,12 +16,16 @@ struct gc_gpu_clock {
     void *context;
 
     bool is_set, is_asking;
-    int readings;
     int64_t asked_at;
     int64_t offset; /* to add to a reading */
 };
 
-/* Take a new reading if one is due, which may take some milliseconds. Returns whether there is an offset. */
-bool gc_gpu_clock_update(struct gc_gpu_clock *clock);
+/* Take a few readings, since any one may be seen late. That may take some milliseconds, and may leave it unset. */
+void gc_gpu_clock_set(struct gc_gpu_clock *clock);
+
+bool gc_gpu_clock_is_due(const struct gc_gpu_clock *clock);
+
+/* Take a new reading if one is due. It waits a moment at most. */
+void gc_gpu_clock_update(struct gc_gpu_clock *clock);
 
 #endif

@@ -104,6 +104,12 @@ test_the_suite_passes_with_a_profile() {
     holds 'rows("send")' 'not any("too fast" in note for note in profile["notes"])'
 }
 
+test_a_gpu_may_be_reset() {
+    use_mock 1
+    run 0 -np 2 --profile profile "$top_builddir/tests/suite/suite" setup.device_reset
+    holds 'any(row["device"] for row in calls)'
+}
+
 test_communicators_that_come_and_go_share_rows() {
     run 0 -np 4 --profile profile --accelerate-mpi "$grid_mpi" makes_communicators 300
     holds 'total(rows("barrier"), "total_count") == 1200' 'len(rows("barrier")) == 4'
