@@ -215,6 +215,7 @@ void gc_device_timer_close(struct gc_device_timer *self)
     GC_CU_RELEASE(gpu, cuEventDestroy, self->reference);
     GC_CU_RELEASE(gpu, cuEventDestroy, self->next_reference);
     /* A reading that is still to come would write to them. */
+    gc_gpu_clock_await(&self->kernel_clock);
     if (self->stamps_address && !self->kernel_clock.is_asking)
         GC_CU_RELEASE(gpu, cuMemHostUnregister, self->stamps);
     if (!self->kernel_clock.is_asking)

@@ -42,6 +42,11 @@ void gc_gpu_clock_set(struct gc_gpu_clock *clock)
         read_clock(clock, true, PATIENCE_NS);
 }
 
+void gc_gpu_clock_await(struct gc_gpu_clock *clock)
+{
+    read_clock(clock, false, gc_now() - clock->asked_at + PATIENCE_NS);
+}
+
 bool gc_gpu_clock_is_due(const struct gc_gpu_clock *clock)
 {
     return !clock->is_set || gc_now() >= clock->asked_at + PERIOD_NS;

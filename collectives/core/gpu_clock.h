@@ -23,6 +23,9 @@ struct gc_gpu_clock {
 /* Take a few readings, since any one may be seen late. That may take some milliseconds, and may leave it unset. */
 void gc_gpu_clock_set(struct gc_gpu_clock *clock);
 
+/* Give a reading that has been asked for some milliseconds more to come. */
+void gc_gpu_clock_await(struct gc_gpu_clock *clock);
+
 bool gc_gpu_clock_is_due(const struct gc_gpu_clock *clock);
 
 /* Take a new reading if one is due. It waits a moment at most. */

@@ -48,8 +48,9 @@ static struct absence find_absence(const struct gc_snapshot *snapshot, int waite
 static bool is_absent_alike(const struct gc_snapshot *snapshot, int rank, const void *context)
 {
     const struct absence *absence = context;
+    const enum excuse excuse = excuse_of(snapshot, rank, absence->waiter);
 
-    return excuse_of(snapshot, rank, absence->waiter) == absence->excuse;
+    return excuse == absence->excuse || (excuse == IS_SILENT && absence->excuse == IS_BUSY);
 }
 
 static void say_culprit(const struct gc_snapshot *snapshot, int rank, const void *context, struct gc_line *line)
