@@ -300,13 +300,13 @@ void gm_pool_drain(struct gm_pool_entry *entry)
         gpucoll_worker_wait(entry->worker, entry->last_ticket, 1);
 }
 
-void gm_pool_destroy(void)
+void gm_pool_destroy(gpucoll_site_t site)
 {
     const fenv_t programs = gm_hold_float_state();
 
     for (struct gm_pool_entry *entry = pool.first; entry; entry = entry->next) {
         gpucoll_worker_destroy(entry->worker);
-        gm_label_share(&entry->label, (uint64_t[2]){GM_FINALIZE}, NULL);
+        gm_label_share(&entry->label, (uint64_t[2]){GM_FINALIZE}, site);
     }
     for (struct gm_pool_entry *entry; (entry = pool.first) != NULL; free(entry)) {
         pool.first = entry->next;

@@ -64,6 +64,6 @@ void gm_pool_open_device(struct gm_pool_entry *entry, MPI_Comm comm, int device)
 void gm_pool_drain(struct gm_pool_entry *entry);
 
 /* Collective over all ranks of the job. */
-void gm_pool_destroy(void);
+void gm_pool_destroy(gpucoll_site_t site);
 
 #endif

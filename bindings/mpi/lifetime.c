@@ -57,7 +57,7 @@ static int end(int (*finalize)(void), gpucoll_site_t site)
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
     gm_orphans_hand_over();
     gm_watches_close(site);
-    gm_pool_destroy();
+    gm_pool_destroy(site);
     verdict = gm_watches_end();
     gm_extrema_free();
     gm_layouts_free();
