@@ -21,8 +21,7 @@ enum {
     POSTS_MAX = 12,
     STAMPS = 1 << 15,
     CAPTURED_MAX = 1 << 14,
-    ADJACENT_NS = 20000, /* from one call to the next, on the host */
-    END_OF_CAPTURE = 0,  /* in place of a captured call, in a stamp */
+    END_OF_CAPTURE = 0, /* in place of a captured call, in a stamp */
 };
 
 /* Calls that are timed as one. With more posts than it has room for, it stands for one to every rank. */
@@ -64,7 +63,7 @@ struct gc_device_timer {
     struct sequence plain;
     gc_CUevent reference, next_reference;
     int64_t reference_at;
-    int64_t enqueued_at, caller_read_at;
+    int64_t caller_read_at;
     uint32_t skipped; /* collectives that have gone untimed since the last that was timed */
     _Atomic uint64_t read;
     struct slot slots[SLOTS];
@@ -288,9 +287,7 @@ static gpucoll_status_t begin_plain(struct gc_device_timer *self, struct timed_c
     const bool is_first = atomic_load_explicit(&slot->number, memory_order_relaxed) != number;
     const int64_t now = gc_now();
 
-    gc_tally_count(call->span.tally, call->span.bytes,
-                   is_first && call->collectives && now - self->enqueued_at < ADJACENT_NS);
-    self->enqueued_at = now;
+    gc_tally_count(call->span.tally, call->span.bytes);
     if (!is_first) {
         join(&slot->call, call);
         return GPUCOLL_OK;
@@ -472,7 +469,7 @@ static void read_stamp(struct gc_device_timer *self, struct gc_stamp stamp)
         end_span(graphs, time);
         return;
     }
-    gc_tally_count(call->span.tally, call->span.bytes, false);
+    gc_tally_count(call->span.tally, call->span.bytes);
     if (!graphs->open.span.tally) {
         begin_span(graphs, call, time);
         return;

@@ -235,13 +235,10 @@ struct gc_tally *gc_tally_find(const struct gc_timer *timer, const char *call, g
     return tally && !tally->is_ours ? tally : NULL;
 }
 
-void gc_tally_count(struct gc_tally *tally, uint64_t bytes, bool is_adjacent)
+void gc_tally_count(struct gc_tally *tally, uint64_t bytes)
 {
     atomic_fetch_add_explicit(&tally->count, 1, memory_order_relaxed);
     atomic_fetch_add_explicit(&tally->bytes, bytes, memory_order_relaxed);
-    /* Only a remedy depends on this one, so it may lose a race. */
-    atomic_store_explicit(&tally->adjacent, atomic_load_explicit(&tally->adjacent, memory_order_relaxed) + is_adjacent,
-                          memory_order_relaxed);
 }
 
 void gc_tally_add_traits(struct gc_tally *tally, unsigned traits)
@@ -292,6 +289,7 @@ static inline bool is_worth_an_event(int64_t length)
 void gc_span_begin(struct gc_timer *timer, const struct gc_span *span)
 {
     struct gc_track *track = span->track;
+    _Atomic uint64_t *adjacent = &span->tally->adjacent;
     const bool is_collective = span->flags & (GC_COLLECTS | GC_DETACHES);
     const uint32_t number =
         is_collective ? span->call
@@ -302,6 +300,9 @@ void gc_span_begin(struct gc_timer *timer, const struct gc_span *span)
     atomic_store_explicit(&track->identity, (uint64_t)number << 32 | (uint64_t)span->tally->index << 16 | span->flags,
                           memory_order_release);
     atomic_store_explicit(&track->start, span->start, memory_order_release);
+    /* Only a remedy depends on this count, so it may lose a race. */
+    if (span->flags & GC_COLLECTS && span->start - timer->left_at < GC_RESOLUTION_NS)
+        atomic_store_explicit(adjacent, atomic_load_explicit(adjacent, memory_order_relaxed) + 1, memory_order_relaxed);
     if (is_collective && (is_worth_an_event(span->start - timer->left_at) || span->flags & GC_DETACHES))
         record(timer, span, GC_ARRIVAL, span->start, span->start - timer->left_at);
 }
@@ -342,8 +343,7 @@ void gc_span_open(struct gc_timer *timer, struct gc_span *span, const char *call
         span->call = ++timer->calls;
     span->track = gc_track_of_thread();
     span->start = gc_now();
-    gc_tally_count(span->tally, span->bytes,
-                   span->flags & GC_COLLECTS && span->start - timer->left_at < GC_RESOLUTION_NS);
+    gc_tally_count(span->tally, span->bytes);
     gc_span_begin(timer, span);
 }
 

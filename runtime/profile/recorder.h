@@ -51,7 +51,7 @@ void gc_track_give_back(struct gc_track *track);
 /* The totals of `call`, a string that lasts, at `site`. NULL for a site within gpucoll, which is not the program's. */
 struct gc_tally *gc_tally_find(const struct gc_timer *timer, const char *call, gc_site site);
 
-void gc_tally_count(struct gc_tally *tally, uint64_t bytes, bool is_adjacent);
+void gc_tally_count(struct gc_tally *tally, uint64_t bytes);
 void gc_tally_add_traits(struct gc_tally *tally, unsigned traits);
 
 /* Calls that are counted, and could not be timed. */

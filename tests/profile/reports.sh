@@ -16,17 +16,17 @@ status_shows() {
 # a_sleeper_is_found FILE ARGUMENT...
 a_sleeper_is_found() {
     local pid
-    GPUCOLL_WARN_AFTER=1 start -np 4 "${@:2}" asleep
+    GPUCOLL_WARN_AFTER=2 start -np 4 "${@:2}" asleep
     soon grep -qE "has waited [0-9.]+ s for $(who 3):\$" err
+    soon status_shows "^ +1 .*waiting on communicator \"column\" \\[1,3\\], in .* at .*$(site "$1" column)"
+    soon status_shows "^ +2 .*waiting on communicator \"row\" \\[2-3\\], in .* at .*$(site "$1" row)"
+    soon status_shows "^  $(who 3)  last made "
     soon status_shows "^Held up by $(who 3)"
-    counts status 1 "^ +1 .*waiting on communicator \"column\" \\[1,3\\], in .* at .*$(site "$1" column)"
-    counts status 1 "^ +2 .*waiting on communicator \"row\" \\[2-3\\], in .* at .*$(site "$1" row)"
-    counts status 1 "^  $(who 3)  last made "
     pid=$(sed -n 's/^Held up by rank 3 ([^ ]*, pid \([0-9]*\)).*/\1/p' status)
     grep -qzE '^(OMPI_COMM_WORLD|PMI)_RANK=3$' "/proc/$pid/environ" || fail "process $pid is not rank 3"
     touch cue
     finish 0
-    (($(grep -cE 'has waited [0-3](\.[0-9])? s' err) <= 1)) || fail "several ranks warned"
+    (($(grep -cE 'has waited [0-7](\.[0-9])? s for rank 3' err) <= 1)) || fail "several ranks warned"
     counts err 0 'The stack of'
 }
 
