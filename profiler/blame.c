@@ -95,13 +95,20 @@ static int64_t last_together(const struct gc_rank *rank, const struct gc_rank *o
     return 0;
 }
 
+static int64_t latest(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
 /* How much of a wait has come between the two. What either has caused has held up both alike. */
 static int64_t part_between(const struct entry *entry, const struct verdict *verdict)
 {
-    if (!entry->cause || entry->time <= verdict->since || entry->time > verdict->arrived_at ||
-        entry->cause->comm->rank == verdict->waiter || entry->cause->comm->rank == verdict->late)
+    const int64_t from = latest(entry->time - entry->wait, verdict->since);
+    const int64_t to = entry->time < verdict->arrived_at ? entry->time : verdict->arrived_at;
+
+    if (!entry->cause || entry->cause->comm->rank == verdict->waiter || entry->cause->comm->rank == verdict->late)
         return 0;
-    return entry->wait < entry->time - verdict->since ? entry->wait : entry->time - verdict->since;
+    return latest(to - from, 0);
 }
 
 static int64_t waited_since(const struct gc_rank *rank, const struct verdict *verdict)
@@ -160,11 +167,6 @@ static int divide(const struct verdict *verdict, struct gc_share *late, int64_t 
         held -= between;
     }
     return count;
-}
-
-static int64_t latest(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
 }
 
 struct gc_share *gc_blame(struct gc_profile *profile, const struct gc_happening *call, int64_t wait,

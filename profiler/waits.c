@@ -118,6 +118,12 @@ static void settle(struct gc_waits *waits, const struct gc_happening *call, int 
     gc_profile_keep(waits->profile, call, wait, gc_blame(waits->profile, call, wait, late, together_at));
 }
 
+/* At depth 0, the calls that have ended by `time`. Deeper, all that have begun before it, as clocks may differ. */
+static bool is_due(const struct gc_happening *call, int64_t time, int depth)
+{
+    return call->end <= time || (depth > 0 && call->start < time);
+}
+
 static void settle_until(struct gc_waits *waits, struct gc_rank *rank, int64_t time, int depth)
 {
     struct gc_mailbox *mailbox = mailbox_of(rank);
@@ -125,7 +131,8 @@ static void settle_until(struct gc_waits *waits, struct gc_rank *rank, int64_t t
     if (mailbox->is_settling)
         return;
     mailbox->is_settling = true;
-    while (mailbox->settled_count < mailbox->ended_count && mailbox->ended[mailbox->settled_count % ENDED].end <= time)
+    while (mailbox->settled_count < mailbox->ended_count &&
+           is_due(&mailbox->ended[mailbox->settled_count % ENDED], time, depth))
         settle(waits, &mailbox->ended[mailbox->settled_count++ % ENDED], depth);
     mailbox->is_settling = false;
 }
@@ -155,6 +162,16 @@ static void add_due(struct gc_waits *waits, struct gc_due due)
     waits->due[(waits->first + waits->count++) & (waits->room - 1)] = due;
 }
 
+/* By another communicator's clock, a short call may seem to end before the long one that it followed. */
+static void insert_by_start(struct gc_mailbox *mailbox, const struct gc_happening *call)
+{
+    uint64_t place = mailbox->ended_count++;
+
+    for (; place > mailbox->settled_count && mailbox->ended[(place - 1) % ENDED].start > call->start; place--)
+        mailbox->ended[place % ENDED] = mailbox->ended[(place - 1) % ENDED];
+    mailbox->ended[place % ENDED] = *call;
+}
+
 static void add_span(struct gc_waits *waits, const struct gc_happening *call)
 {
     struct gc_rank *rank = call->share->comm->rank;
@@ -166,7 +183,7 @@ static void add_span(struct gc_waits *waits, const struct gc_happening *call)
                         (struct gc_arrival){call->end, call->share, call->call + 1});
     if (mailbox->ended_count - mailbox->settled_count == ENDED)
         settle_until(waits, rank, mailbox->ended[mailbox->settled_count % ENDED].end, 0);
-    mailbox->ended[mailbox->ended_count++ % ENDED] = *call;
+    insert_by_start(mailbox, call);
     waits->has_device_calls |= (call->share->totals.traits & GC_ON_DEVICE) != 0;
     add_due(waits, (struct gc_due){call->end, rank});
 }

@@ -85,6 +85,27 @@ static void clocks_may_be_hours_apart(void **state)
     run_late_grid(INT64_C(3600000000123));
 }
 
+/* Each communicator reads a GPU's clock for itself, so a call may seem to begin before the last has ended. */
+static void calls_may_seem_to_overlap(void **state)
+{
+    (void)state;
+    open_grid(0);
+    model.traits = GC_ON_DEVICE;
+    for (int step = 0; step < STEPS; step++) {
+        model_work(&model, 6, DELAY);
+        for (int i = 0; i < SIDE; i++)
+            model_collect(&model, &rows[i]);
+        model_tell(&model);
+        for (int rank = 0; rank < SIZE; rank++)
+            model_work(&model, rank, -50000);
+        for (int i = 0; i < SIDE; i++)
+            model_collect(&model, &columns[i]);
+        model_tell(&model);
+    }
+    conclude();
+    expect_one_cause(6, (int64_t)STEPS * DELAY * (SIZE - 1));
+}
+
 /* The shorter delay holds up its row, which would have had to wait for the other anyway. */
 static void each_of_two_late_ranks_has_its_share(void **state)
 {
@@ -198,6 +219,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_rank_that_was_held_up_is_not_charged, clean_up),
         cmocka_unit_test_teardown(clocks_may_be_hours_apart, clean_up),
+        cmocka_unit_test_teardown(calls_may_seem_to_overlap, clean_up),
         cmocka_unit_test_teardown(each_of_two_late_ranks_has_its_share, clean_up),
         cmocka_unit_test_teardown(the_late_rank_may_change, clean_up),
         cmocka_unit_test_teardown(a_pipeline_is_followed_to_its_start, clean_up),

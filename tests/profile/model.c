@@ -29,6 +29,7 @@ void model_open(struct model *model, int size, int per_host, int64_t skew)
     gc_intake_open(&model->intake, 1);
     model->ranks = gc_profile_alloc((size_t)size, sizeof *model->ranks);
     model->size = size;
+    model->traits = 0;
     for (int i = 0; i < size; i++) {
         struct model_rank *rank = &model->ranks[i];
         struct gc_hello hello = {GC_WIRE_VERSION, 1 + (uint64_t)(i / per_host), 1000 + i, .command = "./solver"};
@@ -102,6 +103,7 @@ static void call(struct model *model, struct model_rank *rank, const struct mode
     first.end = end;
     record(model, rank, comm, first);
     totals->tally = (uint32_t)comm->slot;
+    totals->traits = model->traits;
     totals->count++;
     totals->bytes += MODEL_BYTES;
     totals->nanoseconds += (uint64_t)(end - rank->now);

@@ -10,6 +10,7 @@ struct model {
     struct gc_intake intake;
     struct model_rank *ranks;
     int size;
+    uint32_t traits; /* of all calls */
 };
 
 /* The ranks `first`, `first + stride` and so on. */

@@ -19,13 +19,13 @@ counts_the_grid() {
             == [(20, 20 * $2)] * 2"
     done
     holds '{row["members"] for row in rows("allreduce", "row")} == {"0-1", "2-3"}' \
-        '{event["pid"] for event in slices} == {0, 1, 2, 3}' \
-        'ranks[0]["waited_for"][0]["rank"] == 3'
+        '{event["pid"] for event in slices} == {0, 1, 2, 3}'
 }
 
 test_a_late_rank_is_found() {
     finds_rank_3 "$grid" late
     counts_the_grid grid.c 4096
+    holds 'ranks[0]["waited_for"][0]["rank"] == 3'
     said 'Give rank 3 less to do before allreduce'
     (($(wc -l <err) <= 24)) || fail "the summary is longer than a screen"
 }
