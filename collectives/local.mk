@@ -87,6 +87,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/core/stream_wait.c \
 	collectives/core/symmetry.c collectives/core/symmetry.h \
 	collectives/core/teardown.c collectives/core/teardown.h \
+	collectives/core/timed_call.c collectives/core/timed_call.h \
 	collectives/core/unmatched_sends.c collectives/core/unmatched_sends.h \
 	collectives/reduce/gpu/launch.c collectives/reduce/gpu/launch.h \
 	collectives/reduce/gpu/packer.c collectives/reduce/gpu/packer.h \

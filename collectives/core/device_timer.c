@@ -13,43 +13,28 @@
 
 #include "collectives/core/gpu_clock.h"
 #include "collectives/core/stream_order.h"
+#include "collectives/core/timed_call.h"
 #include "runtime/base/host_info.h"
 #include "runtime/memory/shm_segment.h"
 
 enum {
     SLOTS = GC_LOGGED_CALLS,
-    POSTS_MAX = 12,
     STAMPS = 1 << 15,
     CAPTURED_MAX = 1 << 14,
     END_OF_CAPTURE = 0, /* in place of a captured call, in a stamp */
-};
-
-/* Calls that are timed as one. With more posts than it has room for, it stands for one to every rank. */
-struct timed_call {
-    struct gc_span span;
-    int post_count;
-    int32_t posts[POSTS_MAX]; /* twice the peer, and 1 more for a send */
-    uint32_t collectives;
 };
 
 struct slot {
     gc_CUevent start, end;
     bool is_by_kernel;
     _Atomic uint64_t number; /* of the submission */
-    struct timed_call call;
+    struct gc_timed_call call;
 };
 
 struct stamps {
     uint64_t count, reading_count;
     struct gc_stamp reading, ring[STAMPS];
     struct gc_kernel_times times[SLOTS];
-};
-
-/* The calls that one way of timing has seen, in their order. */
-struct sequence {
-    struct gc_timer timer;
-    struct gc_track *track;
-    struct timed_call open; /* it has no tally between calls */
 };
 
 struct gc_device_timer {
@@ -60,7 +45,7 @@ struct gc_device_timer {
     pthread_mutex_t lock;
     bool shares_ends; /* with the submissions */
 
-    struct sequence plain;
+    struct gc_timed_sequence plain;
     gc_CUevent reference, next_reference;
     int64_t reference_at;
     int64_t caller_read_at;
@@ -68,11 +53,11 @@ struct gc_device_timer {
     _Atomic uint64_t read;
     struct slot slots[SLOTS];
 
-    struct sequence graphs;
+    struct gc_timed_sequence graphs;
     struct stamps *stamps;
     gc_CUdeviceptr stamps_address;
     uint64_t stamps_read, readings;
-    void *captured; /* a tree of the different struct timed_call that stamps point to */
+    void *captured; /* a tree of the different struct gc_timed_call that stamps point to */
     int captured_count;
 };
 
@@ -110,7 +95,7 @@ static bool has_event_come(void *context, int64_t *reading)
 }
 
 static gpucoll_status_t stamp(const struct gc_device_timer *self, size_t count, size_t ring, uint64_t capacity,
-                              const struct timed_call *call, gc_CUstream stream)
+                              const struct gc_timed_call *call, gc_CUstream stream)
 {
     struct gc_stamp_job job = {self->stamps_address + count, self->stamps_address + ring, capacity, (uintptr_t)call};
 
@@ -136,7 +121,7 @@ static bool has_stamp_come(void *context, int64_t *reading)
     return true;
 }
 
-static void open_sequence(struct gc_device_timer *self, struct sequence *sequence, uint64_t id)
+static void open_sequence(struct gc_device_timer *self, struct gc_timed_sequence *sequence, uint64_t id)
 {
     sequence->timer = (struct gc_timer){.roster = self->timer->roster, .id = id};
     sequence->track = gc_track_take();
@@ -224,50 +209,6 @@ void gc_device_timer_close(struct gc_device_timer *self)
     free(self);
 }
 
-static void add_post(struct timed_call *call, int32_t post)
-{
-    for (int i = 0; i < call->post_count && i < POSTS_MAX; i++)
-        if (call->posts[i] == post)
-            return;
-    if (call->post_count < POSTS_MAX)
-        call->posts[call->post_count] = post;
-    call->post_count += call->post_count <= POSTS_MAX;
-}
-
-/* Make `whole` stand for `part` too. */
-static void join(struct timed_call *whole, const struct timed_call *part)
-{
-    if (!whole->span.tally) {
-        *whole = *part;
-        return;
-    }
-    whole->span.bytes += part->span.bytes;
-    whole->span.flags |= part->span.flags;
-    whole->collectives += part->collectives;
-    if (whole->span.peer != part->span.peer)
-        whole->span.peer = GC_ANY_PEER;
-    for (int i = 0; i < part->post_count && i < POSTS_MAX; i++)
-        add_post(whole, part->posts[i]);
-    if (part->post_count > POSTS_MAX)
-        whole->post_count = part->post_count;
-}
-
-/* It has no padding that differs, so that equal ones can be found. */
-static void describe(const struct gc_device_timer *self, const struct gc_call *call, gc_site site,
-                     struct timed_call *timed)
-{
-    const struct gc_span span = gc_call_span(call, self->timer->roster->size);
-
-    memset(timed, 0, sizeof *timed);
-    timed->span.tally = gc_tally_find(self->timer, gc_call_profile_name(call), site);
-    timed->span.bytes = span.bytes;
-    timed->span.peer = span.peer;
-    timed->span.flags = span.flags;
-    timed->collectives = call->kind != GC_P2P_BATCH;
-    for (int i = 0; call->kind == GC_P2P_BATCH && i < call->transfer_count && timed->post_count <= POSTS_MAX; i++)
-        add_post(timed, 2 * call->transfers[i].peer + call->transfers[i].sends);
-}
-
 static bool leave_to_kernel(struct gc_device_timer *self, const struct gc_call *whole, uint64_t number)
 {
     struct gc_engine *engine = self->order->route->engine;
@@ -280,7 +221,8 @@ static bool leave_to_kernel(struct gc_device_timer *self, const struct gc_call *
 }
 
 /* `call` is `whole`, or one of its members. */
-static gpucoll_status_t begin_plain(struct gc_device_timer *self, struct timed_call *call, const struct gc_call *whole)
+static gpucoll_status_t begin_plain(struct gc_device_timer *self, struct gc_timed_call *call,
+                                    const struct gc_call *whole)
 {
     const uint64_t number = atomic_load_explicit(&self->order->submitted, memory_order_relaxed) + 1;
     struct slot *slot = &self->slots[number % SLOTS];
@@ -289,7 +231,7 @@ static gpucoll_status_t begin_plain(struct gc_device_timer *self, struct timed_c
 
     gc_tally_count(call->span.tally, call->span.bytes);
     if (!is_first) {
-        join(&slot->call, call);
+        gc_timed_call_join(&slot->call, call);
         return GPUCOLL_OK;
     }
     if (number % (SLOTS / 8) == 0 || now - self->caller_read_at >= GC_DEVICE_TIMER_TICK_NS) {
@@ -322,13 +264,13 @@ gpucoll_status_t gc_device_timer_end(struct gc_device_timer *self, uint64_t numb
 
 static int compare_calls(const void *a, const void *b)
 {
-    return memcmp(a, b, sizeof(struct timed_call));
+    return memcmp(a, b, sizeof(struct gc_timed_call));
 }
 
 /* One like `call` that lasts as long as any graph can; or NULL. */
-static const struct timed_call *keep(struct gc_device_timer *self, const struct timed_call *call)
+static const struct gc_timed_call *keep(struct gc_device_timer *self, const struct gc_timed_call *call)
 {
-    struct timed_call **found = tfind(call, &self->captured, compare_calls), *copy;
+    struct gc_timed_call **found = tfind(call, &self->captured, compare_calls), *copy;
 
     if (found || self->captured_count == CAPTURED_MAX || (copy = malloc(sizeof *copy)) == NULL)
         return found ? *found : NULL;
@@ -340,7 +282,7 @@ static const struct timed_call *keep(struct gc_device_timer *self, const struct 
     return NULL;
 }
 
-static gpucoll_status_t stamp_call(const struct gc_device_timer *self, const struct timed_call *call,
+static gpucoll_status_t stamp_call(const struct gc_device_timer *self, const struct gc_timed_call *call,
                                    gc_CUstream stream)
 {
     return stamp(self, offsetof(struct stamps, count), offsetof(struct stamps, ring), STAMPS, call, stream);
@@ -349,10 +291,10 @@ static gpucoll_status_t stamp_call(const struct gc_device_timer *self, const str
 static gpucoll_status_t begin_one(struct gc_device_timer *self, const struct gc_call *call, const struct gc_call *whole,
                                   gc_site site)
 {
-    const struct timed_call *kept;
-    struct timed_call timed;
+    const struct gc_timed_call *kept;
+    struct gc_timed_call timed;
 
-    describe(self, call, site, &timed);
+    gc_timed_call_describe(self->timer, call, site, &timed);
     if (!timed.span.tally)
         return GPUCOLL_OK;
     if (!call->captured)
@@ -377,40 +319,7 @@ gpucoll_status_t gc_device_timer_begin(struct gc_device_timer *self, const struc
 
 gpucoll_status_t gc_device_timer_end_capture(struct gc_device_timer *self, gc_CUstream stream)
 {
-    return self->order->log.kernels ? stamp_call(self, (struct timed_call *)END_OF_CAPTURE, stream) : GPUCOLL_OK;
-}
-
-static void post_all(struct sequence *sequence, const struct timed_call *call, const struct gc_span *span)
-{
-    for (int i = 0; call->post_count <= POSTS_MAX && i < call->post_count; i++)
-        gc_span_post(&sequence->timer, span, call->posts[i] / 2, call->posts[i] % 2);
-    if (call->post_count > POSTS_MAX)
-        gc_span_post(&sequence->timer, span, GC_ANY_PEER, true);
-}
-
-/* Its `span.call` is how many collectives before it went untimed. */
-static void begin_span(struct sequence *sequence, const struct timed_call *call, int64_t start)
-{
-    struct gc_span *span = &sequence->open.span;
-
-    sequence->open = *call;
-    sequence->timer.calls += span->call;
-    span->call = sequence->timer.calls + 1;
-    span->track = sequence->track;
-    span->start = start;
-    gc_span_begin(&sequence->timer, span);
-    post_all(sequence, call, span);
-}
-
-static void end_span(struct sequence *sequence, int64_t end)
-{
-    struct gc_span *span = &sequence->open.span;
-
-    if (!span->tally)
-        return;
-    span->call = sequence->timer.calls += sequence->open.collectives;
-    gc_span_end(&sequence->timer, span, end > span->start ? end : span->start);
-    span->tally = NULL;
+    return self->order->log.kernels ? stamp_call(self, (struct gc_timed_call *)END_OF_CAPTURE, stream) : GPUCOLL_OK;
 }
 
 /* By the host's clock. False if submission `number` has not come so far. */
@@ -445,37 +354,38 @@ static bool read_slot(struct gc_device_timer *self, uint64_t number)
     if (!self->plain.open.span.tally) {
         if (!read_time(self, number, false, &start))
             return false;
-        begin_span(&self->plain, &slot->call, start);
+        gc_timed_sequence_begin(&self->plain, &slot->call, start);
     }
     has_ended = read_time(self, number, true, &end);
     /* The submission's event may have been used again. */
     if (self->shares_ends && atomic_load(&self->order->submitted) - number >= SLOTS - 1) {
         gc_recorder_note_lost(1);
-        end_span(&self->plain, self->plain.open.span.start);
+        gc_timed_sequence_end(&self->plain, self->plain.open.span.start);
         return true;
     }
     if (has_ended)
-        end_span(&self->plain, end);
+        gc_timed_sequence_end(&self->plain, end);
     return has_ended;
 }
 
 static void read_stamp(struct gc_device_timer *self, struct gc_stamp stamp)
 {
-    const struct timed_call *call = (const struct timed_call *)(uintptr_t)stamp.token; /* NOLINT(*-no-int-to-ptr) */
+    const struct gc_timed_call *call =
+        (const struct gc_timed_call *)(uintptr_t)stamp.token; /* NOLINT(*-no-int-to-ptr) */
     const int64_t time = (int64_t)stamp.time + self->kernel_clock.offset;
-    struct sequence *graphs = &self->graphs;
+    struct gc_timed_sequence *graphs = &self->graphs;
 
     if (!call) {
-        end_span(graphs, time);
+        gc_timed_sequence_end(graphs, time);
         return;
     }
     gc_tally_count(call->span.tally, call->span.bytes);
     if (!graphs->open.span.tally) {
-        begin_span(graphs, call, time);
+        gc_timed_sequence_begin(graphs, call, time);
         return;
     }
-    post_all(graphs, call, &graphs->open.span);
-    join(&graphs->open, call);
+    gc_timed_sequence_post(graphs, call, &graphs->open.span);
+    gc_timed_call_join(&graphs->open, call);
 }
 
 static void read_stamps(struct gc_device_timer *self, uint64_t count)
