@@ -68,11 +68,15 @@ void gc_blame_note_arrival(const struct gc_happening *call)
               (struct entry){call->start, call->communicator, call->call, .with = company_of(call)});
 }
 
+static bool has_reached(const struct entry *entry, const struct gc_happening *call)
+{
+    return entry->communicator == call->communicator && (int32_t)(entry->call - call->call) >= 0;
+}
+
 bool gc_blame_has_seen(const struct gc_rank *rank, const struct gc_happening *call)
 {
     for (uint64_t age = 0; age < length_of(rank); age++)
-        if (entry_of(rank, age)->communicator == call->communicator &&
-            (int32_t)(entry_of(rank, age)->call - call->call) >= 0)
+        if (has_reached(entry_of(rank, age), call))
             return true;
     return false;
 }
@@ -83,9 +87,8 @@ static int64_t last_together(const struct gc_rank *rank, const struct gc_rank *o
 {
     for (uint64_t age = 0; age < length_of(rank); age++) {
         const struct entry *entry = entry_of(rank, age);
-        const bool is_this_call = entry->communicator == call->communicator && (int32_t)(entry->call - call->call) >= 0;
 
-        if (entry->time > before || (is_this_call && call->flags & GC_COLLECTS))
+        if (entry->time > before || (has_reached(entry, call) && call->flags & GC_COLLECTS))
             continue;
         if (entry->awaited == other || (entry->with && gc_membership_has(entry->with, other)))
             return entry->time;

@@ -63,7 +63,7 @@ static void greet(struct gc_connection *connection, const struct gc_wire_message
 static void drop(struct client *client)
 {
     collector.staying -= !client->sender->has_left;
-    gc_intake_drop(&collector.intake, client->sender);
+    gc_intake_drop(client->sender);
     tdelete(client, &collector.clients, compare_clients);
     free(client);
 }

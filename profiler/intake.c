@@ -50,7 +50,6 @@ struct gc_sender *gc_intake_greet(struct gc_intake *intake, const struct gc_hell
     if (sender->next)
         sender->next->place = &sender->next;
     intake->senders = sender;
-    intake->sender_count++;
     return sender;
 }
 
@@ -142,7 +141,7 @@ static void note_unfinished(const struct gc_happening *call)
         *longest = *call;
 }
 
-void gc_intake_drop(struct gc_intake *intake, struct gc_sender *sender)
+void gc_intake_drop(struct gc_sender *sender)
 {
     for (uint32_t i = 0; sender->open_calls && i < sender->open_calls->count; i++)
         note_unfinished(&sender->open_calls->items[i]);
@@ -151,7 +150,6 @@ void gc_intake_drop(struct gc_intake *intake, struct gc_sender *sender)
     *sender->place = sender->next;
     if (sender->next)
         sender->next->place = sender->place;
-    intake->sender_count--;
     free(sender->open_calls);
     free(sender->next_open_calls);
     free(sender);
@@ -184,7 +182,7 @@ void gc_intake_finish(struct gc_intake *intake)
 {
     for (struct gc_sender *sender = intake->senders, *next; sender; sender = next) {
         next = sender->next;
-        gc_intake_drop(intake, sender);
+        gc_intake_drop(sender);
     }
     analyse(intake, INT64_MAX);
     gc_waits_finish(&intake->waits);

@@ -24,7 +24,6 @@ struct gc_intake {
     struct gc_queue queue;
     struct gc_waits waits;
     struct gc_sender *senders;
-    int sender_count;
     struct gc_host_clock *clocks;
 };
 
@@ -38,7 +37,7 @@ void gc_intake_hear(struct gc_intake *intake, struct gc_sender *sender, const st
                     int64_t now);
 
 /* Its connection has closed. This frees it. */
-void gc_intake_drop(struct gc_intake *intake, struct gc_sender *sender);
+void gc_intake_drop(struct gc_sender *sender);
 
 /* Analyse what no event can come before any more. Call it now and then. */
 void gc_intake_advance(struct gc_intake *intake);

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "bindings/mpi/comm.h"
 #include "bindings/mpi/refusals/refusal.h"

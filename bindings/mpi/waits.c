@@ -74,17 +74,11 @@ void gm_timing_end(gpucoll_timing_t *timing)
     gm_traits = 0;
 }
 
-static int compare_keys(const void *left, const void *right)
-{
-    const struct persistent *a = left, *b = right;
-
-    return (a->key > b->key) - (a->key < b->key);
-}
-
 /* With the lock held. */
 static struct persistent *find_persistent(MPI_Request handle)
 {
-    struct persistent **found = tfind(&(struct persistent){.key = (uintptr_t)handle}, &persistents.tree, compare_keys);
+    struct persistent **found =
+        tfind(&(struct persistent){.key = (uintptr_t)handle}, &persistents.tree, gm_compare_keys);
 
     return found ? *found : NULL;
 }
@@ -95,7 +89,7 @@ void gm_forget_persistent(MPI_Request handle)
 
     pthread_mutex_lock(&persistents.lock);
     if ((persistent = find_persistent(handle)) != NULL)
-        tdelete(persistent, &persistents.tree, compare_keys);
+        tdelete(persistent, &persistents.tree, gm_compare_keys);
     pthread_mutex_unlock(&persistents.lock);
     free(persistent);
 }
@@ -111,7 +105,7 @@ static void remember(MPI_Request handle, struct persistent model)
     *persistent = model;
     persistent->key = (uintptr_t)handle;
     pthread_mutex_lock(&persistents.lock);
-    if (!tsearch(persistent, &persistents.tree, compare_keys))
+    if (!tsearch(persistent, &persistents.tree, gm_compare_keys))
         free(persistent);
     pthread_mutex_unlock(&persistents.lock); /* NOLINT(clang-analyzer-unix.Malloc): the tree has it */
 }

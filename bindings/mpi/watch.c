@@ -4,7 +4,6 @@
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "bindings/mpi/report.h"
 #include "bindings/mpi/waits.h"
@@ -35,17 +34,10 @@ static struct {
 bool gm_is_profiling;
 _Thread_local unsigned gm_traits;
 
-static int compare_keys(const void *left, const void *right)
-{
-    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-
-    return (a > b) - (a < b);
-}
-
 /* With the lock held. */
 static struct gm_watch_record *look_up(MPI_Comm handle)
 {
-    struct gm_watch_record **found = tfind(&(uint64_t){(uintptr_t)handle}, &watches.records, compare_keys);
+    struct gm_watch_record **found = tfind(&(uint64_t){(uintptr_t)handle}, &watches.records, gm_compare_keys);
 
     return found ? *found : NULL;
 }
@@ -116,7 +108,7 @@ static void add(MPI_Comm handle, struct gm_watch_record model)
     *record = model;
     record->key = (uintptr_t)handle;
     pthread_mutex_lock(&watches.lock);
-    place = tsearch(record, &watches.records, compare_keys);
+    place = tsearch(record, &watches.records, gm_compare_keys);
     if (place)
         *place = record;
     watches.epoch++;
@@ -128,7 +120,7 @@ static void unlist(MPI_Comm handle, const struct gm_watch_record *record)
 {
     pthread_mutex_lock(&watches.lock);
     if (look_up(handle) == record)
-        tdelete(record, &watches.records, compare_keys);
+        tdelete(record, &watches.records, gm_compare_keys);
     watches.epoch++;
     pthread_mutex_unlock(&watches.lock);
 }
@@ -277,7 +269,7 @@ static uint64_t count_occurrence(uint64_t key)
 
     *added = (struct occurrences){.key = key};
     pthread_mutex_lock(&watches.lock);
-    if ((found = tsearch(added, &watches.occurrences, compare_keys)) != NULL)
+    if ((found = tsearch(added, &watches.occurrences, gm_compare_keys)) != NULL)
         count = ++(*found)->count;
     pthread_mutex_unlock(&watches.lock);
     require(found);

@@ -94,8 +94,7 @@ static uint64_t bytes_received(const struct gm_call *call, int blocks)
     if (!uneven)
         return (uint64_t)(gm_array_bytes(call->recv.count, call->recv.type) * blocks);
     for (int i = 0; uneven->counts && i < blocks; i++)
-        bytes += (uint64_t)gm_array_bytes(uneven->wide_counts ? ((const MPI_Count *)uneven->counts)[i]
-                                                              : ((const int *)uneven->counts)[i],
+        bytes += (uint64_t)gm_array_bytes(gm_block_after((struct gm_run){0}, uneven, i).count,
                                           uneven->types ? uneven->types[i] : call->recv.type);
     return bytes;
 }

@@ -19,6 +19,14 @@ uint64_t gm_bytes_moved(const struct gm_call *call, bool is_among_neighbors);
 /* Of at most `length` characters. */
 uint64_t gm_hash_text(const char *text, size_t length);
 
+/* For a tree of structs that begin with a uint64_t key. */
+static inline int gm_compare_keys(const void *left, const void *right)
+{
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+    return (a > b) - (a < b);
+}
+
 static inline uint64_t gm_mix(uint64_t hash, uint64_t word)
 {
     hash = (hash + word + 1) * UINT64_C(0x9e3779b97f4a7c15);

@@ -7,7 +7,6 @@
  */
 #include "collectives/api/watch.h"
 
-#include <errno.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>

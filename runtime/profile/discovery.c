@@ -12,6 +12,7 @@
 
 #include "config.h"
 #include "runtime/base/host_info.h"
+#include "runtime/debug/text.h"
 
 enum { ARGUMENTS_MAX = 8 };
 
@@ -25,7 +26,7 @@ static char **copy_environment(void)
         count++;
     copy = calloc(count + 1, sizeof *copy);
     for (size_t i = 0; copy && i < count; i++)
-        if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+        if (!gc_text_starts(environ[i], "LD_PRELOAD="))
             copy[kept++] = environ[i];
     return copy;
 }

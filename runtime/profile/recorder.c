@@ -11,6 +11,7 @@
 
 #include "runtime/base/host_info.h"
 #include "runtime/base/wait.h"
+#include "runtime/debug/text.h"
 #include "runtime/profile/records.h"
 
 enum {
@@ -188,8 +189,8 @@ static bool lies_in_gpucoll(gc_site site)
     const char *name;
 
     gc_site_locate(site, &place);
-    name = basename(place.path);
-    return strncmp(name, "libgpucoll_mpi", strlen("libgpucoll_mpi")) == 0 || strcmp(name, "mpi-openmpi.so") == 0 ||
+    name = gc_text_file_name(place.path);
+    return gc_text_starts(name, "libgpucoll_mpi") || strcmp(name, "mpi-openmpi.so") == 0 ||
            strcmp(name, "mpi-mpich.so") == 0;
 }
 
@@ -252,6 +253,11 @@ void gc_recorder_note_lost(uint64_t count)
     records->lost += count;
 }
 
+static inline int32_t job_peer(const struct gc_timer *timer, const struct gc_span *span)
+{
+    return span->peer < 0 ? GC_ANY_PEER : gc_roster_job_rank(timer->roster, span->peer);
+}
+
 /* `length` is that of the call, or of the gap before it. */
 static __attribute__((noinline)) void record(const struct gc_timer *timer, const struct gc_span *span,
                                              enum gc_event_kind kind, int64_t end, int64_t length)
@@ -262,7 +268,7 @@ static __attribute__((noinline)) void record(const struct gc_timer *timer, const
         .communicator = timer->id,
         .bytes = span->bytes,
         .call = span->call,
-        .peer = span->peer < 0 ? GC_ANY_PEER : gc_roster_job_rank(timer->roster, span->peer),
+        .peer = job_peer(timer, span),
         .tally = span->tally->index,
         .track = (uint16_t)(span->track - records->tracks),
         .kind = (uint16_t)kind,
@@ -291,9 +297,7 @@ void gc_span_begin(struct gc_timer *timer, const struct gc_span *span)
     struct gc_track *track = span->track;
     _Atomic uint64_t *adjacent = &span->tally->adjacent;
     const bool is_collective = span->flags & (GC_COLLECTS | GC_DETACHES);
-    const uint32_t number =
-        is_collective ? span->call
-                      : (uint32_t)(span->peer < 0 ? GC_ANY_PEER : gc_roster_job_rank(timer->roster, span->peer));
+    const uint32_t number = is_collective ? span->call : (uint32_t)job_peer(timer, span);
 
     atomic_store_explicit(&track->communicator, timer->id, memory_order_release);
     atomic_store_explicit(&track->bytes, span->bytes, memory_order_release);

@@ -180,12 +180,15 @@ static void leave_snapshot(struct gc_holdup *holdup, const struct gc_snapshot *s
     lead_on(holdup, snapshot, rank, answer->elsewhere[chosen]);
 }
 
-/* The rank that `waiter` waits for, if that waits in this snapshot too; else -1. */
+/* The absent rank, if that waits in this snapshot too; else -1. */
+static int next_after(const struct gc_snapshot *snapshot, struct absence absence)
+{
+    return absence.excuse == WAITS && snapshot->answers[absence.first].stall.call ? absence.first : -1;
+}
+
 static int next_waiter(const struct gc_snapshot *snapshot, int waiter)
 {
-    const struct absence absence = find_absence(snapshot, waiter);
-
-    return absence.excuse == WAITS && snapshot->answers[absence.first].stall.call ? absence.first : -1;
+    return next_after(snapshot, find_absence(snapshot, waiter));
 }
 
 /* The first rank that the waits from `start` come back to, or -1. This is Floyd's method. */
@@ -225,7 +228,7 @@ static void follow_within(struct gc_holdup *holdup, const struct gc_snapshot *sn
     const int cycle = find_cycle(snapshot, waiter);
     struct absence absence = {0};
 
-    for (; waiter != cycle; waiter = next_waiter(snapshot, waiter)) {
+    for (; waiter != cycle; waiter = next_after(snapshot, absence)) {
         absence = find_absence(snapshot, waiter);
         add_step(holdup, snapshot, &absence);
     }
