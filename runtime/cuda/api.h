@@ -182,6 +182,9 @@ typedef struct {
     X(cuStreamGetCaptureInfo, 11030, (gc_CUstream, int *, uint64_t *, gc_CUgraph *, const gc_CUgraphNode **, \
                                       size_t *)) \
     X(cuThreadExchangeStreamCaptureMode, 10010, (int *)) \
+    X(cuStreamBeginCapture, 10010, (gc_CUstream, int)) \
+    X(cuStreamEndCapture, 10000, (gc_CUstream, gc_CUgraph *)) \
+    X(cuGraphDestroy, 10000, (gc_CUgraph)) \
     X(cuGraphAddEventRecordNode, 11010, (gc_CUgraphNode *, gc_CUgraph, const gc_CUgraphNode *, size_t, gc_CUevent)) \
     X(cuGraphAddKernelNode, 10000, (gc_CUgraphNode *, gc_CUgraph, const gc_CUgraphNode *, size_t, \
                                     const gc_CUDA_KERNEL_NODE_PARAMS_v1 *)) \
@@ -227,12 +230,9 @@ typedef struct {
     X(cuMemSetAccess, 10020, (gc_CUdeviceptr, size_t, const gc_CUmemAccessDesc *, size_t)) \
     X(cuMemcpy, 4000, (gc_CUdeviceptr, gc_CUdeviceptr, size_t)) \
     X(cuStreamCreate, 2000, (gc_CUstream *, unsigned)) \
-    X(cuStreamBeginCapture, 10010, (gc_CUstream, int)) \
-    X(cuStreamEndCapture, 10000, (gc_CUstream, gc_CUgraph *)) \
     X(cuGraphInstantiateWithFlags, 11040, (gc_CUgraphExec *, gc_CUgraph, unsigned long long)) \
     X(cuGraphLaunch, 10000, (gc_CUgraphExec, gc_CUstream)) \
-    X(cuGraphExecDestroy, 10000, (gc_CUgraphExec)) \
-    X(cuGraphDestroy, 10000, (gc_CUgraph))
+    X(cuGraphExecDestroy, 10000, (gc_CUgraphExec))
 /* clang-format on */
 
 /* Each function's type and version by its name, for code that loads only some: gc_cuInit_fn, GC_cuInit_VERSION. */

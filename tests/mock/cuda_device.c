@@ -508,5 +508,6 @@ EXPORT const struct services mock_services = {
     .allocate = allocate_virtual,
     .free = free_virtual,
     .is_virtual = is_virtual,
+    .check_no_capture = check_no_capture,
     .resets_of = resets_of,
 };

@@ -6,6 +6,8 @@
  */
 #include "tests/mock/nccl_comm.h"
 
+#include <pthread.h>
+
 gc_ncclComm_t _Atomic comms;
 static _Thread_local bool checking_readiness; /* MOCK_FAIL counts only the caller's own calls */
 
@@ -97,12 +99,23 @@ int ncclCommFinalize(gc_ncclComm_t comm)
     return group_end(error);
 }
 
+/* NCCL's proxy is a thread that heeds every capture, whatever its caller does. */
+static void *stop_proxy(void *unused)
+{
+    driver->check_no_capture("NCCL's cudaFreeHost");
+    return unused;
+}
+
 static int end(gc_ncclComm_t comm)
 {
+    pthread_t proxy;
+
     if (driver->resets_of(comm->team.gpu) != comm->resets)
         crash("an NCCL communicator is ended after its GPU was reset");
     while (!is_idle(comm))
         sleep_ns(200000);
+    if (pthread_create(&proxy, NULL, stop_proxy, NULL) == 0)
+        pthread_join(proxy, NULL);
     comm->magic = 0;
     team_leave(&comm->team);
     return 0;

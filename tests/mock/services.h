@@ -38,6 +38,7 @@ struct services {
     int (*allocate)(gc_CUdeviceptr *address, size_t bytes);
     int (*free)(gc_CUdeviceptr address);
     bool (*is_virtual)(gc_CUdeviceptr address);
+    int (*check_no_capture)(const char *function);
     unsigned (*resets_of)(int gpu);
 };
 

@@ -3,6 +3,10 @@
  * crash after a reset of the device. So a communicator with a live graph is kept for later, one that was reset is never
  * given back to NCCL, and any other ends on a thread, with a time limit: the program may have captured calls of its
  * own.
+ *
+ * As a communicator ends, a thread of NCCL's frees pinned memory, which spoils any capture that is open in the process.
+ * After a fault that would happen just when the program has destroyed its last graph, perhaps to capture anew. So a
+ * graph of our own, the keeper, holds the end back until the program closes a communicator.
  */
 #include "collectives/backends/nccl/comm.h"
 
@@ -68,6 +72,37 @@ struct gc_nccl_comm *gc_nccl_comm_new(const struct gc_gpu *gpu, int rank, int ra
     return comm;
 }
 
+/* A message to itself needs no peer, and is not counted among the collectives. */
+static gpucoll_status_t capture_keeper(struct gc_nccl_comm *comm, gc_CUstream stream)
+{
+    char *buffer = gc_pointer(comm->buffer);
+    gpucoll_status_t status = GC_CU(cuStreamBeginCapture, stream, GC_CU_STREAM_CAPTURE_MODE_RELAXED);
+    int result;
+
+    if (status)
+        return status;
+    result = gc_nccl.ncclGroupStart();
+    if (gc_nccl_accepted(result))
+        result = gc_nccl.ncclSend(buffer, 1, GC_ncclUint8, comm->rank, comm->native, stream);
+    if (gc_nccl_accepted(result))
+        result = gc_nccl.ncclRecv(buffer + 1, 1, GC_ncclUint8, comm->rank, comm->native, stream);
+    status = gc_nccl_wait(comm, gc_nccl_end_group(result), "capturing a call");
+    result = gc_cuda.cuStreamEndCapture(stream, &comm->keeper);
+    return status ? status : gc_cuda_check(result, "cuStreamEndCapture");
+}
+
+gpucoll_status_t gc_nccl_comm_count_graph(struct gc_nccl_comm *comm, gc_CUstream stream)
+{
+    gpucoll_status_t status = GPUCOLL_OK;
+    gc_CUstream own;
+
+    if (!comm->keeper && (status = gc_gpu_stream(&own)) == GPUCOLL_OK) {
+        status = capture_keeper(comm, own);
+        gc_cuda.cuStreamDestroy(own);
+    }
+    return status ? status : gc_gpu_count_graph(stream, &comm->graphs);
+}
+
 static void nap(void)
 {
     nanosleep(&(struct timespec){0, NAP_NS}, NULL);
@@ -92,7 +127,10 @@ static void *end_comm(void *context)
 
     await_callers(comm);
     if (comm->native && gc_gpu_enter(&comm->gpu, &pushed) == GPUCOLL_OK) {
+        const int mode = gc_gpu_ignore_captures();
+
         (comm->aborts ? gc_nccl.ncclCommAbort : gc_nccl.ncclCommDestroy)(comm->native);
+        gc_gpu_heed_captures(mode);
         gc_gpu_leave(pushed);
     }
     while (atomic_load(&comm->borrowers))
@@ -128,10 +166,12 @@ static bool has_ended(struct gc_nccl_comm *comm, bool abort, int seconds)
 
     if (atomic_load(&comm->graphs) > 0)
         return false;
-    if (!comm->ending) {
+    if (comm->keeper || !comm->ending)
         seconds = ENDING_SECONDS;
+    GC_CU_RELEASE(&comm->gpu, cuGraphDestroy, comm->keeper);
+    comm->keeper = NULL;
+    if (!comm->ending)
         begin_ending(comm, abort);
-    }
     if (!comm->ending)
         return end_comm(comm) == NULL;
     clock_gettime(CLOCK_REALTIME, &deadline);

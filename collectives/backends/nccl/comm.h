@@ -23,6 +23,7 @@ struct gc_nccl_comm {
     atomic_bool cancelled; /* an abort is coming, so every wait gives up */
     atomic_bool polling;   /* a thread is in gc_nccl_wait(), so the abort must not free `native` yet */
     atomic_int graphs;     /* that have captured it, and are alive */
+    gc_CUgraph keeper;     /* ours, never launched; made before the first of those */
     atomic_int borrowers;  /* attempts whose side thread may be inside NCCL with it */
 
     bool ending, aborts;
@@ -51,6 +52,9 @@ static inline gpucoll_status_t gc_nccl_comm_check_borrowed(const struct gc_nccl_
     return atomic_load(&comm->cancelled) ? gc_fail(GPUCOLL_ERR_PEER, "set-up was cancelled, after a failure elsewhere.")
                                          : GPUCOLL_OK;
 }
+
+/* Before a call in `stream`, which is being captured, and with the lock. */
+gpucoll_status_t gc_nccl_comm_count_graph(struct gc_nccl_comm *comm, gc_CUstream stream);
 
 /* Begin to abort it, on another thread. No call may enter NCCL with it afterwards. */
 void gc_nccl_comm_abort(struct gc_nccl_comm *comm);

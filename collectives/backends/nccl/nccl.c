@@ -129,7 +129,7 @@ static gpucoll_status_t start(const struct nccl *self, const struct launch *laun
     pthread_mutex_lock(&self->comm->lock);
     status = gc_fault_check(self->fault);
     if (!status && launch->last->captured)
-        status = gc_gpu_count_graph(stream, &self->comm->graphs);
+        status = gc_nccl_comm_count_graph(self->comm, stream);
     if (!status)
         status = self->fork && stream == GC_CU_STREAM_PER_THREAD ? launch_on_side_stream(self, launch)
                                                                  : launch_on(self, launch, stream);

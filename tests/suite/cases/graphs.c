@@ -206,6 +206,17 @@ void graphs_outlive_communicator(enum space space)
     MPI_Comm_free(&group.mpi);
 }
 
+/* NCCL takes up to half a second to end a communicator that nothing holds any more. */
+static void check_capture_is_undisturbed(void)
+{
+    void *graph;
+
+    CU(cuStreamBeginCapture, gpu.stream, CAPTURE_GLOBAL);
+    sleep_ms(strstr(route_of(&world, DEVICE), "nccl") ? 600 : 10);
+    CU(cuStreamEndCapture, gpu.stream, &graph);
+    CU(cuGraphDestroy, graph);
+}
+
 /* Every rank has captured both calls, and the last launches the other. The graphs outlive the communicator. */
 static void launch_unlike(const struct call calls[2])
 {
@@ -224,10 +235,12 @@ static void launch_unlike(const struct call calls[2])
     if (calls->kind != GPUCOLL_SENDRECV || group.rank == 0 || group.rank == group.size - 1)
         GIVES(GPUCOLL_ERR_MISMATCH, "fragile", status);
     group_close_broken(&group, GPUCOLL_ERR_MISMATCH);
-    for (int i = 0; i < 2; i++) {
-        CU(cuGraphExecDestroy, graphs[i]);
+    for (int i = 0; i < 2; i++)
         batch_close(&batches[i]);
-    }
+    for (int i = 0; i < 2; i++)
+        CU(cuGraphExecDestroy, graphs[i]);
+    if (calls->kind == GPUCOLL_ALLREDUCE)
+        check_capture_is_undisturbed();
 }
 
 void graphs_mismatch(enum space space)
