@@ -5,8 +5,10 @@ bench_libcommon_la_SOURCES = \
 	bench/common/gpu.c bench/common/gpu.h \
 	bench/common/job.c bench/common/job.h \
 	bench/common/numbers.c bench/common/numbers.h \
+	bench/common/traffic.c bench/common/traffic.h \
 	bench/common/types.c bench/common/types.h \
 	bench/implementations/calls.c bench/implementations/calls.h \
+	bench/implementations/multiply.c bench/implementations/multiply.h \
 	bench/implementations/nccl.c bench/implementations/nccl.h \
 	bench/measure/buffers.c bench/measure/buffers.h \
 	bench/measure/clock.c bench/measure/clock.h \
@@ -21,18 +23,25 @@ bench_gpucoll_bench_LDFLAGS = -Wl,--exclude-libs,ALL \
 	-Wl,-rpath,'$$ORIGIN'/"$$(realpath -ms --relative-to='$(bindir)' '$(libdir)')"
 EXTRA_bench_gpucoll_bench_DEPENDENCIES = $(pkglib_LTLIBRARIES)
 bench_gpucoll_bench_SOURCES = \
+	bench/cli/communicator.c bench/cli/communicator.h \
 	bench/cli/compare.c \
+	bench/cli/environment.c bench/cli/environment.h \
 	bench/cli/main.c \
 	bench/cli/options.c bench/cli/options.h \
 	bench/cli/overlap.c \
 	bench/cli/run_modes.h \
+	bench/cli/series.c bench/cli/series.h \
 	bench/cli/sweep.c \
 	bench/implementations/implementations.c bench/implementations/implementations.h \
+	bench/measure/marks.c bench/measure/marks.h \
 	bench/measure/measure.c bench/measure/measure.h \
+	bench/report/iterations.c bench/report/iterations.h \
 	bench/report/json_file.c bench/report/json_file.h \
+	bench/report/memory.c bench/report/memory.h \
 	bench/report/report.c bench/report/report.h \
 	bench/report/table.c bench/report/table.h \
 	bench/world/find.c \
+	bench/world/threads.c \
 	bench/world/world.h
 
 # The command loads one of these modules, and supplies it with libgpucoll and MPI.

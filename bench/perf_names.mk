@@ -1,5 +1,5 @@
 # The commands of nccl-tests, as links to gpucoll-bench, which reads its collective from the name that started it.
-perf_names = all_gather all_reduce alltoall alltoallv broadcast gather reduce reduce_scatter scatter sendrecv
+perf_names = all_gather all_reduce alltoall alltoallv broadcast gather hypercube reduce reduce_scatter scatter sendrecv
 
 .PHONY: install-perf-names uninstall-perf-names
 install-exec-local: install-perf-names

@@ -1,43 +1,47 @@
 /* Time and check a collective, alone or beside its peers. It calls gpucoll only as any program can. */
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
+#include "bench/cli/communicator.h"
+#include "bench/cli/environment.h"
 #include "bench/cli/options.h"
 #include "bench/cli/run_modes.h"
+#include "bench/cli/series.h"
 #include "bench/common/gpu.h"
 #include "bench/common/job.h"
 #include "bench/implementations/calls.h"
 #include "bench/measure/buffers.h"
 #include "bench/measure/clock.h"
 #include "bench/report/json_file.h"
+#include "bench/report/memory.h"
 #include "bench/report/report.h"
+
+#define GIB ((uint64_t)1 << 30)
 
 const char bench_command[] = "gpucoll-bench";
 
-static bool join_world(void)
+static char **arguments;
+
+/* Collective. Whether any rank has a problem, which the first of those prints. */
+static bool is_refused(const char *problem)
 {
-    const struct bench_world *world = bench_world_find();
-    if (!world)
-        return false;
-    bench_world = *world;
-    /* Only work that must go on behind the caller's back needs threads. */
-    struct bench_place place = bench_world.open(bench_options.graph_launches || bench_options.overlap);
-    bench_job = (struct bench_job){
-        .rank = place.rank, .ranks = place.ranks, .node_rank = place.node_rank, .node_ranks = place.node_ranks};
-    return true;
+    int rank = bench_world.place().rank;
+    int32_t first = problem ? rank : INT32_MAX;
+    bench_world.allreduce(&first, 1, GPUCOLL_INT32, GPUCOLL_MIN);
+    if (problem && first == rank)
+        fprintf(stderr, "%s: %s\n", bench_command, problem);
+    return first != INT32_MAX;
 }
 
-static void open_communicator(void)
+/* Before any library has started a thread or read its settings. */
+static void export_settings(const struct bench_options *o)
 {
-    gpucoll_config_t config = GPUCOLL_CONFIG_INIT;
-    if (bench_options.host)
-        config.device = GPUCOLL_DEVICE_NONE;
-    gpucoll_status_t status = bench_world.create_comm(&config, &bench_job.comm);
-    if (status == GPUCOLL_OK)
-        status = gpucoll_comm_prepare(bench_job.comm);
-    bench_require(status == GPUCOLL_OK, "%s", bench_last_error());
-    bench_job.on_gpu = bench_all(gpucoll_device(bench_job.comm) >= 0);
-    bench_job.stream = GPUCOLL_HOST;
+    char policy[16];
+    snprintf(policy, sizeof policy, "%d", o->cta_policy);
+    if (o->cta_policy >= 0)
+        setenv("NCCL_CTA_POLICY", policy, 1);
+    if (o->registration)
+        setenv("GPUCOLL_SYMMETRIC", "1", 0); /* or NCCL would not hear of the buffers */
 }
 
 /* What the command line alone could not show. */
@@ -47,116 +51,151 @@ static const char *check_options_against_job(const struct bench_options *o)
         return "-r names a rank that the job lacks. Give one below the number of ranks, or all.";
     if (!bench_job.on_gpu && o->graph_launches)
         return "-G needs device buffers, and this run has host buffers. Leave out -G.";
+    if (bench_threads_share_gpu() && o->graph_launches)
+        return "-G cannot capture ranks that share a process and a GPU. Use gpurun -np in place of -g and -t.";
     if (!bench_job.on_gpu && o->modes & (1U << BENCH_KERNEL_BETWEEN | 1U << BENCH_ENQUEUE))
         return "with host buffers, --modes can be fresh_input and back_to_back.";
-    return NULL;
+    return bench_environment_check();
 }
 
-static bool is_chosen(int choice, int index)
+static void warn_without_gpu(bool is_asked, const char *what)
 {
-    return choice == BENCH_ALL || choice == index;
+    if (is_asked && !bench_job.on_gpu)
+        bench_warn("%s is ignored: this run has host buffers.", what);
 }
 
-/* Every chosen type, op and root, as far as the collective has them. */
-static struct bench_call *list_series(int *count)
+static void warn_of_what_job_ignores(const struct bench_options *o)
 {
-    const struct bench_options *o = &bench_options;
-    bool reduces = bench_reduces(o->collective);
-    bool has_root = bench_has_root(o->collective);
-    int ops = reduces ? BENCH_OPS : 1;
-    int roots = has_root ? bench_job.ranks : 1;
-    struct bench_call *series = bench_calloc((size_t)BENCH_TYPES * (size_t)ops * (size_t)roots, sizeof *series);
-    for (int i = 0; i < BENCH_TYPES * ops * roots; i++) {
-        int type = i / roots / ops;
-        int op = i / roots % ops;
-        int root = i % roots;
-        if (is_chosen(o->type, type) && (!reduces || is_chosen(o->op, op)) && (!has_root || is_chosen(o->root, root)))
-            series[(*count)++] = (struct bench_call){o->collective, &bench_types[type], reduces ? &bench_ops[op] : NULL,
-                                                     .root = has_root ? root : -1};
+    warn_without_gpu(bench_environment.device >= 0, "NCCL_TESTS_DEVICE");
+    warn_without_gpu(o->null_stream, "-y (--stream_null)");
+    warn_without_gpu(o->memory_report, "-M (--memory)");
+    warn_without_gpu(o->cta_policy >= 0, "-x (--cta_policy)");
+    if (o->registration && bench_threads_share_gpu())
+        bench_warn("-R (--local_register) is ignored: ranks of one process share a GPU.");
+}
+
+/* Collective. Scripts give nccl-tests an -e beyond any GPU's memory, and expect the size that it would stop at. */
+static void fit_sizes_to_gpu(struct bench_options *o)
+{
+    uint64_t total = bench_gpu_memory().total;
+    bench_world.allreduce(&total, 1, GPUCOLL_UINT64, GPUCOLL_MIN);
+    uint64_t reserved = GIB + MIN(howmany(total, 16 * GIB), 4) * GIB;
+    size_t most = total > reserved ? (total - reserved) / (o->checks ? 3 : 2) : SIZE_MAX;
+    if (bench_all(o->max_bytes <= most))
+        return;
+    bench_print("#\n# Reducing maxBytes to %zu due to memory limitation\n", most);
+    /* The threads of a process share the options. */
+    if (bench_job.node_rank % bench_ranks_per_process() == 0) {
+        o->max_bytes = MIN(o->max_bytes, most);
+        o->min_bytes = MIN(o->min_bytes, most);
     }
-    return series;
+    bench_world.barrier();
 }
 
-/* Name the first call's route, and any that differs. Returns how many calls have one, which are moved to the front. */
-static int report_routes(struct bench_call *series, int count)
+static enum bench_memory open_buffers(const struct bench_options *o)
 {
-    int kept = 0;
-    bench_print("# Using routes\n");
-    for (int i = 0; i < count; i++) {
-        const char *route = bench_route(&series[i]);
-        if (!route)
-            bench_print("#  none for %s %s, which is left out\n", series[i].type->name, bench_op_name(&series[i]));
-        else if (kept == 0)
-            bench_print("#  %s\n", route);
-        else if (strcmp(route, bench_route(&series[0])) != 0)
-            bench_print("#  %s for %s %s\n", route, series[i].type->name, bench_op_name(&series[i]));
-        if (route)
-            series[kept++] = series[i];
-    }
-    return kept;
+    int registration = bench_threads_share_gpu() ? BENCH_UNREGISTERED : o->registration;
+    enum bench_memory memory = registration == BENCH_SYMMETRIC ? BENCH_ALLOCATED : BENCH_ORDINARY;
+    bench_buffers_open(o->max_bytes + (size_t)o->unalign * sizeof(uint64_t));
+    bench_buffers(memory);
+    if (registration == BENCH_LOCAL)
+        bench_buffers_register(memory);
+    return memory;
 }
 
-static void run(int argc, char **argv)
+/* Returns whether the bandwidth is enough. */
+static bool time_series(enum bench_memory memory)
 {
-    bench_json_open(bench_options.json_path);
-    bench_report_header(argc, argv);
+    bool is_fast = true;
     int count = 0;
-    struct bench_call *series = list_series(&count);
-    count = report_routes(series, count);
-    bench_require(count > 0, "%s", bench_last_error());
+    struct bench_call *series = bench_series(&count);
     if (bench_options.compare)
         bench_compare(series, count);
     else if (bench_options.overlap)
         bench_overlap(series, count);
     else
-        bench_sweep(series, count);
-    bench_print("#\n# Collective test concluded: %s\n", bench_options.collective->name);
+        is_fast = bench_sweep(series, count, memory);
     free(series);
-    bench_json_close();
+    return is_fast;
 }
 
-static void set_up_and_run(int argc, char **argv)
+static int exit_status(bool is_fast)
+{
+    if (bench_job.wrong && !bench_options.is_perf)
+        return BENCH_EXIT_FAILURE;
+    return bench_job.wrong || !is_fast ? BENCH_EXIT_AS_NCCL_TESTS : 0;
+}
+
+static int run(struct bench_options *o)
 {
     bench_clock_open();
     if (bench_job.on_gpu)
         bench_gpu_open();
-    bench_buffers_open(bench_options.max_bytes);
-    bench_buffers(BENCH_ORDINARY);
-    run(argc, argv);
+    if (bench_job.on_gpu && o->null_stream)
+        bench_job.stream = NULL;
+    bench_memory_note(BENCH_AT_START);
+    gpucoll_status_t status = gpucoll_comm_prepare(bench_job.comm);
+    bench_require(status == GPUCOLL_OK, "%s", bench_last_error());
+    bench_memory_note(BENCH_WITH_ROUTES);
+    bench_json_open(o->json_path);
+    bench_report_header(arguments);
+    if (o->is_perf && bench_job.on_gpu)
+        fit_sizes_to_gpu(o);
+    enum bench_memory memory = open_buffers(o);
+    bench_memory_note(BENCH_WITH_BUFFERS);
+    int code = exit_status(time_series(memory));
+    bench_memory_note(BENCH_AT_END);
+    bench_report_footer(code == 0);
+    bench_json_close();
     bench_calls_close();
     bench_buffers_close();
     if (bench_job.on_gpu)
         bench_gpu_close();
+    return code;
+}
+
+/* Returns the exit status, on the main thread alone. */
+static int run_rank(void)
+{
+    int status = BENCH_EXIT_USAGE;
+    bench_communicator_open();
+    if (!is_refused(check_options_against_job(&bench_options))) {
+        warn_of_what_job_ignores(&bench_options);
+        status = run(&bench_options);
+    }
+    bench_communicator_close();
+    bench_world.close();
+    return status;
 }
 
 int main(int argc, char **argv)
 {
+    const struct bench_options *o = &bench_options;
     setvbuf(stdout, NULL, _IOLBF, 0); /* rows show as they come, and whole, beside what goes to standard error */
+    arguments = argv;
     const char *problem = bench_options_parse(argc, argv);
-    if (!problem && (bench_options.help || bench_options.version)) {
-        if (bench_options.help)
+    if (!problem && (o->help || o->version)) {
+        if (o->help)
             bench_options_help(stdout);
         else
             printf("gpucoll-bench %s\n", gpucoll_version());
         return 0;
     }
+    export_settings(o);
 
     /* Even after a bad command line, so that one rank reports it and the launcher sees an orderly end. */
-    if (!join_world())
+    const struct bench_world *world = bench_world_find();
+    if (!world)
         return BENCH_EXIT_FAILURE;
-    if (!problem && bench_job.rank == 0)
-        bench_options_warn(stderr);
-    if (!problem) {
-        open_communicator();
-        problem = check_options_against_job(&bench_options);
-        if (!problem)
-            set_up_and_run(argc, argv);
-        bench_check(gpucoll_comm_destroy(bench_job.comm));
-    }
-    if (problem && bench_job.rank == 0)
-        fprintf(stderr, "gpucoll-bench: %s\n", problem);
-    bench_world.close();
-    if (problem)
+    bench_world = *world;
+    /* MPI's threads are only for work that must go on behind its caller's back. */
+    struct bench_place process = bench_world.open(o->graph_launches || o->overlap || bench_ranks_per_process() > 1);
+    if (is_refused(problem ? problem : bench_environment_read(process.rank))) {
+        bench_world.close();
         return BENCH_EXIT_USAGE;
-    return bench_job.wrong ? BENCH_EXIT_FAILURE : 0;
+    }
+    bench_options_warn();
+    if (bench_ranks_per_process() > 1)
+        bench_world_add_threads(bench_ranks_per_process(), run_rank);
+    return run_rank();
 }

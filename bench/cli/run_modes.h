@@ -2,10 +2,10 @@
 #ifndef BENCH_CLI_RUN_MODES_H
 #define BENCH_CLI_RUN_MODES_H
 
-#include "bench/common/collectives.h"
+#include "bench/measure/buffers.h"
 
-/* The table of nccl-tests. */
-void bench_sweep(const struct bench_call *series, int count);
+/* The table of nccl-tests. Returns whether its mean bandwidth satisfies NCCL_TESTS_MIN_BW. */
+bool bench_sweep(const struct bench_call *series, int count, enum bench_memory memory);
 
 /* --compare */
 void bench_compare(const struct bench_call *series, int count);

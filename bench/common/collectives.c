@@ -1,5 +1,7 @@
 #include "bench/common/collectives.h"
 
+#include <sys/param.h>
+
 #include "bench/common/job.h"
 
 /* A bus factor is the share of the buffer that must cross each rank's link. */
@@ -40,6 +42,9 @@ const struct bench_collective bench_collectives[] = {
     {.name = NULL},
 };
 
+const struct bench_collective bench_hypercube = {"hypercube", GPUCOLL_SENDRECV, BENCH_FROM_BLOCK_OWNER, the_whole,
+                                                 .receives_blocks = true};
+
 bool bench_reduces(const struct bench_collective *collective)
 {
     return collective->source >= BENCH_FROM_ALL;
@@ -69,12 +74,12 @@ void bench_call_resize(struct bench_call *call, size_t bytes, size_t granule)
 {
     if (call->collective->sends_blocks || call->collective->receives_blocks)
         bytes = bytes / (size_t)bench_job.ranks / granule * granule;
-    call->count = bytes / call->type->size;
+    call->count = call->traffic && call->traffic->matrix ? 0 : bytes / call->type->size;
 }
 
 void bench_call_place(struct bench_call *call, char *const buffers[2])
 {
-    call->in_place &= call->collective->source != BENCH_FROM_NEIGHBOUR;
+    call->in_place &= call->collective->source != BENCH_FROM_NEIGHBOUR && !call->traffic;
     call->send = buffers[call->in_place];
     call->recv = buffers[1];
     if (!call->in_place || call->collective->sends_blocks == call->collective->receives_blocks)
@@ -83,17 +88,55 @@ void bench_call_place(struct bench_call *call, char *const buffers[2])
     *smaller += (size_t)bench_job.rank * call->count * call->type->size;
 }
 
-size_t bench_send_bytes(const struct bench_call *call)
+size_t bench_block(const struct bench_call *call, int from, int to)
 {
-    return call->count * call->type->size * (call->collective->sends_blocks ? (size_t)bench_job.ranks : 1);
+    if (!call->traffic)
+        return call->count;
+    size_t total = call->count * call->type->size * (size_t)bench_job.ranks;
+    return bench_traffic_block(call->traffic, bench_job.ranks, total, from, to) / call->type->size;
 }
 
-size_t bench_recv_bytes(const struct bench_call *call)
+size_t bench_send_offset(const struct bench_call *call, int from, int to)
 {
-    return call->count * call->type->size * (call->collective->receives_blocks ? (size_t)bench_job.ranks : 1);
+    size_t offset = 0;
+    for (int rank = 0; call->collective->sends_blocks && rank < to; rank++)
+        offset += bench_block(call, from, rank);
+    return offset;
+}
+
+size_t bench_recv_offset(const struct bench_call *call, int from, int to)
+{
+    size_t offset = 0;
+    for (int rank = 0; call->collective->receives_blocks && rank < from; rank++)
+        offset += bench_block(call, rank, to);
+    return offset;
+}
+
+size_t bench_send_bytes(const struct bench_call *call, int rank)
+{
+    size_t count = call->collective->sends_blocks ? bench_send_offset(call, rank, bench_job.ranks) : call->count;
+    return count * call->type->size;
+}
+
+size_t bench_recv_bytes(const struct bench_call *call, int rank)
+{
+    size_t count = call->collective->receives_blocks ? bench_recv_offset(call, bench_job.ranks, rank) : call->count;
+    return count * call->type->size;
 }
 
 size_t bench_call_bytes(const struct bench_call *call)
 {
-    return call->collective->sends_blocks ? bench_send_bytes(call) : bench_recv_bytes(call);
+    int different_ranks = call->traffic && call->traffic->matrix ? bench_job.ranks : 1;
+    size_t most = 0;
+    for (int rank = 0; rank < different_ranks; rank++) {
+        size_t sent = bench_send_bytes(call, rank);
+        size_t received = bench_recv_bytes(call, rank);
+        most = MAX(most, MAX(sent, received));
+    }
+    return most;
+}
+
+size_t bench_moved_bytes(const struct bench_call *call)
+{
+    return bench_call_bytes(call) - (call->collective == &bench_hypercube ? call->count * call->type->size : 0);
 }

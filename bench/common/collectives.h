@@ -2,6 +2,7 @@
 #ifndef BENCH_COMMON_COLLECTIVES_H
 #define BENCH_COMMON_COLLECTIVES_H
 
+#include "bench/common/traffic.h"
 #include "bench/common/types.h"
 
 /* Whose input a block of the output comes from. */
@@ -35,10 +36,15 @@ struct bench_call {
     size_t count;              /* the elements of one block */
     bool in_place;
     char *send, *recv;
+    const char *redop;                   /* what to print for the op */
+    const struct bench_traffic *traffic; /* NULL for equal blocks; else `count` is their mean, or 0 with a matrix */
 };
 
 /* Ends with a row that has no name. */
 extern const struct bench_collective bench_collectives[];
+
+/* No call of gpucoll's, but an all-gather made of messages, in steps that depend on each other. */
+extern const struct bench_collective bench_hypercube;
 
 bool bench_reduces(const struct bench_collective *collective);
 bool bench_has_root(const struct bench_collective *collective);
@@ -54,10 +60,20 @@ void bench_call_resize(struct bench_call *call, size_t bytes, size_t granule);
 /* Point the call at two buffers, or at the second alone if it is in place and can be. */
 void bench_call_place(struct bench_call *call, char *const buffers[2]);
 
-size_t bench_send_bytes(const struct bench_call *call);
-size_t bench_recv_bytes(const struct bench_call *call);
+/* The elements of the block that goes from one rank to another. */
+size_t bench_block(const struct bench_call *call, int from, int to);
 
-/* The bytes of the larger buffer. */
+/* The elements before that block in its sender's input, and in its receiver's output. */
+size_t bench_send_offset(const struct bench_call *call, int from, int to);
+size_t bench_recv_offset(const struct bench_call *call, int from, int to);
+
+size_t bench_send_bytes(const struct bench_call *call, int rank);
+size_t bench_recv_bytes(const struct bench_call *call, int rank);
+
+/* The bytes of the largest buffer of any rank. */
 size_t bench_call_bytes(const struct bench_call *call);
+
+/* The bytes that count toward the algorithm's bandwidth. */
+size_t bench_moved_bytes(const struct bench_call *call);
 
 #endif

@@ -1,6 +1,8 @@
 #include "bench/common/gpu.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
 
 #include "bench/common/job.h"
 #include "runtime/cuda/api.h"
@@ -10,16 +12,22 @@
     X(cuGetErrorString) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetPCIBusId) X(cuMemAlloc) X(cuMemFree) \
     X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyAsync) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) X(cuStreamBeginCapture) \
-    X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) X(cuGraphDestroy) X(cuGraphLaunch) X(cuGraphExecDestroy)
+    X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) X(cuGraphDestroy) X(cuGraphLaunch) X(cuGraphExecDestroy) \
+    X(cuMemGetInfo) X(cuStreamQuery) X(cuEventCreate) X(cuEventRecord) X(cuEventElapsedTime) \
+    X(cuEventDestroy)
 /* clang-format on */
 
 static struct {
 #define X(name) gc_##name##_fn *name; /* NOLINT(bugprone-macro-parentheses) */
     DRIVER_FUNCTIONS(X)
 #undef X
-    gc_CUmodule module;
-    gc_CUfunction delay;
 } driver;
+
+static pthread_once_t loaded = PTHREAD_ONCE_INIT;
+
+static _Thread_local gc_CUmodule module;
+static _Thread_local gc_CUfunction delay;
+static _Thread_local gc_CUstream stream;
 
 /* An old ISA, so that every driver that gpucoll supports can compile it. */
 static const char delay_ptx[] = ".version 6.0\n"
@@ -60,7 +68,7 @@ static void *find(void *library, const char *name, int version)
     return function;
 }
 
-void bench_gpu_open(void)
+static void load(void)
 {
     const char *path = NULL;
     bench_check(gpucoll_library("cuda", &path, NULL));
@@ -70,9 +78,15 @@ void bench_gpu_open(void)
 #define X(name) *(void **)&driver.name = find(library, #name, GC_##name##_VERSION);
     DRIVER_FUNCTIONS(X)
 #undef X
-    CALL(cuModuleLoadData, &driver.module, delay_ptx);
-    CALL(cuModuleGetFunction, &driver.delay, driver.module, "bench_delay");
-    CALL(cuStreamCreate, &bench_job.stream, GC_CU_STREAM_NON_BLOCKING);
+}
+
+void bench_gpu_open(void)
+{
+    pthread_once(&loaded, load);
+    CALL(cuModuleLoadData, &module, delay_ptx);
+    CALL(cuModuleGetFunction, &delay, module, "bench_delay");
+    CALL(cuStreamCreate, &stream, GC_CU_STREAM_NON_BLOCKING);
+    bench_job.stream = stream;
 
     /* A kernel's first launch may wait for all streams, so it must not come while one of them waits for a peer. */
     bench_gpu_delay(0);
@@ -81,8 +95,8 @@ void bench_gpu_open(void)
 
 void bench_gpu_close(void)
 {
-    CALL(cuStreamDestroy, bench_job.stream);
-    CALL(cuModuleUnload, driver.module);
+    CALL(cuStreamDestroy, stream);
+    CALL(cuModuleUnload, module);
 }
 
 void bench_gpu_describe(int ordinal, char *name, int name_size, char *bus_id, int bus_id_size)
@@ -91,6 +105,13 @@ void bench_gpu_describe(int ordinal, char *name, int name_size, char *bus_id, in
     CALL(cuDeviceGet, &device, ordinal);
     CALL(cuDeviceGetName, name, name_size, device);
     CALL(cuDeviceGetPCIBusId, bus_id, bus_id_size, device);
+}
+
+struct bench_gpu_memory bench_gpu_memory(void)
+{
+    struct bench_gpu_memory memory;
+    CALL(cuMemGetInfo, &memory.free, &memory.total);
+    return memory;
 }
 
 void *bench_gpu_alloc(size_t bytes)
@@ -132,12 +153,39 @@ void bench_gpu_copy(void *to, const void *from, size_t bytes)
 void bench_gpu_delay(uint64_t nanoseconds)
 {
     void *parameters[] = {&nanoseconds};
-    CALL(cuLaunchKernel, driver.delay, 1, 1, 1, 1, 1, 1, 0, bench_job.stream, parameters, NULL);
+    CALL(cuLaunchKernel, delay, 1, 1, 1, 1, 1, 1, 0, bench_job.stream, parameters, NULL);
 }
 
 void bench_gpu_wait(void)
 {
+    /* The driver spins, and a launcher may have bound all the ranks of this process to one core. */
+    while (bench_job.has_siblings && driver.cuStreamQuery(bench_job.stream) == GC_CUDA_ERROR_NOT_READY)
+        sched_yield();
     CALL(cuStreamSynchronize, bench_job.stream);
+}
+
+struct CUevent_st *bench_event_create(void)
+{
+    gc_CUevent event = NULL;
+    CALL(cuEventCreate, &event, 0);
+    return event;
+}
+
+void bench_event_record(struct CUevent_st *event)
+{
+    CALL(cuEventRecord, event, bench_job.stream);
+}
+
+void bench_event_destroy(struct CUevent_st *event)
+{
+    CALL(cuEventDestroy, event);
+}
+
+double bench_event_span(struct CUevent_st *start, struct CUevent_st *end)
+{
+    float milliseconds = 0;
+    CALL(cuEventElapsedTime, &milliseconds, start, end);
+    return 1000.0 * milliseconds;
 }
 
 void bench_graph_begin(void)

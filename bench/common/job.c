@@ -5,12 +5,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct bench_job bench_job;
+_Thread_local struct bench_job bench_job;
 struct bench_world bench_world;
+
+bool bench_is_first(void)
+{
+    return bench_world.place().rank == 0;
+}
 
 void bench_print(const char *format, ...)
 {
-    if (bench_job.rank != 0)
+    if (!bench_is_first())
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -19,21 +24,31 @@ void bench_print(const char *format, ...)
 }
 
 /* One write, so that the lines of several ranks do not mix. */
-BENCH_PRINTF(1, 0) static void print_error(const char *format, va_list arguments)
+BENCH_PRINTF(2, 0) static void print_error(bool names_rank, const char *format, va_list arguments)
 {
     char message[2048];
     vsnprintf(message, sizeof message, format, arguments);
-    if (bench_job.ranks == 0) /* they have not met */
-        fprintf(stderr, "%s: %s\n", bench_command, message);
+    if (names_rank)
+        fprintf(stderr, "%s: rank %d: %s\n", bench_command, bench_world.place().rank, message);
     else
-        fprintf(stderr, "%s: rank %d: %s\n", bench_command, bench_job.rank, message);
+        fprintf(stderr, "%s: %s\n", bench_command, message);
+}
+
+void bench_warn(const char *format, ...)
+{
+    if (!bench_is_first())
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    print_error(false, format, arguments);
+    va_end(arguments);
 }
 
 void bench_fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    print_error(format, arguments);
+    print_error(bench_world.place().ranks > 0, format, arguments);
     va_end(arguments);
     if (bench_world.abort)
         bench_world.abort(BENCH_EXIT_FAILURE);
@@ -42,18 +57,19 @@ void bench_fail(const char *format, ...)
 
 void bench_require(bool ok, const char *format, ...)
 {
-    int32_t first = ok ? bench_job.ranks : bench_job.rank;
+    int rank = bench_world.place().rank;
+    int32_t first = ok ? INT32_MAX : rank;
     bench_world.allreduce(&first, 1, GPUCOLL_INT32, GPUCOLL_MIN);
-    if (first == bench_job.ranks)
+    if (first == INT32_MAX)
         return;
-    if (first == bench_job.rank) {
+    if (first == rank) {
         va_list arguments;
         va_start(arguments, format);
-        print_error(format, arguments);
+        print_error(true, format, arguments);
         va_end(arguments);
     }
-    if (bench_job.comm)
-        gpucoll_comm_destroy(bench_job.comm);
+    if (bench_job.close_comm)
+        bench_job.close_comm();
     bench_world.close();
     exit(BENCH_EXIT_FAILURE);
 }

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/param.h>
 
 #define MAX_BYTES 0x1p50
@@ -13,12 +14,13 @@ const char *bench_parse_size(const char *text, size_t *bytes)
     char *end = NULL;
     double value = strtod(text, &end);
     bool has_number = end != text;
+    end += strspn(end, " ");
     const char *unit = *end ? strchr(units, *end) : NULL;
     if (unit) {
         value *= (double)(1 << (10 * (1 + (unit - units) / 2)));
-        end += end[1] == 'i' && end[2] == 'B' ? 2 : 1;
+        end += end[1] == 'i' ? 2 : 1;
     }
-    if (!has_number || (*end && strcmp(end, "B") != 0) || !(value >= 0 && value <= MAX_BYTES))
+    if (!has_number || (*end && strcasecmp(end, "B") != 0) || !(value >= 0 && value <= MAX_BYTES))
         return "give a number of bytes, such as 8, 64K, 1.5M or 2G.";
     *bytes = (size_t)value;
     return NULL;

@@ -6,7 +6,8 @@
 
 #include "gpucoll.h"
 
-enum { BENCH_TYPES = 12, BENCH_OPS = 5, BENCH_NCCL_LACKS = -1 };
+/* The first BENCH_TYPES and BENCH_OPS are what `all` means to gpucoll-bench, and what gpucoll-tune draws from. */
+enum { BENCH_TYPES = 12, BENCH_NAMED_TYPES = 14, BENCH_OPS = 5, BENCH_NAMED_OPS = 6, BENCH_NCCL_LACKS = -1 };
 
 struct bench_type {
     const char *name;
@@ -23,9 +24,13 @@ struct bench_op {
     const char *name;
     gpucoll_op_t id;
     int nccl;
+    bool premultiplies; /* each rank's input is first multiplied by its bench_factor() */
 };
 
-extern const struct bench_type bench_types[BENCH_TYPES];
-extern const struct bench_op bench_ops[BENCH_OPS];
+extern const struct bench_type bench_types[BENCH_NAMED_TYPES];
+extern const struct bench_op bench_ops[BENCH_NAMED_OPS];
+
+/* 1 or 2, as in nccl-tests. */
+int bench_factor(int rank);
 
 #endif

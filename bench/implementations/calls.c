@@ -1,21 +1,29 @@
 #include "bench/implementations/calls.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "bench/common/gpu.h"
 #include "bench/common/job.h"
+#include "bench/implementations/multiply.h"
 #include "bench/implementations/nccl.h"
+#include "bench/measure/buffers.h"
 
-/* The counts of the uneven collectives, whose blocks are equal here. */
-static size_t *counts;
+/* For the uneven collectives: the blocks that this rank sends, and those that it receives. */
+static _Thread_local size_t *counts, *recv_counts;
 
-static void list_blocks(size_t count)
+static void list_blocks(const struct bench_call *c)
 {
-    if (counts && counts[0] == count)
+    if (counts && !c->traffic && counts[0] == c->count)
         return;
-    if (!counts)
-        counts = bench_calloc((size_t)bench_job.ranks, sizeof *counts);
-    for (int rank = 0; rank < bench_job.ranks; rank++)
-        counts[rank] = count;
+    if (!counts) {
+        counts = bench_calloc(2 * (size_t)bench_job.ranks, sizeof *counts);
+        recv_counts = counts + bench_job.ranks;
+    }
+    for (int rank = 0; rank < bench_job.ranks; rank++) {
+        counts[rank] = bench_block(c, bench_job.rank, rank);
+        recv_counts[rank] = bench_block(c, rank, bench_job.rank);
+    }
 }
 
 void bench_calls_close(void)
@@ -23,12 +31,32 @@ void bench_calls_close(void)
     free(counts);
 }
 
-gpucoll_status_t bench_call_gpucoll(const struct bench_call *c, gpucoll_comm_t comm, gpucoll_request_t *request)
+/* At each step, a rank swaps all that it has with the rank that differs from it in one bit. */
+static gpucoll_status_t hypercube(const struct bench_call *c, gpucoll_comm_t comm, gpucoll_request_t *request)
+{
+    size_t block = c->count * c->type->size;
+    char *own = c->recv + (size_t)bench_job.rank * block;
+    if (!c->in_place && bench_job.on_gpu)
+        bench_gpu_copy(own, c->send, block);
+    else if (!c->in_place)
+        memcpy(own, c->send, block);
+    gpucoll_status_t status = GPUCOLL_OK;
+    for (int bit = 1; status == GPUCOLL_OK && bit < bench_job.ranks; bit *= 2) {
+        int partner = bench_job.rank ^ bit;
+        size_t count = c->count * (size_t)bit;
+        status = gpucoll_sendrecv(c->recv + (size_t)(bench_job.rank / bit * bit) * block, count, partner,
+                                  c->recv + (size_t)(partner / bit * bit) * block, count, partner, c->type->id, comm,
+                                  bench_job.stream, 2 * bit < bench_job.ranks ? NULL : request);
+    }
+    return status;
+}
+
+static gpucoll_status_t call_plain(const struct bench_call *c, gpucoll_comm_t comm, gpucoll_request_t *request)
 {
     gpucoll_stream_t stream = bench_job.stream;
     gpucoll_type_t type = c->type->id;
     gpucoll_op_t op = c->op ? c->op->id : GPUCOLL_SUM;
-    list_blocks(c->count);
+    list_blocks(c);
     switch (c->collective->id) {
     case GPUCOLL_ALLREDUCE:
         return gpucoll_allreduce(c->send, c->recv, c->count, type, op, comm, stream, request);
@@ -59,13 +87,26 @@ gpucoll_status_t bench_call_gpucoll(const struct bench_call *c, gpucoll_comm_t c
     case GPUCOLL_SCATTERV:
         return gpucoll_scatterv(c->send, counts, NULL, c->recv, c->count, type, c->root, comm, stream, request);
     case GPUCOLL_ALLTOALLV:
-        return gpucoll_alltoallv(c->send, counts, NULL, c->recv, counts, NULL, type, comm, stream, request);
+        return gpucoll_alltoallv(c->send, counts, NULL, c->recv, recv_counts, NULL, type, comm, stream, request);
     case GPUCOLL_SENDRECV:
         return gpucoll_sendrecv(c->send, c->count, bench_neighbour(1), c->recv, c->count, bench_neighbour(-1), type,
                                 comm, stream, request);
     default:
         return gpucoll_barrier(comm, stream, request);
     }
+}
+
+gpucoll_status_t bench_call_gpucoll(const struct bench_call *c, gpucoll_comm_t comm, gpucoll_request_t *request)
+{
+    if (c->collective == &bench_hypercube)
+        return hypercube(c, comm, request);
+    if (!c->op || !c->op->premultiplies)
+        return call_plain(c, comm, request);
+    struct bench_call sum = *c;
+    sum.send = bench_products();
+    gpucoll_status_t status =
+        bench_multiply(sum.send, c->send, bench_send_bytes(c, bench_job.rank) / c->type->size, c->type);
+    return status == GPUCOLL_OK ? call_plain(&sum, comm, request) : status;
 }
 
 static bool sends_to(const struct bench_call *c, int from, int to)

@@ -8,6 +8,8 @@
 #include "bench/implementations/calls.h"
 #include "bench/implementations/nccl.h"
 
+enum { FIRST_NCCL_WITH_FLOAT8 = 22400 };
+
 static gpucoll_comm_t reproducible;
 
 static void call_gpucoll(const struct bench_call *call)
@@ -55,11 +57,17 @@ static void call_mpi(const struct bench_call *call)
     bench_world.mpi_call(call);
 }
 
+/* What the benchmark builds from several calls, and for gpucoll alone. */
+static bool is_composite(const struct bench_call *call)
+{
+    return call->collective == &bench_hypercube || (call->op && call->op->premultiplies);
+}
+
 static const char *mpi_unsupported(const struct bench_call *largest)
 {
     if (!bench_world.mpi_call)
         return "this job has no MPI.";
-    if (largest->op && largest->op->id == GPUCOLL_AVG)
+    if (is_composite(largest) || (largest->op && largest->op->id == GPUCOLL_AVG))
         return "MPI lacks this operation.";
     if (largest->op && largest->type->is_float && largest->type->size < sizeof(float))
         return "MPI cannot reduce this type.";
@@ -90,10 +98,16 @@ static const char *nccl_unsupported(const struct bench_call *largest)
     static const char *refusal;
     if (largest->type->nccl == BENCH_NCCL_LACKS)
         return "NCCL lacks this type.";
+    if (is_composite(largest))
+        return "hypercube and mulsum are timed only through gpucoll.";
     if (largest->collective->source > BENCH_FROM_ALL)
         return "NCCL has no scan.";
     if (!bench_nccl.comm && !refusal)
         refusal = bench_nccl_open();
+    int version = 0;
+    if (!refusal && largest->type->is_float && largest->type->size == 1 && bench_nccl.GetVersion(&version) == 0 &&
+        version < FIRST_NCCL_WITH_FLOAT8)
+        return "NCCL lacks this type before 2.24.";
     return refusal;
 }
 
@@ -103,11 +117,11 @@ static void call_fallback(const struct bench_call *call)
     struct bench_call pinned = *call;
     bench_call_place(&pinned, bench_buffers(BENCH_PINNED));
     if (bench_has_input(call, bench_job.rank))
-        bench_gpu_copy(pinned.send, call->send, bench_send_bytes(call));
+        bench_gpu_copy(pinned.send, call->send, bench_send_bytes(call, bench_job.rank));
     bench_gpu_wait();
     call_mpi(&pinned);
     if (bench_has_output(call, bench_job.rank) && !(call->root == bench_job.rank && call->in_place))
-        bench_gpu_copy(call->recv, pinned.recv, bench_recv_bytes(call));
+        bench_gpu_copy(call->recv, pinned.recv, bench_recv_bytes(call, bench_job.rank));
 }
 
 static const char *fallback_unsupported(const struct bench_call *largest)
@@ -123,7 +137,7 @@ static const char *fallback_unsupported(const struct bench_call *largest)
 static void call_limit(const struct bench_call *call)
 {
     char *const *buffers = bench_buffers(BENCH_ORDINARY);
-    size_t bytes = (bench_send_bytes(call) + bench_recv_bytes(call)) / 2;
+    size_t bytes = (bench_send_bytes(call, bench_job.rank) + bench_recv_bytes(call, bench_job.rank)) / 2;
     if (bench_job.on_gpu)
         bench_gpu_copy(buffers[1], buffers[0], bytes);
     else

@@ -15,13 +15,15 @@ enum {
     WINDOW_BYTES = 4 << 20, /* device memory is checked in pieces that stay in the processor's cache */
 };
 
-static size_t capacity;
-static size_t host_bytes;
-static char *pairs[BENCH_MEMORY_KINDS][2];
-static char *window; /* pinned */
+static _Thread_local size_t capacity;
+static _Thread_local size_t host_bytes;
+static _Thread_local char *pairs[BENCH_MEMORY_KINDS][2];
+static _Thread_local char *const *registered;
+static _Thread_local char *products;
+static _Thread_local char *window; /* pinned */
 
-static struct bench_pattern pattern;
-static char input[PERIOD_BYTES];
+static _Thread_local struct bench_pattern pattern;
+static _Thread_local char input[PERIOD_BYTES];
 
 /* Linux grants more than it has, and would end some process only when the pages are touched. */
 static void require_host_memory(size_t bytes)
@@ -72,25 +74,46 @@ void bench_buffers_open(size_t bytes)
 
 void bench_buffers_close(void)
 {
+    for (int i = 0; registered && i < 2; i++)
+        bench_check(gpucoll_deregister(bench_job.comm, registered[i]));
+    release(BENCH_ORDINARY, products);
     for (int memory = 0; memory < BENCH_MEMORY_KINDS; memory++)
         for (int i = 0; i < 2; i++)
             release(memory, pairs[memory][i]);
     release(BENCH_PINNED, window);
 }
 
-char *const *bench_buffers(enum bench_memory memory)
+static void make(enum bench_memory memory, char **buffers, int count)
 {
-    if (pairs[memory][0])
-        return pairs[memory];
     bool on_host = memory == BENCH_PINNED || !bench_job.on_gpu;
     if (on_host)
-        require_host_memory(2 * capacity);
-    for (int i = 0; i < 2; i++) {
-        pairs[memory][i] = allocate(memory, capacity);
+        require_host_memory((size_t)count * capacity);
+    for (int i = 0; i < count; i++) {
+        buffers[i] = allocate(memory, capacity);
         if (on_host)
-            memset(pairs[memory][i], 1, capacity); /* no timed call should meet a page fault */
+            memset(buffers[i], 1, capacity); /* no timed call should meet a page fault */
     }
+}
+
+char *const *bench_buffers(enum bench_memory memory)
+{
+    if (!pairs[memory][0])
+        make(memory, pairs[memory], 2);
     return pairs[memory];
+}
+
+void bench_buffers_register(enum bench_memory memory)
+{
+    registered = bench_buffers(memory);
+    for (int i = 0; i < 2; i++)
+        bench_check(gpucoll_register(bench_job.comm, registered[i], capacity));
+}
+
+char *bench_products(void)
+{
+    if (!products)
+        make(BENCH_ORDINARY, &products, 1);
+    return products;
 }
 
 /* Fill `bytes` with copies of one period. */
@@ -115,7 +138,7 @@ void bench_inputs_select(const struct bench_call *call, uint64_t seed)
                                      .period = bench_pattern_period(call->count)};
     if (call->collective->source > BENCH_FROM_ALL)
         pattern.left_out = bench_job.ranks - bench_job.rank - (call->collective->source == BENCH_FROM_THIS_AND_EARLIER);
-    size_t count = bench_send_bytes(call) / call->type->size;
+    size_t count = bench_send_bytes(call, bench_job.rank) / call->type->size;
     bench_pattern_input(&pattern, bench_job.rank, 0, MIN(count, pattern.period), input);
 }
 
@@ -126,7 +149,7 @@ void bench_inputs_change(const struct bench_call *call)
 
 void bench_inputs_write(const struct bench_call *call)
 {
-    repeat(call->send, bench_send_bytes(call), input);
+    repeat(call->send, bench_send_bytes(call, bench_job.rank), input);
 }
 
 static int output_blocks(const struct bench_call *call)
@@ -141,27 +164,29 @@ static int source_of(const struct bench_call *call, int block)
     return call->collective->source == BENCH_FROM_ROOT ? call->root : block;
 }
 
-/* Write the first period of what one block of the output should be, and return its bytes. */
+/* Write the first period of what one block of the output should be, and return the elements of the block. */
 static size_t expect(const struct bench_call *call, int block, char *period)
 {
-    size_t first = call->collective->sends_blocks ? (size_t)bench_job.rank * call->count : 0;
-    size_t count = MIN(call->count, pattern.period);
+    int source = source_of(call, block);
+    size_t first = bench_send_offset(call, source, bench_job.rank);
+    size_t count = bench_block(call, source, bench_job.rank);
     if (bench_reduces(call->collective))
-        bench_pattern_result(&pattern, first, count, period);
+        bench_pattern_result(&pattern, first, MIN(count, pattern.period), period);
     else
-        bench_pattern_input(&pattern, source_of(call, block), first, count, period);
-    return count * call->type->size;
+        bench_pattern_input(&pattern, source, first, MIN(count, pattern.period), period);
+    return count;
 }
 
 void bench_outputs_poison(const struct bench_call *call)
 {
-    size_t bytes = call->count * call->type->size;
     char period[PERIOD_BYTES] = {0};
+    char *output = call->recv;
     for (int block = 0; block < output_blocks(call); block++) {
-        size_t known = expect(call, block, period);
-        for (size_t i = 0; i < known; i++)
+        size_t bytes = expect(call, block, period) * call->type->size;
+        for (size_t i = 0; i < MIN(bytes, pattern.period * call->type->size); i++)
             period[i] = (char)~period[i];
-        repeat(call->recv + (size_t)block * bytes, bytes, period);
+        repeat(output, bytes, period);
+        output += bytes;
     }
 }
 
@@ -183,11 +208,12 @@ uint64_t bench_outputs_wrong(const struct bench_call *call)
 {
     char period[PERIOD_BYTES];
     uint64_t wrong = 0;
+    const char *output = call->recv;
     for (int block = 0; block < output_blocks(call); block++) {
-        const char *output = call->recv + (size_t)block * call->count * call->type->size;
-        expect(call, block, period);
-        wrong += bench_job.on_gpu ? wrong_on_gpu(output, period, call->count)
-                                  : bench_pattern_wrong(&pattern, output, period, call->count);
+        size_t count = expect(call, block, period);
+        wrong += bench_job.on_gpu ? wrong_on_gpu(output, period, count)
+                                  : bench_pattern_wrong(&pattern, output, period, count);
+        output += count * call->type->size;
     }
     bench_world.allreduce(&wrong, 1, GPUCOLL_UINT64, GPUCOLL_SUM);
     return wrong;

@@ -20,6 +20,12 @@ void bench_buffers_close(void);
 /* The two buffers of one kind. Collective the first time. */
 char *const *bench_buffers(enum bench_memory memory);
 
+/* Collective. Register those two with the communicator, until they are freed. */
+void bench_buffers_register(enum bench_memory memory);
+
+/* One more ordinary buffer, for the products of mulsum. Collective the first time. */
+char *bench_products(void);
+
 /* Turn to new input values for calls of this shape. All ranks do so equally often. */
 void bench_inputs_change(const struct bench_call *call);
 

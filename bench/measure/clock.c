@@ -8,6 +8,7 @@
  */
 #include "bench/measure/clock.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -30,11 +31,11 @@ struct slot {
     int64_t arrival[2];
 };
 
-static char *slots;
-static int own_slot, slot_count;
-static bool oversubscribed; /* more ranks than processors: whoever spins keeps another from arriving */
-static bool bound;
-static int64_t reading_cost;
+static _Thread_local char *slots;
+static _Thread_local int own_slot, slot_count;
+static _Thread_local bool oversubscribed; /* more ranks than processors: whoever spins keeps another from arriving */
+static _Thread_local bool bound;
+static _Thread_local int64_t reading_cost;
 
 int64_t bench_now(void)
 {
@@ -90,6 +91,8 @@ void bench_clock_open(void)
     check_binding();
     reading_cost = measure_reading_cost();
     slots = bench_world.node_share((size_t)slot_count * SLOT_BYTES);
+    bench_require(slots != NULL, "cannot make a file in /dev/shm: %s. Mount a tmpfs with free space there.",
+                  strerror(errno));
 }
 
 bool bench_ranks_are_bound(void)
@@ -110,8 +113,8 @@ static void idle(int64_t since)
 /* Returns the time of the last arrival on this node. */
 static int64_t barrier(void)
 {
-    static int64_t generation;
-    if (slot_count < bench_job.ranks)
+    static _Thread_local int64_t generation;
+    if (slot_count < bench_world.place().ranks)
         bench_world.barrier();
     generation++;
     int64_t arrival = bench_now();

@@ -6,6 +6,7 @@
 #include "bench/common/gpu.h"
 #include "bench/common/job.h"
 #include "bench/measure/clock.h"
+#include "bench/measure/marks.h"
 
 /* All implementations wait in the same way. */
 static void wait_for_stream(void)
@@ -22,7 +23,7 @@ static void finish(void)
 
 static void iterate(const struct bench_measurement *measurement, int calls)
 {
-    bool grouped = calls > 1 && measurement->implementation->group;
+    bool grouped = calls > 1 && measurement->implementation->group && measurement->call.collective != &bench_hypercube;
     if (grouped)
         measurement->implementation->group(true);
     for (int i = 0; i < calls; i++)
@@ -31,23 +32,40 @@ static void iterate(const struct bench_measurement *measurement, int calls)
         measurement->implementation->group(false);
 }
 
-static void make_calls(const struct bench_measurement *measurement, int iterations, int calls_in_each)
+/* Returns the microseconds that do not count. */
+static double end_iteration(struct bench_marks *marks)
 {
+    if (bench_options.blocking)
+        wait_for_stream();
+    if (bench_options.blocking == BENCH_TIMED_BARRIER)
+        bench_barrier();
+    if (bench_options.blocking != BENCH_UNTIMED_BARRIER)
+        return 0;
+    bench_mark(marks);
+    int64_t start = bench_now();
+    bench_barrier();
+    return bench_since(start);
+}
+
+static double make_calls(const struct bench_measurement *measurement, int iterations, int calls_in_each,
+                         struct bench_marks *marks)
+{
+    double untimed = 0;
     for (int i = 0; i < iterations; i++) {
+        bench_mark(marks);
         if (measurement->mode == BENCH_KERNEL_BETWEEN)
             bench_gpu_delay(0);
         iterate(measurement, calls_in_each);
-        if (bench_options.blocking)
-            wait_for_stream();
-        if (bench_options.blocking == 1)
-            bench_barrier();
+        untimed += end_iteration(marks);
     }
+    bench_mark(marks);
+    return untimed;
 }
 
 static struct CUgraphExec_st *capture(const struct bench_measurement *measurement, int iterations, int calls_in_each)
 {
     bench_graph_begin();
-    make_calls(measurement, iterations, calls_in_each);
+    make_calls(measurement, iterations, calls_in_each, NULL);
     return bench_graph_end();
 }
 
@@ -56,10 +74,13 @@ void bench_measurement_open(struct bench_measurement *measurement, const struct 
 {
     *measurement =
         (struct bench_measurement){.implementation = implementation, .call = *call, .mode = mode, .calls = 1};
-    bench_call_place(&measurement->call, bench_buffers(implementation->memory));
+    char *const *buffers = bench_buffers(implementation->memory);
+    size_t skew = (size_t)bench_options.unalign * call->type->size;
+    bench_call_place(&measurement->call, (char *[]){buffers[0] + skew, buffers[1] + skew});
     bench_inputs_change(&measurement->call);
     bench_inputs_write(&measurement->call);
-    make_calls(measurement, bench_options.warmups, bench_options.aggregated);
+    /* nccl-tests makes one more call before it starts the clock, even with -w 0. */
+    make_calls(measurement, bench_options.warmups + bench_options.is_perf, bench_options.aggregated, NULL);
     finish();
 }
 
@@ -86,17 +107,19 @@ int bench_measurement_samples(const struct bench_measurement *measurement)
     return measurement->mode == BENCH_FRESH_INPUT || measurement->mode == BENCH_ENQUEUE ? measurement->calls : 1;
 }
 
-static double time_whole_run(const struct bench_measurement *measurement)
+static struct bench_times time_whole_run(const struct bench_measurement *measurement, struct bench_marks *marks)
 {
     int launches = measurement->graph ? bench_options.graph_launches : 0;
+    double calls = (double)measurement->calls * bench_options.aggregated * MAX(launches, 1);
     bench_inputs_write(&measurement->call);
     int64_t start = bench_start();
-    if (!measurement->graph)
-        make_calls(measurement, measurement->calls, bench_options.aggregated);
+    double untimed =
+        measurement->graph ? 0 : make_calls(measurement, measurement->calls, bench_options.aggregated, marks);
     for (int i = 0; i < launches; i++)
         bench_graph_launch(measurement->graph);
+    double host = marks ? bench_since(start) - untimed : 0;
     wait_for_stream();
-    return bench_since(start) / measurement->calls / bench_options.aggregated / MAX(launches, 1);
+    return (struct bench_times){(bench_since(start) - untimed) / calls, .host = host / calls};
 }
 
 static double time_one_call(const struct bench_measurement *measurement)
@@ -115,11 +138,12 @@ static double time_one_call(const struct bench_measurement *measurement)
 
 static void combine_ranks(double *times, int count)
 {
+    int ranks = bench_world.place().ranks;
     if (bench_options.average == BENCH_RANK_0) {
         bench_world.broadcast(times, (size_t)count * sizeof *times);
     } else if (bench_options.average == BENCH_MEAN) {
         for (int i = 0; i < count; i++)
-            times[i] /= bench_job.ranks;
+            times[i] /= ranks;
         bench_world.allreduce(times, count, GPUCOLL_FLOAT64, GPUCOLL_SUM);
     } else {
         gpucoll_op_t op = bench_options.average == BENCH_FASTEST ? GPUCOLL_MIN : GPUCOLL_MAX;
@@ -134,10 +158,25 @@ void bench_measurement_run(const struct bench_measurement *measurement, double *
         for (int i = 0; i < count; i++)
             times[i] = time_one_call(measurement);
     } else {
-        times[0] = time_whole_run(measurement);
+        times[0] = time_whole_run(measurement, NULL).call;
     }
     finish();
     combine_ranks(times, count);
+}
+
+void bench_measurement_detail(const struct bench_measurement *measurement, struct bench_times *times)
+{
+    int marks_in_each = bench_options.blocking == BENCH_UNTIMED_BARRIER ? 2 : 1;
+    double *iterations = times->iterations;
+    struct bench_marks marks;
+    bench_marks_open(&marks, iterations ? marks_in_each * measurement->calls + 1 : 0);
+    *times = time_whole_run(measurement, &marks);
+    finish();
+    combine_ranks(&times->call, 1);
+    times->iterations = iterations;
+    for (int i = 0; iterations && i < measurement->calls; i++)
+        iterations[i] = bench_marks_span(&marks, marks_in_each * i) / bench_options.aggregated;
+    bench_marks_close(&marks);
 }
 
 double bench_measurement_check(const struct bench_measurement *measurement)
@@ -157,7 +196,7 @@ double bench_measurement_check(const struct bench_measurement *measurement)
         if (graph)
             bench_graph_launch(graph);
         else
-            make_calls(measurement, 1, calls);
+            make_calls(measurement, 1, calls, NULL);
         finish();
         wrong = bench_outputs_wrong(&measurement->call);
     }

@@ -25,6 +25,16 @@ int bench_measurement_samples(const struct bench_measurement *measurement);
 /* Make one run, and store its times: microseconds for one call, the same on all ranks. */
 void bench_measurement_run(const struct bench_measurement *measurement, double *times);
 
+/* Microseconds for one call. */
+struct bench_times {
+    double call;        /* the same on all ranks */
+    double host;        /* how much of it this rank spent in making the call */
+    double *iterations; /* the caller's array for this rank's time in each iteration, or NULL */
+};
+
+/* Make one run whose calls are timed together, as bench_measurement_run() does, with more detail. */
+void bench_measurement_detail(const struct bench_measurement *measurement, struct bench_times *times);
+
 /* Make the checked calls of -c, and return the wrong elements; NaN if nothing was checked. */
 double bench_measurement_check(const struct bench_measurement *measurement);
 

@@ -9,8 +9,8 @@
 #endif
 
 enum {
-    MAX_FACTORS = 5,        /* 3^5 fits the 8 digits of bfloat16 */
-    MAX_AVERAGED_TERMS = 8, /* so that the tolerance stays below the smallest term */
+    MAX_FACTORS = 5,        /* 3^5 fits the 8 digits of bfloat16; a type with fewer gets its share */
+    MAX_AVERAGED_TERMS = 8, /* so that the tolerance stays below the smallest term; an 8-bit float has one */
 };
 
 static int exponent_bias(const struct bench_type *type)
@@ -77,6 +77,11 @@ static bool op_is(const struct bench_pattern *pattern, gpucoll_op_t op)
     return pattern->op && pattern->op->id == op;
 }
 
+static int factor(const struct bench_pattern *pattern, int rank)
+{
+    return pattern->op && pattern->op->premultiplies ? bench_factor(rank) : 1;
+}
+
 /* Up to here, the type and a double both hold every integer. */
 static uint64_t exact_limit(const struct bench_type *type)
 {
@@ -88,9 +93,9 @@ static int contributors(const struct bench_pattern *pattern)
 {
     uint64_t most = exact_limit(pattern->type) / 4;
     if (op_is(pattern, GPUCOLL_PROD))
-        most = MAX_FACTORS;
+        most = (uint64_t)MIN(pattern->type->digits * MAX_FACTORS / 8, MAX_FACTORS);
     else if (op_is(pattern, GPUCOLL_AVG))
-        most = MAX_AVERAGED_TERMS;
+        most = pattern->type->digits < 7 ? 1 : MAX_AVERAGED_TERMS;
     return (int)MIN(most, (uint64_t)pattern->ranks);
 }
 
@@ -105,7 +110,7 @@ static double term(const struct bench_pattern *pattern, int rank, size_t index)
 {
     if (!contributes(pattern, rank, index))
         return 0;
-    uint64_t largest = exact_limit(pattern->type) / (uint64_t)contributors(pattern);
+    uint64_t largest = exact_limit(pattern->type) / (uint64_t)(contributors(pattern) * factor(pattern, 1));
     double value = (double)(largest - noise(pattern, rank, index) % (largest / 2 + 1));
     return pattern->type->is_signed && noise(pattern, -1, index) & 1 ? -value : value;
 }
@@ -136,7 +141,7 @@ static double float_result(const struct bench_pattern *pattern, size_t index)
 {
     double result = float_input(pattern, 0, index);
     for (int rank = 1; rank < terms(pattern); rank++) {
-        double value = float_input(pattern, rank, index);
+        double value = float_input(pattern, rank, index) * factor(pattern, rank);
         if (op_is(pattern, GPUCOLL_PROD))
             result *= value;
         else if (op_is(pattern, GPUCOLL_MIN))
@@ -153,7 +158,7 @@ static uint64_t integer_result(const struct bench_pattern *pattern, size_t index
 {
     uint64_t result = integer_input(pattern, 0, index);
     for (int rank = 1; rank < terms(pattern); rank++) {
-        uint64_t value = integer_input(pattern, rank, index);
+        uint64_t value = integer_input(pattern, rank, index) * (uint64_t)factor(pattern, rank);
         bool is_less = pattern->type->is_signed ? (int64_t)value < (int64_t)result : value < result;
         if (op_is(pattern, GPUCOLL_PROD))
             result *= value;

@@ -4,8 +4,23 @@
 
 #include "bench/common/collectives.h"
 
+#define BENCH_TIME_FORMAT "%Y-%m-%d %H:%M:%S"
+
+struct bench_date {
+    char text[32];
+};
+
+/* The local time. */
+struct bench_date bench_date(void);
+
+/* A column, with as many of two decimals as fit. */
+void bench_print_figure(double value, int width);
+
 /* Collective. The options, the libraries and the devices. */
-void bench_report_header(int argc, char **argv);
+void bench_report_header(char **arguments);
+
+/* Collective. */
+void bench_report_footer(bool has_passed);
 
 /* The JSON keys that say which call a result is of. */
 void bench_report_call(const struct bench_call *call);
@@ -20,7 +35,5 @@ const char *bench_route_for(const struct bench_call *call);
 
 /* Before a row, print a comment if that differs from *route, which it then becomes. */
 void bench_report_change_of_route(const struct bench_call *call, const char **route);
-
-const char *bench_op_name(const struct bench_call *call);
 
 #endif

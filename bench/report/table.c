@@ -108,7 +108,7 @@ static int ratio_width(const struct bench_ratio *ratio)
 
 static void print_heading(const struct bench_table *table, const char *title, const struct bench_call *call)
 {
-    bench_print("#\n# %s: %s %s %s", title, call->collective->name, call->type->name, bench_op_name(call));
+    bench_print("#\n# %s: %s %s %s", title, call->collective->name, call->type->name, call->redop);
     if (call->root >= 0)
         bench_print(" from root %d", call->root);
     bench_print(" on %s. Median us, and interquartile range over median.\n# %10s", bench_route(call), "size");

@@ -5,12 +5,13 @@
 #include "bench/world/world.h"
 #include "gpucoll_mpi.h"
 
-/* A 16-bit float is an integer of its size, which MPI can move but not reduce. */
+/* An 8- or 16-bit float is an integer of its size, which MPI can move but not reduce. */
 static const MPI_Datatype types[] = {
-    [GPUCOLL_INT8] = MPI_INT8_T,       [GPUCOLL_UINT8] = MPI_UINT8_T,   [GPUCOLL_INT16] = MPI_INT16_T,
-    [GPUCOLL_UINT16] = MPI_UINT16_T,   [GPUCOLL_INT32] = MPI_INT32_T,   [GPUCOLL_UINT32] = MPI_UINT32_T,
-    [GPUCOLL_INT64] = MPI_INT64_T,     [GPUCOLL_UINT64] = MPI_UINT64_T, [GPUCOLL_FLOAT16] = MPI_UINT16_T,
-    [GPUCOLL_BFLOAT16] = MPI_UINT16_T, [GPUCOLL_FLOAT32] = MPI_FLOAT,   [GPUCOLL_FLOAT64] = MPI_DOUBLE,
+    [GPUCOLL_INT8] = MPI_INT8_T,         [GPUCOLL_UINT8] = MPI_UINT8_T,       [GPUCOLL_INT16] = MPI_INT16_T,
+    [GPUCOLL_UINT16] = MPI_UINT16_T,     [GPUCOLL_INT32] = MPI_INT32_T,       [GPUCOLL_UINT32] = MPI_UINT32_T,
+    [GPUCOLL_INT64] = MPI_INT64_T,       [GPUCOLL_UINT64] = MPI_UINT64_T,     [GPUCOLL_FLOAT16] = MPI_UINT16_T,
+    [GPUCOLL_BFLOAT16] = MPI_UINT16_T,   [GPUCOLL_FLOAT32] = MPI_FLOAT,       [GPUCOLL_FLOAT64] = MPI_DOUBLE,
+    [GPUCOLL_FLOAT8_E4M3] = MPI_UINT8_T, [GPUCOLL_FLOAT8_E5M2] = MPI_UINT8_T,
 };
 
 static const MPI_Op ops[] = {
@@ -42,6 +43,11 @@ static struct bench_place open_world(bool needs_threads)
     if (!counts)
         MPI_Comm_call_errhandler(MPI_COMM_WORLD, MPI_ERR_NO_MEM);
     offsets = counts + place.ranks;
+    return place;
+}
+
+static struct bench_place own_place(void)
+{
     return place;
 }
 
@@ -186,6 +192,7 @@ static void call(const struct bench_call *c)
 }
 
 const struct bench_world bench_world_of_mpi = {
+    .place = own_place,
     .open = open_world,
     .close = close_world,
     .create_comm = create_comm,

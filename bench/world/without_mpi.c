@@ -11,6 +11,7 @@
 #include "bench/common/job.h"
 
 static gpucoll_comm_t world;
+static struct bench_place place;
 static void *shared;
 static size_t shared_size;
 
@@ -39,7 +40,13 @@ static struct bench_place open_world(bool needs_threads)
     bench_check(gpucoll_init(&world));
     restore_setting("GPUCOLL_BACKENDS", backends);
     restore_setting("GPUCOLL_DEVICE", device);
-    return (struct bench_place){gpucoll_rank(world), gpucoll_size(world), gpucoll_rank(world), gpucoll_size(world)};
+    place = (struct bench_place){gpucoll_rank(world), gpucoll_size(world), gpucoll_rank(world), gpucoll_size(world)};
+    return place;
+}
+
+static struct bench_place own_place(void)
+{
+    return place;
 }
 
 static void barrier(void)
@@ -98,14 +105,17 @@ static int open_shared_file(size_t size)
     barrier();
     if (is_maker && fd >= 0)
         shm_unlink(name);
-    bench_require(error == 0, "cannot make a file in /dev/shm: %s. Mount a tmpfs with free space there.",
-                  strerror(error));
-    return fd;
+    if (error && fd >= 0)
+        close(fd);
+    errno = error;
+    return error ? -1 : fd;
 }
 
 static void *node_share(size_t size)
 {
     int fd = open_shared_file(size);
+    if (fd < 0)
+        return NULL;
     shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (shared == MAP_FAILED)
         bench_fail("cannot map shared memory: %s.", strerror(errno));
@@ -115,6 +125,7 @@ static void *node_share(size_t size)
 }
 
 const struct bench_world bench_world_without_mpi = {
+    .place = own_place,
     .open = open_world,
     .close = close_world,
     .create_comm = create_comm,

@@ -13,6 +13,8 @@ struct bench_place {
 };
 
 struct bench_world {
+    struct bench_place (*place)(void); /* the caller's; zeros until the ranks have met */
+
     /* All of these are collective. */
     struct bench_place (*open)(bool needs_threads);
     void (*close)(void);
@@ -22,7 +24,7 @@ struct bench_world {
     void (*gather)(const void *own, void *all_on_rank_0, size_t size);
     void (*allreduce)(void *values, int count, gpucoll_type_t type, gpucoll_op_t op);
     void (*node_allgather)(const void *own, void *all, size_t size);
-    void *(*node_share)(size_t size); /* zeroed memory that lasts until close(); once in a run */
+    void *(*node_share)(size_t size); /* zeroed memory until close(), or NULL and errno; once in a run */
 
     /* With no MPI, the rest are NULL. */
     void (*abort)(int status);
@@ -36,6 +38,12 @@ extern const struct bench_world bench_world_without_mpi;
 
 /* In the module for each family of MPI. */
 __attribute__((visibility("default"))) extern const struct bench_world bench_world_of_mpi;
+
+/*
+ * Collective. Turn each process of bench_world into `count` ranks: the caller, and new threads that run `rank_main`.
+ * Those end in close(). This world has no create_comm() and no mpi_call().
+ */
+void bench_world_add_threads(int count, int (*rank_main)(void));
 
 /* Choose the MPI that libgpucoll would, or none. NULL after an error, which it has printed. */
 const struct bench_world *bench_world_find(void);

@@ -20,6 +20,21 @@ bench() {
     ((status == expected_status)) || fail "status $status"
 }
 
+# Libtool's wrapper would hide the name that starts the command, so these are links to the program behind it.
+mkdir "$scratch/perf"
+for name in all_gather all_reduce alltoallv broadcast hypercube reduce_scatter sendrecv; do
+    ln -s "$(realpath "$top_builddir/bench/.libs/gpucoll-bench")" "$scratch/perf/${name}_perf"
+done
+
+# perf PROCESSES COLLECTIVE ARGUMENT...: the same as COLLECTIVE_perf. With 0 processes there is no launcher.
+perf() {
+    local launcher=("$gpurun" -np "$1")
+    (($1 > 0)) || launcher=()
+    attempt "${launcher[@]}" env "LD_LIBRARY_PATH=$top_builddir/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
+        "${rank_environment[@]}" "$scratch/perf/$2_perf" "${@:3}"
+    ((status == expected_status)) || fail "status $status"
+}
+
 leak_checked() {
     local rank_environment=("LSAN_OPTIONS=$leak_options")
     "$@"

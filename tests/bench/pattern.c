@@ -62,6 +62,17 @@ static uint64_t fold_integers(const struct bench_pattern *pattern, const uint64_
     return a & sign ? -((-a & mask) / (uint64_t)pattern->ranks) : a / (uint64_t)pattern->ranks;
 }
 
+/* What a rank gives to the reduction. In mulsum, the odd ranks give twice their input. */
+static uint64_t term_of(const struct bench_pattern *pattern, int rank, size_t index)
+{
+    const struct bench_type *type = pattern->type;
+    uint64_t bits = 0;
+    bench_pattern_input(pattern, rank, index, 1, &bits);
+    if (!pattern->op->premultiplies || rank % 2 == 0)
+        return bits;
+    return type->is_float ? bench_float_encode(type, 2 * bench_float_decode(type, bits)) : 2 * bits;
+}
+
 /* The wrong elements in a reduction that goes round a ring from `first` and skips the rank `absent`. */
 static size_t wrong_in_ring(const struct bench_pattern *pattern, int first, int absent)
 {
@@ -73,7 +84,7 @@ static size_t wrong_in_ring(const struct bench_pattern *pattern, int first, int 
         int count = 0;
         for (int hop = 0; hop < pattern->ranks; hop++)
             if ((first + hop) % pattern->ranks != absent)
-                bench_pattern_input(pattern, (first + hop) % pattern->ranks, i, 1, &inputs[count++]);
+                inputs[count++] = term_of(pattern, (first + hop) % pattern->ranks, i);
         uint64_t bits = (pattern->type->is_float ? fold_floats : fold_integers)(pattern, inputs, count);
         memcpy(got + i * size, &bits, size);
     }
@@ -83,7 +94,7 @@ static size_t wrong_in_ring(const struct bench_pattern *pattern, int first, int 
 
 static struct bench_pattern pattern_of(int pair, int ranks)
 {
-    return (struct bench_pattern){&bench_types[pair / BENCH_OPS], &bench_ops[pair % BENCH_OPS], ranks, 1,
+    return (struct bench_pattern){&bench_types[pair / BENCH_NAMED_OPS], &bench_ops[pair % BENCH_NAMED_OPS], ranks, 1,
                                   .period = bench_pattern_period(COUNT)};
 }
 
@@ -98,6 +109,7 @@ static void floats_have_their_standard_bits(void **state)
         {GPUCOLL_FLOAT16, 1, 0x3c00},        {GPUCOLL_FLOAT16, -65504, 0xfbff},
         {GPUCOLL_FLOAT16, 0x1p-24, 0x0001},  {GPUCOLL_BFLOAT16, -3, 0xc040},
         {GPUCOLL_FLOAT32, 0.1F, 0x3dcccccd}, {GPUCOLL_FLOAT64, -0.1, 0xbfb999999999999a},
+        {GPUCOLL_FLOAT8_E4M3, 448, 0x7e},    {GPUCOLL_FLOAT8_E5M2, -1.75, 0xbf},
     };
     for (size_t i = 0; i < sizeof known / sizeof known[0]; i++) {
         assert_int_equal(bench_float_encode(type_of(known[i].type), known[i].value), known[i].bits);
@@ -109,7 +121,7 @@ static void floats_have_their_standard_bits(void **state)
 static void any_order_and_rounding_at_each_hop_is_right(void **state)
 {
     (void)state;
-    for (int pair = 0; pair < BENCH_TYPES * BENCH_OPS; pair++) {
+    for (int pair = 0; pair < BENCH_NAMED_TYPES * BENCH_NAMED_OPS; pair++) {
         for (size_t i = 0; i < sizeof rank_counts / sizeof rank_counts[0]; i++) {
             struct bench_pattern pattern = pattern_of(pair, rank_counts[i]);
             if (wrong_in_ring(&pattern, pattern.ranks / 2, NOBODY) != 0)
@@ -121,7 +133,7 @@ static void any_order_and_rounding_at_each_hop_is_right(void **state)
 static void a_missing_rank_is_wrong(void **state)
 {
     (void)state;
-    for (int pair = 0; pair < BENCH_TYPES * BENCH_OPS; pair++) {
+    for (int pair = 0; pair < BENCH_NAMED_TYPES * BENCH_NAMED_OPS; pair++) {
         for (int ranks = 2; ranks <= 12; ranks += 5) {
             struct bench_pattern pattern = pattern_of(pair, ranks);
             if (wrong_in_ring(&pattern, 0, ranks - 1) == 0)
@@ -133,7 +145,7 @@ static void a_missing_rank_is_wrong(void **state)
 static void a_poisoned_output_is_wrong_in_every_element(void **state)
 {
     (void)state;
-    for (int pair = 0; pair < BENCH_TYPES * BENCH_OPS; pair++) {
+    for (int pair = 0; pair < BENCH_NAMED_TYPES * BENCH_NAMED_OPS; pair++) {
         struct bench_pattern pattern = pattern_of(pair, 3);
         uint64_t expected[COUNT] = {0};
         uint64_t got[COUNT];

@@ -10,7 +10,7 @@
 #pragma weak gpucoll_rank
 #pragma weak gpucoll_type_size
 
-static int calls;
+static _Atomic int calls;
 
 static int told(const char *fault)
 {

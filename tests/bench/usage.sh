@@ -24,8 +24,13 @@ refused 2 '-b needs a value' all_reduce -b
 refused 2 "'8Q' for -b .*such as" all_reduce -b 8Q
 refused 2 "'-1' for -e" all_reduce -e -1
 refused 2 "'0' for -n .*from 1" all_reduce -n 0
-refused 2 "'quad' for -d .*bfloat16, all" all_reduce -d quad
-refused 2 "'8' for -g .*gpurun -np" all_reduce -g 8
+refused 2 "'quad' for -d .*f8e5m2, all" all_reduce -d quad
+refused 2 "'0' for -g .*from 1" all_reduce -g 0
+refused 2 'need a process for each rank' all_reduce -g 2 --compare
+refused 2 'cannot capture the default stream' all_reduce -y 1 -G 1
+NCCL_TESTS_MIN_BW=fast refused 2 "'fast' for NCCL_TESTS_MIN_BW: give a number" all_reduce
+NCCL_TESTS_SPLIT='MOD 0' refused 2 "'MOD 0' for NCCL_TESTS_SPLIT: give AND" all_reduce
+NCCL_TESTS_DEVICE=first refused 2 "'first' for NCCL_TESTS_DEVICE" all_reduce
 refused 2 "'mpi,ucc' for --peers: choose from alloc" all_reduce --compare --peers mpi,ucc
 refused 2 'is above -e' all_reduce -b 2K -e 1K
 refused 2 'never reach' all_reduce -b 1K -e 2K -i 0

@@ -20,6 +20,9 @@ grep -q '"okay": false' "$json" || fail 'the JSON calls the run okay'
 GPUCOLL_MPI_LIBRARY=none SHIM=flip bench 2 all_gather -e 1M -n 1
 says '^# Out of bounds values : 2 FAILED$'
 
+GPUCOLL_MPI_LIBRARY=none SHIM=flip expected_status=7 perf 0 all_gather -g 2 -e 1K -n 1
+says '^# Out of bounds values : 2 FAILED$'
+
 SHIM=unwritten bench 2 all_gather -e 1K -n 1
 column_is 9,13 '1 1'
 

@@ -11,15 +11,13 @@ export LD_LIBRARY_PATH=$libdir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} GPUCOLL_DEVI
 for command in "$commands"/*_perf; do
     name=${command##*/}
     run "$bindir/gpurun" -np 2 "$command" -b 8 -e 64 -f 2 -g 1 -n 1 -R 0 --parallel_init 0
-    says "Collective test concluded: ${name%_perf}"
+    says "Collective test concluded: $name"
     never_says ignored
 done
 
-run NCCL_TESTS_SPLIT_MASK=1 "$bindir/gpurun" -np 2 "$commands/all_reduce_perf" -e 8 -R 1 --run_cycles=3
-says '-R 1 (--local_register) is ignored: ' '-N 3 (--run_cycles) is ignored: ' NCCL_TESTS_SPLIT 'test concluded'
+run "$bindir/gpurun" -np 2 "$commands/all_reduce_perf" -e 8 -R 2 -D 1 --device_cta_count=8
+says '-D 1 (--device_implementation) is ignored: ' '-V 8 (--device_cta_count) is ignored: ' 'test concluded'
 [[ $(grep -c 'is ignored' <<<"$output") == 2 ]] || fail "each warning must come once"
 
-refuse "$commands/all_reduce_perf" -g 8
-says 'gpurun -np'
 refuse "$commands/all_reduce_perf" all_gather
 says "unexpected argument 'all_gather'"
