@@ -1,6 +1,7 @@
 #include "bench/cli/communicator.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "bench/cli/environment.h"
@@ -99,6 +100,26 @@ void bench_communicator_open(void)
     bench_job.rank = gpucoll_rank(bench_job.comm);
     bench_job.ranks = gpucoll_size(bench_job.comm);
     bench_job.on_gpu = bench_all(gpucoll_device(bench_job.comm) >= 0);
+}
+
+/* Where NCCL fails, gpucoll goes on through host memory, and a health check would pass. */
+static bool hides_failure(void)
+{
+    const char *backends = getenv("GPUCOLL_BACKENDS");
+    const char *route = "";
+    if (!bench_options.is_perf || !bench_job.on_gpu || (backends && *backends))
+        return false;
+    gpucoll_comm_route(bench_job.comm, GPUCOLL_ALLREDUCE, GPUCOLL_FLOAT32, GPUCOLL_SUM, bench_job.stream, &route);
+    return route && strstr(route, "staged");
+}
+
+void bench_communicator_prepare(void)
+{
+    gpucoll_status_t status = gpucoll_comm_prepare(bench_job.comm);
+    bench_require(status == GPUCOLL_OK, "%s", bench_last_error());
+    bench_require(!hides_failure(),
+                  "the GPUs reach each other only through host memory, where nccl-tests would fail.\n"
+                  "Repair what gpucoll has reported, or set GPUCOLL_BACKENDS=shm,mpi to time that route.");
 }
 
 static void destroy(gpucoll_comm_t comm)

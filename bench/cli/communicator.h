@@ -8,6 +8,9 @@
 void bench_communicator_open(void);
 void bench_communicator_close(void);
 
+/* Collective. Set up the routes. */
+void bench_communicator_prepare(void);
+
 /* Whether some process has more ranks than GPUs. Their calls can be neither captured nor on registered buffers. */
 bool bench_threads_share_gpu(void);
 

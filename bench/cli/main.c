@@ -134,8 +134,7 @@ static int run(struct bench_options *o)
     if (bench_job.on_gpu && o->null_stream)
         bench_job.stream = NULL;
     bench_memory_note(BENCH_AT_START);
-    gpucoll_status_t status = gpucoll_comm_prepare(bench_job.comm);
-    bench_require(status == GPUCOLL_OK, "%s", bench_last_error());
+    bench_communicator_prepare();
     bench_memory_note(BENCH_WITH_ROUTES);
     bench_json_open(o->json_path);
     bench_report_header(arguments);

@@ -6,7 +6,7 @@
 
 #include "bench/common/collectives.h"
 
-enum { BENCH_ALL = -1, BENCH_MAX_THREADS = 256 };
+enum { BENCH_ALL = -1, BENCH_MAX_THREADS = 64 };
 
 /* What follows each iteration: the values of -z. The last three all wait for it to end. */
 enum bench_blocking { BENCH_NO_WAIT, BENCH_TIMED_BARRIER, BENCH_NO_BARRIER, BENCH_UNTIMED_BARRIER };

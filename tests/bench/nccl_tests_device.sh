@@ -37,11 +37,15 @@ perf 0 all_reduce -b 8 -e 64G -f 1000000000 -n 1
 says "^# Reducing maxBytes to $((2 << 30)) due to memory limitation$"
 column_is 1 8
 
-# A health check fails where a GPU is missing, and gpurun shares on purpose.
+# A health check fails where a GPU is missing or NCCL is broken, and gpurun shares on purpose.
 expected_status=1 perf 0 all_reduce -g 8 -e 1K
 says 'Invalid number of GPUs: 8 requested but only 4 were found' 1
 NCCL_TESTS_DEVICE=4 expected_status=1 bench 1 all_reduce -e 1K
 says 'NCCL_TESTS_DEVICE .* a lower ordinal'
+MOCK_NCCL_LOSES=collectives expected_status=1 perf 0 all_reduce -g 2 -e 1K
+says 'only through host memory, where nccl-tests would fail' 1
+GPUCOLL_BACKENDS=shm,mpi perf 0 all_reduce -g 2 -e 1K -n 1
+says '^#  staged\(shm\)$'
 on_mock 0
 expected_status=1 perf 0 all_reduce -e 1K
 says 'CUDA sees no GPU'
