@@ -2,6 +2,7 @@
 noinst_LTLIBRARIES += launcher/libgpurun.la
 launcher_libgpurun_la_SOURCES = \
 	launcher/cli/dry_run.c launcher/cli/dry_run.h \
+	launcher/cli/habits.c launcher/cli/habits.h \
 	launcher/cli/options.c launcher/cli/options.h \
 	launcher/cli/status.c launcher/cli/status.h \
 	launcher/common/defaults.c launcher/common/defaults.h \
@@ -12,11 +13,15 @@ launcher_libgpurun_la_SOURCES = \
 	launcher/common/rank_events.c launcher/common/rank_events.h \
 	launcher/common/strings.c launcher/common/strings.h \
 	launcher/common/tmpdir.c launcher/common/tmpdir.h \
+	launcher/hosts/allocation.c launcher/hosts/allocation.h \
+	launcher/hosts/hostfile.c launcher/hosts/hostfile.h \
+	launcher/hosts/hosts.c launcher/hosts/hosts.h \
+	launcher/hosts/slurm.c launcher/hosts/slurm.h \
 	launcher/job/failure_cause.c launcher/job/failure_cause.h \
 	launcher/job/groups.c launcher/job/groups.h \
-	launcher/job/hosts.c launcher/job/hosts.h \
 	launcher/job/init_tracker.c launcher/job/init_tracker.h \
 	launcher/job/job.c launcher/job/job.h \
+	launcher/job/layout.c launcher/job/layout.h \
 	launcher/job/mpi_install.c launcher/job/mpi_install.h \
 	launcher/job/mpirun.c launcher/job/mpirun.h \
 	launcher/job/mpirun_search.c launcher/job/mpirun_search.h \
@@ -25,10 +30,10 @@ launcher_libgpurun_la_SOURCES = \
 	launcher/job/program_mpi.c launcher/job/program_mpi.h \
 	launcher/job/rank_command.c launcher/job/rank_command.h \
 	launcher/job/reaper.c launcher/job/reaper.h \
-	launcher/job/schedulers.c launcher/job/schedulers.h \
 	launcher/job/select.c launcher/job/select.h \
 	launcher/job/spawner.c launcher/job/spawner.h \
 	launcher/job/spec.h \
+	launcher/job/srun.c launcher/job/srun.h \
 	launcher/job/stdin.c launcher/job/stdin.h \
 	launcher/job/supervisor.c launcher/job/supervisor.h \
 	launcher/placement/gpus.c launcher/placement/gpus.h \

@@ -1,6 +1,7 @@
 # What the commands use too: errors, settings, and the loaders of CUDA, MPI and NCCL.
 noinst_LTLIBRARIES += runtime/libbase.la
 runtime_libbase_la_SOURCES = \
+	runtime/base/cpu_quota.c runtime/base/cpu_quota.h \
 	runtime/base/error.c runtime/base/error.h \
 	runtime/base/host_info.c runtime/base/host_info.h \
 	runtime/base/json.c runtime/base/json.h \

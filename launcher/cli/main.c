@@ -5,7 +5,7 @@
  *
  * With no MPI, job/spawner.c takes the place of mpirun.
  *
- * Includes run one way between the folders: cli, rank, job, placement, common.
+ * Includes run one way between the folders: cli, rank, job, hosts, placement, common.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +14,7 @@
 
 #include "config.h"
 #include "launcher/cli/dry_run.h"
+#include "launcher/cli/habits.h"
 #include "launcher/cli/options.h"
 #include "launcher/cli/status.h"
 #include "launcher/common/defaults.h"
@@ -34,12 +35,6 @@ static void fill_closed_streams(void)
     close(fd);
 }
 
-static int fail(int code)
-{
-    gc_print_error(gpucoll_last_error());
-    return code;
-}
-
 static void print_version(void)
 {
     const enum gc_mpi_family first = gc_mpi_default_family();
@@ -54,14 +49,14 @@ static void print_version(void)
 static int run_job(struct gc_options *options)
 {
     struct gc_job job;
-    int code = 0;
+    int code = gc_exit_code_of(gc_job_init(&job, options));
 
-    if (gc_job_init(&job, options) != GPUCOLL_OK)
-        code = fail(GC_EXIT_BROKEN);
-    else if (!options->dry_run)
+    if (code == 0 && !options->is_after_dashes && job.settings.log >= GC_LOG_WARN)
+        gc_habits_warn_of_programs(options->programs->words);
+    if (code == 0 && !options->dry_run)
         code = gc_job_run(&job);
-    else if (gc_dry_run(&job) != GPUCOLL_OK)
-        code = fail(GC_EXIT_USAGE);
+    else if (code == 0 && gc_dry_run(&job) != GPUCOLL_OK)
+        code = gc_exit_with_error(GC_EXIT_USAGE);
     gc_job_free(&job);
     return code;
 }
@@ -76,7 +71,7 @@ static int run_rank(char **words)
     if (words && gc_options_parse(&options, words) == GPUCOLL_OK)
         code = gc_rank_main(&role, &options);
     else
-        code = fail(GC_EXIT_BROKEN);
+        code = gc_exit_with_error(GC_EXIT_BROKEN);
     gc_options_free(&options);
     return code;
 }
@@ -97,7 +92,7 @@ int main(int argc, char **argv)
         return gc_collector_main(argv + 2);
     gc_defaults_forget();
     if (gc_options_parse(&options, argv + (argc > 0)) != GPUCOLL_OK) {
-        code = fail(GC_EXIT_USAGE);
+        code = gc_exit_with_error(GC_EXIT_USAGE);
     } else if (options.help) {
         gc_options_print_help(stdout);
     } else if (options.version) {

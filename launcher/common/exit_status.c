@@ -33,3 +33,14 @@ void gc_print_error(const char *message)
         message += length + (message[length] == '\n');
     }
 }
+
+int gc_exit_with_error(int code)
+{
+    gc_print_error(gpucoll_last_error());
+    return code;
+}
+
+int gc_exit_code_of(gpucoll_status_t status)
+{
+    return status ? gc_exit_with_error(status == GPUCOLL_ERR_ARGUMENT ? GC_EXIT_USAGE : GC_EXIT_BROKEN) : 0;
+}

@@ -26,4 +26,10 @@ void gc_exit_status_from_wait(struct gc_exit_status *exit_status, int status);
 /* Write `message` on standard error, with "gpurun: " before each of its lines. */
 void gc_print_error(const char *message);
 
+/* Print the last error, and return `code`. */
+int gc_exit_with_error(int code);
+
+/* The exit code for `status`, whose error is printed. */
+int gc_exit_code_of(gpucoll_status_t status);
+
 #endif

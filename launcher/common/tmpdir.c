@@ -13,6 +13,9 @@
 
 #include "launcher/common/strings.h"
 
+/* MPICH's, Intel MPI's, Open MPI 4's and 5's, and those of Open MPI's windows. */
+#define MPI_SEGMENTS "/dev/shm/{mpich_*shm_,Intel_MPI_,vader_segment.,sm_segment.,osc_sm.,osc_rdma.}*"
+
 char *gc_tmpdir_make(size_t longest)
 {
     const char *const bases[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
@@ -46,7 +49,7 @@ static bool remove_unused_segments(time_t since)
     glob_t found;
     bool busy = false;
 
-    if (glob("/dev/shm/mpich_*shm_*", GLOB_NOSORT, NULL, &found) != 0)
+    if (glob(MPI_SEGMENTS, GLOB_NOSORT | GLOB_BRACE, NULL, &found) != 0)
         return false;
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const int fd = open(found.gl_pathv[i], O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -65,7 +68,7 @@ static bool remove_unused_segments(time_t since)
     return busy;
 }
 
-void gc_remove_mpich_segments(time_t since)
+void gc_remove_mpi_segments(time_t since)
 {
     signal(SIGIO, SIG_IGN); /* which is how a lease is recalled */
     for (int tries = 0; tries < 25 && remove_unused_segments(since); tries++)

@@ -11,7 +11,8 @@ char *gc_tmpdir_make(size_t longest);
 
 void gc_tmpdir_remove(const char *path);
 
-/* MPICH leaves its shared memory behind when a job fails. Remove what this user made after `since` and nobody uses. */
-void gc_remove_mpich_segments(time_t since);
+/* An MPI leaves its shared memory behind when it is killed. Remove what this user made after `since` and nobody uses.
+ */
+void gc_remove_mpi_segments(time_t since);
 
 #endif

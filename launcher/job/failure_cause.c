@@ -137,7 +137,7 @@ static bool find_killed_rank(const struct gc_failure_cause *cause, int code, str
     if (code <= GC_EXIT_SIGNAL || rank < 0 || rank >= gc_hosts_ranks(cause->hosts))
         return false;
     gc_exit_status_set(exit_status, code, "rank %ld on %s was killed by signal %d (%s).", rank,
-                       gc_hosts_name_of(cause->hosts, (int)rank), code - GC_EXIT_SIGNAL,
+                       gc_hosts_host_of(cause->hosts, (int)rank)->name, code - GC_EXIT_SIGNAL,
                        strsignal(code - GC_EXIT_SIGNAL));
     return true;
 }
@@ -149,7 +149,7 @@ static void blame_early_exit(const struct gc_failure_cause *cause, const char *l
         exit_status, code,
         "rank %d on %s exited with code 0, and %s then ended the job: if one rank calls MPI_Init, all must "
         "call it and MPI_Finalize.",
-        cause->first_exited, gc_hosts_name_of(cause->hosts, cause->first_exited), launcher);
+        cause->first_exited, gc_hosts_host_of(cause->hosts, cause->first_exited)->name, launcher);
 }
 
 void gc_failure_cause_find(const struct gc_failure_cause *cause, const char *launcher, int code, long now_ms,

@@ -4,7 +4,7 @@
 
 #include "launcher/common/exit_status.h"
 #include "launcher/common/rank_events.h"
-#include "launcher/job/hosts.h"
+#include "launcher/hosts/hosts.h"
 
 enum { GC_STDERR_TAIL = 8192 };
 

@@ -6,7 +6,7 @@
 #ifndef GC_JOB_GROUPS_H
 #define GC_JOB_GROUPS_H
 
-#include "launcher/job/hosts.h"
+#include "launcher/hosts/hosts.h"
 
 struct gc_group {
     int index, count; /* among the job's groups */

@@ -37,7 +37,7 @@ static void describe(const struct gc_init_tracker *init_tracker, double seconds,
 
     gc_rank_table_name(&(struct gc_rank_table){init_tracker->arrived, 1, .ranks = ranks}, first, absent, sizeof absent);
     gc_set_error("MPI_Init has waited %g s for %s%s%s%s to call it.\n%s", seconds, absent, is_alone ? " (" : "",
-                 is_alone ? gc_hosts_name_of(init_tracker->hosts, first) : "", is_alone ? ")" : "", remedy);
+                 is_alone ? gc_hosts_host_of(init_tracker->hosts, first)->name : "", is_alone ? ")" : "", remedy);
 }
 
 static enum gc_init_state check_limits(struct gc_init_tracker *init_tracker, double waited)

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "launcher/common/rank_events.h"
-#include "launcher/job/hosts.h"
+#include "launcher/hosts/hosts.h"
 #include "runtime/base/settings.h"
 #include "runtime/base/stopwatch.h"
 

@@ -1,5 +1,4 @@
 #include "launcher/job/job.h"
-#include "launcher/job/profiling.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -9,28 +8,28 @@
 #include <uv.h>
 
 #include "launcher/common/environment.h"
+#include "launcher/common/exit_status.h"
 #include "launcher/common/ports.h"
 #include "launcher/common/process.h"
 #include "launcher/common/rank_events.h"
 #include "launcher/common/tmpdir.h"
+#include "launcher/hosts/allocation.h"
+#include "launcher/hosts/slurm.h"
 #include "launcher/job/groups.h"
+#include "launcher/job/layout.h"
+#include "launcher/job/profiling.h"
 #include "launcher/job/rank_command.h"
 #include "launcher/job/reaper.h"
-#include "launcher/job/schedulers.h"
 #include "launcher/job/select.h"
+#include "launcher/job/srun.h"
 #include "launcher/job/supervisor.h"
-
-static int fail(int code)
-{
-    gc_print_error(gpucoll_last_error());
-    return code;
-}
 
 /* The name by which all ranks reach the host of rank 0. */
 static const char *master_address(struct gc_hosts *hosts)
 {
     const struct gc_host *first = hosts->items[0];
-    const bool is_loopback = gc_starts_with(first->name, "localhost") || gc_starts_with(first->name, "127.");
+    const bool is_loopback = gc_starts_with(first->name, "localhost") || gc_starts_with(first->name, "127.") ||
+                             strcmp(first->name, "::1") == 0;
 
     if (hosts->count == 1)
         return "127.0.0.1";
@@ -57,11 +56,20 @@ static void add_rank_command(struct gc_strings *command, const struct gc_job *jo
 
 static void add_command(struct gc_strings *command, const struct gc_job *job, const char *hostfile, bool is_survey)
 {
-    gc_launcher_command(command, &job->launcher, job->hosts, hostfile, &job->exports);
-    for (int i = 0; i < job->options->launcher_args.count; i++)
-        gc_strings_add(command, "%s", job->options->launcher_args.items[i]);
-    gc_strings_add(command, "%s", job->self);
-    add_rank_command(command, job, is_survey);
+    const struct gc_options *options = job->options;
+    const bool is_mpmd = job->launcher.is_mpmd;
+
+    gc_launcher_command(command, &job->launcher, job->hosts, hostfile);
+    for (int i = 0; i < options->launcher_args.count; i++)
+        gc_strings_add(command, "%s", options->launcher_args.items[i]);
+    for (int i = 0; i < (is_mpmd ? options->program_count : 1); i++) {
+        if (i > 0)
+            gc_strings_add(command, ":");
+        gc_launcher_add_program_options(
+            command, &job->launcher, is_mpmd ? options->programs[i].ranks : gc_hosts_ranks(job->hosts), &job->exports);
+        gc_strings_add(command, "%s", job->self);
+        add_rank_command(command, job, is_survey);
+    }
 }
 
 static gpucoll_status_t write_hostfile(const struct gc_job *job, const char *path)
@@ -81,6 +89,30 @@ bool gc_job_is_local(const struct gc_job *job)
     return job->hosts->count == 1 && job->hosts->local;
 }
 
+/* Open MPI 4 will not start without an ssh, even if it has no use for one. */
+static void do_without_ssh(void)
+{
+    char *ssh = gc_find_program("ssh");
+
+    if (!ssh)
+        gc_environment_set_for_launcher("OMPI_MCA_plm", "isolated");
+    free(ssh);
+}
+
+/*
+ * Then they are removed even if mpirun is killed. And in its usual folder, a job that ends can pull that from under one
+ * that starts. It refuses to have both variables, of which the first holds for other hosts too.
+ */
+static void keep_files_with_ours(const struct gc_job *job, const char *tmpdir)
+{
+    const char *all = job->launcher.prrte ? "PRTE_MCA_prte_tmpdir_base" : "OMPI_MCA_orte_tmpdir_base";
+    const char *own = job->launcher.prrte ? "PRTE_MCA_prte_local_tmpdir_base" : GC_MPIRUN_FOLDER_VARIABLE;
+
+    unsetenv(own);
+    if (gc_job_is_local(job) || !getenv(all))
+        setenv(gc_job_is_local(job) ? all : own, tmpdir, 1);
+}
+
 static void tune_open_mpi(const struct gc_job *job, const char *tmpdir)
 {
     /* From 32 ranks on, Open MPI 4 forks them from threads, and may then wait for ever if one ends quickly. */
@@ -89,11 +121,15 @@ static void tune_open_mpi(const struct gc_job *job, const char *tmpdir)
         setenv("OMPI_MCA_orte_keep_fqdn_hostnames", "1", 0);
         setenv("PRTE_MCA_prte_keep_fqdn_hostnames", "1", 0);
     }
+    /* Its daemons crash on the short form that it sends of a list with an IPv6 address. */
+    for (int i = 0; i < job->hosts->count && !job->launcher.prrte; i++)
+        if (strchr(job->hosts->items[i]->name, ':'))
+            setenv("OMPI_MCA_regx", "naive", 0);
+    keep_files_with_ours(job, tmpdir);
     if (!gc_job_is_local(job))
         return;
-    /* Its files go with ours. In its usual folder, a job that ends can pull that from under one that starts. */
-    setenv("OMPI_MCA_orte_tmpdir_base", tmpdir, 0);
-    setenv("PRTE_MCA_prte_tmpdir_base", tmpdir, 0);
+    if (!job->launcher.prrte)
+        do_without_ssh();
     /* It places nothing for us, so it need not spend time on looking for displays and accelerators. */
     if (!getenv("HWLOC_XMLFILE"))
         gc_environment_set_for_launcher("HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_xml_libxml");
@@ -128,9 +164,11 @@ static int launch(const struct gc_job *job, bool is_survey)
     int code;
 
     if (!tmpdir)
-        return fail(GC_EXIT_BROKEN);
+        return gc_exit_with_error(GC_EXIT_BROKEN);
     if (job->launcher.kind == GC_OPEN_MPI)
         tune_open_mpi(job, tmpdir);
+    if (gc_slurm_in_allocation())
+        gc_srun_set_variables(&job->launcher.slurm_gpus, job->hosts);
     if (gc_launcher_needs_hostfile(&job->launcher, job->hosts))
         hostfile = gc_format("%s/hosts", tmpdir);
     gc_strings_add(&command, "%s", job->self);
@@ -141,7 +179,7 @@ static int launch(const struct gc_job *job, bool is_survey)
     add_command(&command, job, hostfile, is_survey);
     if (hostfile && write_hostfile(job, hostfile) != GPUCOLL_OK) {
         gc_tmpdir_remove(tmpdir);
-        code = fail(GC_EXIT_BROKEN);
+        code = gc_exit_with_error(GC_EXIT_BROKEN);
     } else {
         code = gc_supervise(&(struct gc_run){
             .command = command.items,
@@ -162,7 +200,10 @@ static int launch(const struct gc_job *job, bool is_survey)
     return code;
 }
 
-/* Hosts differ, and this one may be a login node, so the first `count` are asked through a job of one rank on each. */
+/*
+ * Hosts differ, and this one may be a login node, so the first `count` are asked through a job of one rank on each.
+ * Slurm may give a step its GPUs by its tasks, so there the hosts keep any ranks that they have.
+ */
 static int ask_hosts(const struct gc_job *job, int count)
 {
     struct gc_hosts hosts = *job->hosts;
@@ -171,11 +212,13 @@ static int ask_hosts(const struct gc_job *job, int count)
     int code;
 
     survey.hosts = &hosts;
+    survey.launcher.is_mpmd = false;
     hosts.count = count;
     hosts.local = NULL;
     for (int i = 0; i < count; i++) {
         ranks[i] = hosts.items[i]->ranks;
-        hosts.items[i]->ranks = 1;
+        if (!ranks[i] || job->launcher.kind != GC_SRUN)
+            hosts.items[i]->ranks = 1;
         if (hosts.items[i]->local)
             hosts.local = hosts.items[i];
     }
@@ -197,54 +240,17 @@ static int survey_hosts(const struct gc_job *job)
     if (!gc_job_is_local(job) || job->launcher.kind == GC_SRUN)
         return ask_hosts(job, job->hosts->count);
     if (gc_node_load_for(&node, job->options, false) != GPUCOLL_OK)
-        return fail(GC_EXIT_USAGE);
-    first->facts = gc_host_facts_of(&node, job->options);
+        return gc_exit_with_error(GC_EXIT_USAGE);
+    first->facts = gc_host_facts_of(&node);
     gc_node_free(&node);
     return 0;
 }
 
-static gpucoll_status_t take_slots_from_facts(struct gc_hosts *hosts)
-{
-    for (int i = 0; i < hosts->count; i++) {
-        struct gc_host *host = hosts->items[i];
-
-        if (!host->counted)
-            host->slots = host->facts.slots;
-        if (host->slots < 1)
-            return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
-                           "%s did not say how many GPUs it has.\nGive it a count, as in %s:4.", host->name,
-                           host->name);
-    }
-    return GPUCOLL_OK;
-}
-
-/* Whether the layout depends on a host that has no count. Any host has a slot for the last rank. */
-static bool needs_slots(const struct gc_job *job)
-{
-    const int ranks = job->options->ranks;
-    long counted = 0;
-
-    if (ranks && job->hosts->count == 1)
-        return false;
-    for (int i = 0; i < job->hosts->count && (!ranks || counted + 1 < ranks); i++) {
-        if (!job->hosts->items[i]->counted)
-            return true;
-        counted += job->hosts->items[i]->slots;
-    }
-    return false;
-}
-
 static int share_out_ranks(const struct gc_job *job)
 {
-    if (needs_slots(job)) {
-        const int code = survey_hosts(job);
+    const int code = gc_layout_needs_facts(job->options) ? survey_hosts(job) : 0;
 
-        if (code != 0)
-            return code;
-        if (take_slots_from_facts(job->hosts) != GPUCOLL_OK)
-            return fail(GC_EXIT_BROKEN);
-    }
-    return gc_hosts_fill(job->hosts, job->options->ranks) == GPUCOLL_OK ? 0 : fail(GC_EXIT_USAGE);
+    return code != 0 ? code : gc_exit_code_of(gc_layout_fill(job->options));
 }
 
 /* Under --accelerate-nccl, the number of a rank's group depends on the GPUs of all hosts before its own. */
@@ -257,14 +263,18 @@ static int count_gpus(const struct gc_job *job)
             gc_set_error("%s did not say how many GPUs it has, which --accelerate-nccl needs.\n"
                          "Leave out any --launcher-arg that sends the ranks' standard error elsewhere.",
                          job->hosts->items[i]->name);
-            return fail(GC_EXIT_BROKEN);
+            return gc_exit_with_error(GC_EXIT_BROKEN);
         }
     return code;
 }
 
-static void announce_groups(const struct gc_job *job)
+static void announce(const struct gc_job *job)
 {
-    if (job->options->accelerate_nccl && job->settings.log >= GC_LOG_WARN)
+    if (job->settings.log < GC_LOG_WARN)
+        return;
+    if (!job->options->oversubscribe)
+        gc_layout_warn_of_crowding(job->hosts);
+    if (job->options->accelerate_nccl)
         gc_groups_announce(job->hosts);
 }
 
@@ -290,7 +300,7 @@ static int choose_ports(struct gc_job *job)
         return 0;
     gc_set_error("%s has no free TCP port for MASTER_PORT.\nSee what holds them with ss -tanp, or set that variable.",
                  first->name);
-    return fail(GC_EXIT_BROKEN);
+    return gc_exit_with_error(GC_EXIT_BROKEN);
 }
 
 static int launch_profiled(struct gc_job *job)
@@ -299,7 +309,7 @@ static int launch_profiled(struct gc_job *job)
     int code;
 
     if (gc_profiling_begin(job, &collector) != GPUCOLL_OK)
-        return fail(GC_EXIT_USAGE);
+        return gc_exit_with_error(GC_EXIT_USAGE);
     code = launch(job, false);
     return gc_profiling_end(&collector) || code != 0 ? code : GC_EXIT_BROKEN;
 }
@@ -317,21 +327,18 @@ int gc_job_run(struct gc_job *job)
         code = choose_ports(job);
     if (code != 0)
         return code;
-    announce_groups(job);
+    announce(job);
     return *job->settings.profile ? launch_profiled(job) : launch(job, false);
 }
 
 gpucoll_status_t gc_job_preview(const struct gc_job *job, const struct gc_node *here, const struct gc_node *elsewhere,
                                 struct gc_strings *command)
 {
-    const struct gc_host_facts own = gc_host_facts_of(here, job->options),
-                               others = gc_host_facts_of(elsewhere, job->options);
-
     for (int i = 0; i < job->hosts->count; i++)
-        job->hosts->items[i]->facts = job->hosts->items[i]->local ? own : others;
-    if (take_slots_from_facts(job->hosts) != GPUCOLL_OK || gc_hosts_fill(job->hosts, job->options->ranks) != GPUCOLL_OK)
+        job->hosts->items[i]->facts = gc_host_facts_of(job->hosts->items[i]->local ? here : elsewhere);
+    if (gc_layout_fill(job->options) != GPUCOLL_OK)
         return GPUCOLL_ERR_ARGUMENT;
-    announce_groups(job);
+    announce(job);
     add_command(command, job, gc_launcher_needs_hostfile(&job->launcher, job->hosts) ? "HOSTFILE" : NULL, false);
     return GPUCOLL_OK;
 }
@@ -366,6 +373,8 @@ static void send_mpi(const struct gc_job *job)
     struct gc_strings *variables = &job->options->variables;
     const char *chosen = gc_rank_variable(variables, GC_MPI_LIBRARY_VARIABLE), *library = job->launcher.library;
 
+    if (job->launcher.pmi_library)
+        gc_strings_add(variables, GC_INTEL_PMI_VARIABLE "=%s", job->launcher.pmi_library);
     if (job->launcher.family == GC_FAMILY_NONE || (chosen && strcmp(chosen, "none") == 0)) {
         gc_strings_add(variables, GC_MPI_LIBRARY_VARIABLE "=none");
         gc_strings_add(variables, "GPURUN_JOB=%s", job->id);
@@ -375,10 +384,68 @@ static void send_mpi(const struct gc_job *job)
     }
 }
 
+/* A scheduler's hosts were not asked for on this command line, so the job can do without the others. */
+static gpucoll_status_t keep_to_this_host(const struct gc_job *job)
+{
+    struct gc_hosts *hosts = job->hosts;
+
+    if (!hosts->origin || hosts->from_slurm)
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                       "ranks on other hosts need an MPI or Slurm to start them, and this job has neither.\n"
+                       "Install an MPI and build gpucoll with it, run under Slurm, or use this host alone.");
+    if (job->settings.log >= GC_LOG_WARN)
+        fprintf(stderr,
+                "gpurun: only an MPI can start ranks on the other hosts from %s, so all ranks run on this host.\n"
+                "gpurun: Name an mpirun with --launcher. To run here without this warning, give --standalone.\n",
+                hosts->origin);
+    gc_hosts_keep_local(hosts);
+    return GPUCOLL_OK;
+}
+
+/* Tasks that Slurm would each give several GPUs keep them. */
+static void ask_slurm(struct gc_job *job)
+{
+    const struct gc_slurm_gpus gpus = job->launcher.slurm_gpus = gc_slurm_find_gpus(job->hosts);
+
+    if (gpus.per_task > 1 && !gpus.is_bound && !job->options->gpus && !job->options->gpus_per_rank)
+        job->options->gpus_per_rank = gpus.per_task;
+    gc_srun_save_variables(&job->options->variables);
+}
+
+/* Each depends on the other: the default host file is the launcher's, and other hosts may have another's library. */
+static gpucoll_status_t find_hosts_and_launcher(struct gc_job *job)
+{
+    const struct gc_options *options = job->options;
+    struct gc_hosts *hosts = job->hosts;
+    gpucoll_status_t status =
+        hosts->count ? GPUCOLL_OK
+                     : gc_allocation_add_hosts(hosts, job->settings.log >= GC_LOG_WARN && !options->standalone);
+
+    if (!status && options->standalone)
+        gc_hosts_keep_local(hosts);
+    if (!status)
+        status = gc_launcher_select(&job->launcher, options, !hosts->count || gc_job_is_local(job));
+    if (!status && !hosts->count && job->launcher.kind == GC_OPEN_MPI)
+        status = gc_allocation_add_installed(hosts, job->launcher.path);
+    if (status)
+        return status;
+    if (!hosts->count)
+        gc_hosts_add_local(hosts);
+    if (gc_slurm_in_allocation())
+        ask_slurm(job);
+    if (job->launcher.kind != GC_SPAWNER) {
+        job->launcher.is_mpmd = options->program_count > 1 && job->launcher.kind != GC_SRUN;
+        return gc_launcher_check_hosts(&job->launcher, hosts);
+    }
+    job->launcher.path = gc_format("%s", job->self);
+    return gc_job_is_local(job) ? GPUCOLL_OK : keep_to_this_host(job);
+}
+
 gpucoll_status_t gc_job_init(struct gc_job *job, struct gc_options *options)
 {
     size_t size = sizeof job->self;
     uint64_t id = 0;
+    gpucoll_status_t status;
     int error;
 
     *job = (struct gc_job){.options = options, .hosts = &options->hosts, .started_ms = gc_now_ms()};
@@ -388,15 +455,13 @@ gpucoll_status_t gc_job_init(struct gc_job *job, struct gc_options *options)
     if (!job->options->dry_run && (error = uv_random(NULL, NULL, &id, sizeof id, 0, NULL)))
         return gc_fail_errno(-error, "get a random number");
     snprintf(job->id, sizeof job->id, "%016" PRIx64, id);
-    if (job->hosts->count == 0 && gc_slurm_in_allocation() && gc_slurm_add_hosts(job->hosts) != GPUCOLL_OK)
-        return GPUCOLL_ERR_ARGUMENT;
-    if (job->hosts->count == 0)
-        gc_hosts_add_local(job->hosts);
-    load_settings(&job->settings, &job->options->variables);
-    if (gc_launcher_select(&job->launcher, options, gc_job_is_local(job)) != GPUCOLL_OK)
-        return GPUCOLL_ERR_UNAVAILABLE;
-    if (job->launcher.kind == GC_SPAWNER)
-        job->launcher.path = gc_format("%s", job->self);
+    load_settings(&job->settings, &options->variables);
+    status = find_hosts_and_launcher(job);
+    if (!status)
+        status = gc_layout_prepare(options);
+    if (status)
+        return status;
+    gc_allocation_hide_host_files();
     send_folder(job);
     send_mpi(job);
     gc_environment_pack(&job->exports, &job->options->variables);

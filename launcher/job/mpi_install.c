@@ -35,7 +35,7 @@ enum gc_mpi_family gc_mpi_family_of(const char *library)
         enum gc_mpi_family family;
     } known[] = {
         {"libmpi.so.40?(.*)", GC_FAMILY_OPENMPI},
-        {"libmpi?(ch|_cray|_gnu*|_intel|_nvidia).so.12?(.*)", GC_FAMILY_MPICH},
+        {"libmpi?(ch|_cray|_gnu*|_intel|_nvidia|_aocc|_amd).so.12?(.*)", GC_FAMILY_MPICH},
         {"libmpi?(ch|_abi|_ibm).so*", GC_FAMILY_OTHER},
     };
     const char *name = basename(library);
@@ -69,15 +69,14 @@ static char *first_match(const char *pattern)
     return path;
 }
 
-char *gc_mpi_library_beside(const char *launcher, enum gc_mpi_family family)
+char *gc_library_beside(const char *program, const char *names)
 {
-    char *path = realpath(launcher, NULL), *pattern, *library;
+    char *path = realpath(program, NULL), *pattern, *library;
 
     if (!path)
         return NULL;
     *strrchr(path, '/') = '\0';
-    pattern = gc_format("%s/../{lib,lib64,lib/release,lib/*-linux-gnu}/%s", path,
-                        family == GC_FAMILY_OPENMPI ? "libmpi.so.40" : "libmpi{,ch}.so.12");
+    pattern = gc_format("%s/../{lib,lib64,lib/release,lib/*-linux-gnu}/%s", path, names);
     library = first_match(pattern);
     free(pattern);
     free(path);

@@ -28,8 +28,8 @@ enum gc_mpi_family gc_mpi_family_of(const char *library);
 /* Add the folders that may hold the programs of `library`'s installation, the likeliest first. */
 void gc_mpi_add_bin_folders(struct gc_strings *folders, const char *library);
 
-/* The library of `family` in `launcher`'s installation, or NULL. The caller frees it. */
-char *gc_mpi_library_beside(const char *launcher, enum gc_mpi_family family);
+/* The first library in `program`'s installation that the glob `names` matches, or NULL. The caller frees it. */
+char *gc_library_beside(const char *program, const char *names);
 
 bool gc_is_same_file(const char *a, const char *b);
 

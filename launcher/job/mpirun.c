@@ -1,10 +1,11 @@
 #include "launcher/job/mpirun.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "launcher/job/schedulers.h"
 #include "launcher/job/spawner.h"
+#include "launcher/job/srun.h"
 
 enum { INLINE_HOSTS_MAX = 64, INLINE_TASKS_MAX = 256 };
 
@@ -14,13 +15,14 @@ static const char *name_for(const struct gc_launcher *launcher, const struct gc_
 {
     if (!host->local || (launcher->kind == GC_SRUN && !gc_starts_with(host->name, "localhost")))
         return host->name;
-    return hosts->count == 1 && launcher->kind != GC_SRUN ? "localhost" : hosts->own_name;
+    return hosts->count == 1 && launcher->kind != GC_SRUN && !launcher->is_mpmd ? "localhost" : hosts->own_name;
 }
 
-/* Open MPI 4 moves this host to the front of any list but one that has a line for each rank. */
+/* Open MPI 4 moves this host to the front of any list but one that has a line for each rank. Nor does any other list
+ * mean the same to Open MPI 4 and 5 in a job of several programs. */
 static bool needs_sequence(const struct gc_launcher *launcher, const struct gc_hosts *hosts)
 {
-    return launcher->kind == GC_OPEN_MPI && hosts->local && hosts->local != hosts->items[0];
+    return launcher->kind == GC_OPEN_MPI && (launcher->is_mpmd || (hosts->local && hosts->local != hosts->items[0]));
 }
 
 /* Slurm's pmi2 tells MPI which ranks share a node only if they are laid out in blocks, in Slurm's order of nodes. */
@@ -32,30 +34,72 @@ static bool fits_blocks(const struct gc_hosts *hosts)
     return true;
 }
 
+static const char *user_of(const struct gc_host *host)
+{
+    return host->local ? NULL : host->user;
+}
+
+static bool is_ipv6(const struct gc_host *host)
+{
+    return !host->local && strchr(host->name, ':');
+}
+
+static void add_host(struct gc_strings *entries, const struct gc_launcher *launcher, const struct gc_hosts *hosts,
+                     const struct gc_host *host, bool in_file, bool by_rank)
+{
+    const bool has_user_key = user_of(host) && launcher->kind == GC_HYDRA && !launcher->intel;
+    const char *name = name_for(launcher, hosts, host);
+    char *login = user_of(host) && !has_user_key ? gc_format("%s@%s", host->user, name) : gc_format("%s", name);
+
+    if (by_rank || launcher->kind == GC_SRUN)
+        for (int task = 0; task < (by_rank ? host->ranks : 1); task++)
+            gc_strings_add(entries, "%s", login);
+    else if (has_user_key)
+        gc_strings_add(entries, "%s:%d user=%s", login, host->ranks, host->user);
+    else
+        gc_strings_add(entries, "%s%s%d", login, in_file && launcher->kind == GC_OPEN_MPI ? " slots=" : ":",
+                       host->ranks);
+    free(login);
+}
+
 static char *list_hosts(const struct gc_launcher *launcher, const struct gc_hosts *hosts, char separator)
 {
-    const bool keyed = launcher->kind == GC_OPEN_MPI && separator == '\n';
     const bool by_rank = launcher->kind == GC_SRUN ? !fits_blocks(hosts) : needs_sequence(launcher, hosts);
     struct gc_strings entries = {0};
     char *list;
 
-    for (int i = 0; i < hosts->count; i++) {
-        const char *name = name_for(launcher, hosts, hosts->items[i]);
-
-        if (!by_rank && launcher->kind == GC_SRUN)
-            gc_strings_add(&entries, "%s", name);
-        else if (!by_rank)
-            gc_strings_add(&entries, "%s%s%d", name, keyed ? " slots=" : ":", hosts->items[i]->ranks);
-        for (int task = 0; by_rank && task < hosts->items[i]->ranks; task++)
-            gc_strings_add(&entries, "%s", name);
-    }
+    for (int i = 0; i < hosts->count; i++)
+        add_host(&entries, launcher, hosts, hosts->items[i], separator == '\n', by_rank);
     list = gc_strings_join(&entries, separator);
     gc_strings_free(&entries);
     return list;
 }
 
+gpucoll_status_t gc_launcher_check_hosts(const struct gc_launcher *launcher, const struct gc_hosts *hosts)
+{
+    for (int i = 0; i < hosts->count; i++) {
+        const struct gc_host *host = hosts->items[i];
+
+        if (is_ipv6(host) && launcher->kind != GC_OPEN_MPI)
+            return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s takes no IPv6 address, such as %s.\nGive the host's name.",
+                           basename(launcher->path), host->name);
+        if (user_of(host) && launcher->kind == GC_OPEN_MPI && strchr(host->user, '.'))
+            return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                           "Open MPI takes no user with a dot, as in %s@%s.\nSet it with User in ~/.ssh/config.",
+                           host->user, host->name);
+        if (user_of(host) && launcher->kind == GC_SRUN)
+            return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                           "srun runs every rank as you, so it cannot take %s@%s.\nLeave the user out.", host->user,
+                           host->name);
+    }
+    return GPUCOLL_OK;
+}
+
 bool gc_launcher_needs_hostfile(const struct gc_launcher *launcher, const struct gc_hosts *hosts)
 {
+    for (int i = 0; i < hosts->count; i++)
+        if (user_of(hosts->items[i]) || is_ipv6(hosts->items[i]))
+            return true;
     /* Intel's Hydra takes a count for each host from a machine file alone. */
     return launcher->intel || hosts->count > INLINE_HOSTS_MAX || needs_sequence(launcher, hosts) ||
            (launcher->kind == GC_SRUN && gc_hosts_ranks(hosts) > INLINE_TASKS_MAX);
@@ -78,7 +122,7 @@ static void add_all(struct gc_strings *command, const char *const words[])
 #define ADD(command, ...) add_all(command, (const char *const[]){__VA_ARGS__, NULL})
 
 void gc_launcher_command(struct gc_strings *command, const struct gc_launcher *launcher, const struct gc_hosts *hosts,
-                         const char *hostfile, const struct gc_strings *exports)
+                         const char *hostfile)
 {
     char *where = hostfile ? gc_format("%s", hostfile) : list_hosts(launcher, hosts, ',');
     char *ranks = gc_format("%d", gc_hosts_ranks(hosts));
@@ -88,17 +132,15 @@ void gc_launcher_command(struct gc_strings *command, const struct gc_launcher *l
     case GC_OPEN_MPI:
         if (geteuid() == 0)
             ADD(command, "--allow-run-as-root");
-        ADD(command, "-np", ranks, hostfile ? "--hostfile" : "--host", where);
+        ADD(command, launcher->is_mpmd ? "--default-hostfile" : hostfile ? "--hostfile" : "--host", where);
         ADD(command, "--map-by", needs_sequence(launcher, hosts) ? "seq:OVERSUBSCRIBE" : "slot:OVERSUBSCRIBE");
         ADD(command, "--bind-to", "none");
         /* Otherwise it holds back an unfinished line, and may then write it to the other stream. */
         if (launcher->prrte)
             ADD(command, "--output", ":raw");
-        for (int i = 0; i < exports->count; i++)
-            ADD(command, "-x", exports->items[i]);
         break;
     case GC_HYDRA:
-        ADD(command, "-np", ranks, launcher->intel ? "-machinefile" : hostfile ? "-f" : "-hosts", where);
+        ADD(command, launcher->intel ? "-machinefile" : hostfile ? "-f" : "-hosts", where);
         break;
     case GC_SRUN:
         if (launcher->pmi)
@@ -109,7 +151,8 @@ void gc_launcher_command(struct gc_strings *command, const struct gc_launcher *l
             gc_strings_add(command, "--nodes=%d", hosts->count);
             gc_strings_add(command, "--ntasks-per-node=%d", hosts->items[0]->ranks);
         }
-        ADD(command, "--whole", "--overcommit", "--overlap", "--kill-on-bad-exit=1", "--export=ALL", "--input=0");
+        ADD(command, "--whole", "--overcommit", "--kill-on-bad-exit=1", "--export=ALL", "--input=0");
+        gc_srun_add_resources(command, &launcher->slurm_gpus, hosts);
         break;
     case GC_SPAWNER:
         ADD(command, GC_SPAWNER_FLAG, ranks);
@@ -117,6 +160,17 @@ void gc_launcher_command(struct gc_strings *command, const struct gc_launcher *l
     }
     free(ranks);
     free(where);
+}
+
+void gc_launcher_add_program_options(struct gc_strings *command, const struct gc_launcher *launcher, int ranks,
+                                     const struct gc_strings *exports)
+{
+    if (launcher->kind != GC_OPEN_MPI && launcher->kind != GC_HYDRA)
+        return;
+    ADD(command, "-np");
+    gc_strings_add(command, "%d", ranks);
+    for (int i = 0; launcher->kind == GC_OPEN_MPI && i < exports->count; i++)
+        ADD(command, "-x", exports->items[i]);
 }
 
 gpucoll_status_t gc_launcher_identify(struct gc_identity *identity, enum gc_launcher_kind kind)

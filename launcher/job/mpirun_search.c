@@ -126,7 +126,7 @@ char *gc_mpirun_library(const struct gc_launcher *mpirun)
 
     if (gc_is_same_file(mpirun->path, build->launcher))
         return gc_format("%s", build->library);
-    return gc_mpi_library_beside(mpirun->path, mpirun->family);
+    return gc_library_beside(mpirun->path, mpirun->family == GC_FAMILY_OPENMPI ? "libmpi.so.40" : "libmpi{,ch}.so.12");
 }
 
 /*

@@ -37,6 +37,7 @@ static struct gc_program_mpi read_listing(char *listing)
         if (arrow)
             *arrow = '\0';
         mpi.uses_gpucoll |= gc_starts_with(basename(line), "libgpucoll.so");
+        mpi.uses_pmix |= gc_starts_with(basename(line), "libpmix.so");
         if (mpi.library || !(mpi.family = gc_mpi_family_of(line)))
             continue;
         mpi.is_missing = !address;
@@ -129,6 +130,7 @@ struct gc_program_mpi gc_program_mpi_find(char *const *program, const struct gc_
         struct gc_program_mpi mpi = examine(program[i], variables);
 
         mpi.is_linked &= i == 0;
+        mpi.program = program[i];
         if (mpi.library || mpi.uses_gpucoll)
             return mpi;
     }

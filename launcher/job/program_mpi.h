@@ -6,10 +6,12 @@
 
 struct gc_program_mpi {
     enum gc_mpi_family family;
-    char *library;     /* NULL with GC_FAMILY_NONE; the caller frees it */
-    bool is_missing;   /* the loader does not find it, and `library` is the name that it looked for */
-    bool is_linked;    /* by the program itself; else it is mpi4py's or an argument's, and may never be loaded */
-    bool uses_gpucoll; /* libgpucoll is linked too */
+    const char *program; /* the word of the command that it was found for */
+    char *library;       /* NULL with GC_FAMILY_NONE; the caller frees it */
+    bool is_missing;     /* the loader does not find it, and `library` is the name that it looked for */
+    bool is_linked;      /* by the program itself; else it is mpi4py's or an argument's, and may never be loaded */
+    bool uses_pmix;      /* libpmix is linked too */
+    bool uses_gpucoll;   /* libgpucoll is linked too */
 };
 
 /* `program` has its arguments, then NULL. `variables` are those of -x. */

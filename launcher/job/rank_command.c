@@ -13,6 +13,18 @@ static void add_escaped(struct gc_strings *command, const char *text)
     free(word);
 }
 
+static void add_program(struct gc_strings *command, const struct gc_program *program)
+{
+    if (program->ranks) {
+        add_escaped(command, "-np");
+        gc_strings_add(command, "%d", program->ranks);
+    }
+    if (*program->words && **program->words == '-')
+        add_escaped(command, "--");
+    for (char **word = program->words; *word; word++)
+        add_escaped(command, *word);
+}
+
 void gc_rank_command(struct gc_strings *command, const struct gc_rank_role *role, const struct gc_options *options)
 {
     gc_strings_add(command, GC_RANK_FLAG);
@@ -27,8 +39,10 @@ void gc_rank_command(struct gc_strings *command, const struct gc_rank_role *role
         add_escaped(command, "--gpus");
         add_escaped(command, options->gpus);
     }
-    if (options->isolate)
-        add_escaped(command, "--isolate");
+    if (options->gpus_per_rank) {
+        add_escaped(command, "--gpus-per-rank");
+        gc_strings_add(command, "%d", options->gpus_per_rank);
+    }
     if (options->unbound)
         add_escaped(command, "--bind=none");
     if (options->mps)
@@ -39,10 +53,13 @@ void gc_rank_command(struct gc_strings *command, const struct gc_rank_role *role
         add_escaped(command, "--accelerate-nccl");
     if (options->tag_output)
         add_escaped(command, "--tag-output");
-    if (*options->program && **options->program == '-')
-        add_escaped(command, "--");
-    for (char **word = options->program; *word; word++)
-        add_escaped(command, *word);
+    if (options->mpmd)
+        add_escaped(command, "--mpmd");
+    for (int i = 0; i < options->program_count; i++) {
+        if (i > 0)
+            add_escaped(command, ":");
+        add_program(command, &options->programs[i]);
+    }
 }
 
 char **gc_rank_command_read(struct gc_rank_role *role, char **words)

@@ -10,6 +10,9 @@
 /* If it is set, a rank checks that its host has this folder. */
 #define GC_FOLDER_VARIABLE "GPURUN_FOLDER"
 
+/* Open MPI 4 passes it on to every rank, and then refuses it there. */
+#define GC_MPIRUN_FOLDER_VARIABLE "OMPI_MCA_orte_local_tmpdir_base"
+
 /* Where faults return, the other ranks get this long to act on one rank's failure before the job is ended. */
 enum { GC_FAULT_GRACE_MS = 10000 };
 

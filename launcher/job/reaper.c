@@ -54,7 +54,7 @@ int gc_reaper_main(char **words)
     /* Another session may be a shared ssh connection, which is not ours to end. Ranks follow their parents. */
     if (launcher.stopped || exit_status.code != 0) {
         gc_kill_descendants(500, true);
-        gc_remove_mpich_segments(started);
+        gc_remove_mpi_segments(started);
     }
     gc_tmpdir_remove(words[1]);
     return exit_status.code;

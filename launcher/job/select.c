@@ -7,35 +7,22 @@
 
 #include "launcher/common/environment.h"
 #include "launcher/common/process.h"
+#include "launcher/hosts/slurm.h"
 #include "launcher/job/mpirun_search.h"
 #include "launcher/job/program_mpi.h"
-#include "launcher/job/schedulers.h"
-
-/* Whether srun has the plug-in through which `family` finds its peers. */
-static bool choose_pmi(struct gc_launcher *srun, enum gc_mpi_family family)
-{
-    const char *needed = family == GC_FAMILY_OPENMPI ? "pmix" : "pmi2";
-    int status = 0;
-    char *list;
-
-    if (family == GC_FAMILY_NONE || getenv("SLURM_MPI_TYPE"))
-        return true;
-    list = gc_capture((char *[]){srun->path, "--mpi=list", NULL}, NULL, "", GC_QUERY_LIMIT_MS, &status);
-    srun->pmi = list && strstr(list, needed) ? needed : NULL;
-    free(list);
-    return srun->pmi != NULL;
-}
+#include "launcher/job/srun.h"
 
 /* Put srun in the place of `launcher`, for the same MPI. One that the user has named need not be able to start that. */
-static void try_srun(struct gc_launcher *launcher, const char *name, bool is_named)
+static void try_srun(struct gc_launcher *launcher, const char *name, bool is_named, const struct gc_program_mpi *mpi)
 {
     struct gc_launcher srun = {GC_SRUN, gc_find_program(name), .family = launcher->family,
                                .library = launcher->library};
 
-    if (srun.path && (choose_pmi(&srun, srun.family) || is_named)) {
+    if (srun.path && (gc_srun_choose_pmi(&srun, launcher, mpi->uses_pmix) || is_named)) {
         free(launcher->path);
         *launcher = srun;
     } else {
+        free(srun.pmi_library);
         free(srun.path);
     }
 }
@@ -78,7 +65,7 @@ static gpucoll_status_t take_named(struct gc_launcher *launcher, const char *nam
         return gc_fail(GPUCOLL_ERR_UNAVAILABLE, "--launcher: there is no program \"%s\".", name);
     if (strcmp(basename(path), "srun") == 0) {
         choose_mpi(launcher, mpi);
-        try_srun(launcher, path, true);
+        try_srun(launcher, path, true, mpi);
         free(path);
         return GPUCOLL_OK;
     }
@@ -97,7 +84,7 @@ static gpucoll_status_t choose(struct gc_launcher *launcher, const char *named, 
     if (wants_mpi || mpi->is_linked)
         choose_mpi(launcher, mpi);
     if (gc_slurm_in_allocation())
-        try_srun(launcher, "srun", false);
+        try_srun(launcher, "srun", false, mpi);
     return GPUCOLL_OK;
 }
 
@@ -113,23 +100,22 @@ static gpucoll_status_t check_program(const struct gc_launcher *launcher, const 
         return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
                        "%s needs %s, the library of %s, and the loader does not find it.\n"
                        "Install that MPI, load its module, or put its folder in LD_LIBRARY_PATH.",
-                       *options->program, mpi->library, title);
+                       mpi->program, mpi->library, title);
     if (!launcher->path)
         return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
                        "%s uses %s (%s), and %s.\nInstall its mpirun or load its module, or name it with --launcher.",
-                       *options->program, title, mpi->library,
+                       mpi->program, title, mpi->library,
                        options->launcher ? "cannot run with --launcher none"
                                          : "its mpirun is neither beside that library nor in PATH");
     if (mpi->uses_gpucoll && !gc_mpi_has_plugin(mpi->family) && !options->launcher)
         return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
                        "%s uses %s (%s), and this gpucoll has no plug-in for it.\n"
                        "Build gpucoll with its mpicc in MPICC. It must derive from Open MPI or MPICH.",
-                       *options->program, title, mpi->library);
+                       mpi->program, title, mpi->library);
     return GPUCOLL_OK;
 }
 
-static gpucoll_status_t check_options(const struct gc_launcher *launcher, const struct gc_options *options,
-                                      bool is_local)
+static gpucoll_status_t check_options(const struct gc_launcher *launcher, const struct gc_options *options)
 {
     if (options->accelerate_mpi && !launcher->family)
         return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
@@ -141,10 +127,6 @@ static gpucoll_status_t check_options(const struct gc_launcher *launcher, const 
                        "Build gpucoll with the mpicc of that MPI in MPICC.");
     if (launcher->path)
         return GPUCOLL_OK;
-    if (!is_local)
-        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
-                       "ranks on other hosts need an MPI or Slurm to start them, and this job has neither.\n"
-                       "Install an MPI and build gpucoll with it, run under Slurm, or use this host alone.");
     if (options->launcher_args.count > 0)
         return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
                        "--launcher-arg: with no MPI, there is no launcher to take it.\nLeave it out.");
@@ -162,11 +144,20 @@ static void apply_setting(struct gc_program_mpi *mpi, const char *library)
     free(file);
 }
 
+static struct gc_program_mpi find_mpi(const struct gc_options *options)
+{
+    struct gc_program_mpi mpi = {0};
+
+    for (int i = 0; i < options->program_count && !mpi.library && !mpi.uses_gpucoll; i++)
+        mpi = gc_program_mpi_find(options->programs[i].words, &options->variables);
+    return mpi;
+}
+
 gpucoll_status_t gc_launcher_select(struct gc_launcher *launcher, const struct gc_options *options, bool is_local)
 {
     const char *setting = gc_rank_variable(&options->variables, GC_MPI_LIBRARY_VARIABLE);
     const bool wants_mpi = !setting || strcmp(setting, "none") != 0;
-    struct gc_program_mpi mpi = gc_program_mpi_find(options->program, &options->variables);
+    struct gc_program_mpi mpi = find_mpi(options);
     gpucoll_status_t status;
 
     if (setting && *setting && wants_mpi && !mpi.is_linked)
@@ -176,7 +167,7 @@ gpucoll_status_t gc_launcher_select(struct gc_launcher *launcher, const struct g
     if (status == GPUCOLL_OK)
         status = check_program(launcher, options, &mpi, is_local);
     if (status == GPUCOLL_OK)
-        status = check_options(launcher, options, is_local);
+        status = check_options(launcher, options);
     if (!launcher->path)
         launcher->kind = GC_SPAWNER;
     free(mpi.library);
@@ -185,6 +176,7 @@ gpucoll_status_t gc_launcher_select(struct gc_launcher *launcher, const struct g
 
 void gc_launcher_free(struct gc_launcher *launcher)
 {
+    free(launcher->pmi_library);
     free(launcher->library);
     free(launcher->path);
 }

@@ -210,7 +210,7 @@ static void on_event(void *owner, const struct gc_rank_event *event)
     if (event->kind == GC_EVENT_STDIN_ACK)
         gc_stdin_credit(number);
     if (event->kind == GC_EVENT_FACTS && self->run->is_survey)
-        self->run->hosts->items[event->rank]->facts = read_facts(event->text);
+        gc_hosts_host_of(self->run->hosts, event->rank)->facts = read_facts(event->text);
     if (event->kind == GC_EVENT_MPS_ADVICE)
         advise_mps(self);
     if (event->kind == GC_EVENT_ENDED && self->exits < 0)

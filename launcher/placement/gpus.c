@@ -218,16 +218,29 @@ static gpucoll_status_t pick(struct gc_devices *picked, const struct gc_devices 
                        "Check nvidia-smi and CUDA_VISIBLE_DEVICES, or leave --gpus out.",
                        entry);
     if (!find_range(visible, entry, &first, &last))
-        return gc_fail(GPUCOLL_ERR_ARGUMENT,
-                       "--gpus names \"%s\", which is not one of the %d visible GPUs.\n"
-                       "Use indexes from 0 to %d, ranges of them, UUIDs or PCI bus ids, with commas between.",
-                       entry, visible->count, visible->count - 1);
+        return gc_fail(
+            GPUCOLL_ERR_ARGUMENT,
+            "--gpus names \"%s\", which is not one of the %d visible GPUs.\n"
+            "It takes no count. Write --gpus all, or list indexes from 0 to %d, ranges, UUIDs or PCI bus ids.",
+            entry, visible->count, visible->count - 1);
     for (long i = first; i <= last; i++) {
         add_device(picked, visible->items[i].gpu, visible->items[i].name);
         if (last_is_repeat(picked))
             return gc_fail(GPUCOLL_ERR_ARGUMENT, "--gpus names GPU %ld twice.\nTo share GPUs, raise -np instead.", i);
     }
     return GPUCOLL_OK;
+}
+
+/* To srun, a lone number is a count. */
+static void explain_index(struct gc_devices *picked, const char *list, int visible)
+{
+    int index = 0;
+
+    if (gc_parse_count(list, &index) && index > 0 && !*picked->warning)
+        snprintf(picked->warning, sizeof picked->warning,
+                 "--gpus %d means the GPU with index %d, and leaves the other %d idle. For a count of %d, write "
+                 "--gpus 0-%d. --gpus %d-%d hides this.",
+                 index, index, visible - 1, index, index - 1, index, index);
 }
 
 static gpucoll_status_t narrow(struct gc_devices *devices, const char *list)
@@ -241,6 +254,7 @@ static gpucoll_status_t narrow(struct gc_devices *devices, const char *list)
     for (int i = 0; i < entries.count && status == GPUCOLL_OK; i++)
         status = pick(&picked, devices, entries.items[i]);
     gc_strings_free(&entries);
+    explain_index(&picked, list, devices->count);
     free(devices->items);
     if (status != GPUCOLL_OK)
         free(picked.items);

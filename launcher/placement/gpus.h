@@ -15,7 +15,7 @@ struct gc_devices {
     int count;
     bool sliced;       /* some are MIG slices */
     bool by_pci_index; /* some names are indexes that need CUDA_DEVICE_ORDER=PCI_BUS_ID */
-    char warning[256]; /* empty, unless `visible` hides GPUs by what polls like a mistake */
+    char warning[256]; /* empty, unless the request leaves GPUs out by what looks like a mistake */
 };
 
 struct gc_device_request {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "launcher/common/defaults.h"
-#include "launcher/job/schedulers.h"
+#include "launcher/hosts/slurm.h"
 #include "launcher/placement/placement.h"
 #include "launcher/rank/node_socket.h"
 
@@ -27,19 +27,33 @@ char *gc_list_devices(const struct gc_devices *devices)
     return list;
 }
 
-static void show_devices(const struct gc_node *node, int local_rank, bool isolate)
+static void show_devices(const struct gc_node *node, int local_rank)
 {
-    const struct gc_devices *devices = &node->devices;
-    char *all;
+    const struct gc_devices shown = gc_node_shown_to(node, local_rank);
+    char *list;
 
-    if (devices->count == 0)
+    if (shown.count == 0)
         return;
-    all = gc_list_devices(devices);
-    setenv("CUDA_VISIBLE_DEVICES",
-           gc_node_visible_gpus(node, isolate) == 1 ? devices->items[local_rank % devices->count].name : all, 1);
-    if (devices->by_pci_index)
+    list = gc_list_devices(&shown);
+    setenv("CUDA_VISIBLE_DEVICES", list, 1);
+    if (shown.by_pci_index)
         setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);
-    free(all);
+    free(list);
+}
+
+/* The launcher was told that there is a slot for every rank, so MPI would spin on a CPU that a peer needs. */
+static void share_cpus(const struct gc_node *node, int ranks, int cores)
+{
+    const int share = node->cpu_quota > ranks ? node->cpu_quota / ranks : 1;
+
+    gc_default_set("OMP_NUM_THREADS", "%d", cores < share ? cores : share);
+    if (ranks > hwloc_bitmap_weight(node->topology.allowed) || ranks > node->cpu_quota) {
+        setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
+        setenv("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1", 0);
+    }
+    /* A rank that yields a CPU to nobody still uses up the quota. */
+    if (ranks > node->cpu_quota)
+        setenv("OMPI_MCA_threads_pthreads_yield_strategy", "nanosleep", 0);
 }
 
 /* The device that each task was really given, which only that task can see. NULL if some did not say. */
@@ -105,13 +119,8 @@ int gc_bind_rank(const struct gc_node *node, const struct gc_options *options, c
     if (!options->unbound && hwloc_set_cpubind(node->topology.tree, place->cpus, HWLOC_CPUBIND_PROCESS) != 0 &&
         identity->local_rank == 0)
         fprintf(stderr, "gpurun: ranks run unbound: %s. --bind none hides this.\n", strerror(errno));
-    show_devices(node, identity->local_rank, options->isolate);
-    gc_default_set("OMP_NUM_THREADS", "%d", place->cores);
-    /* The launcher was told that there is a slot for every rank, so MPI would spin on a CPU that a peer needs. */
-    if (identity->local_size > hwloc_bitmap_weight(node->topology.allowed)) {
-        setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
-        setenv("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1", 0);
-    }
+    show_devices(node, identity->local_rank);
+    share_cpus(node, identity->local_size, place->cores);
     gc_placement_free(&placement);
     free(ids);
     return sharers;

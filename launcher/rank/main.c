@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -35,6 +36,7 @@ struct rank {
     const char *job;
     enum gc_launcher_kind launcher;
     const struct gc_options *options;
+    char **argv;
     struct gc_identity identity;
     struct gc_settings settings;
     int mps_lease;
@@ -92,7 +94,7 @@ static int open_input(const struct rank *rank)
 
 static int start_program(struct rank *rank, const int streams[3])
 {
-    char **argv = rank->options->program;
+    char **argv = rank->argv;
     char *name = argv[0];
     int error = gc_child_start(&rank->program, argv, streams);
 
@@ -108,6 +110,8 @@ static int start_program(struct rank *rank, const int streams[3])
 
 static const char *explain(int error, const char *name)
 {
+    if ((error == ENOEXEC || error == EACCES) && fnmatch("*.py", name, 0) == 0)
+        return "It is no executable. Unlike torchrun, gpurun needs python before a script's name";
     if (error == ENOEXEC)
         return "Exec format error: it is damaged, or built for another processor than this host's";
     return error == ENOENT && access(name, F_OK) == 0 ? "Its interpreter is missing" : strerror(error);
@@ -117,7 +121,7 @@ static void run_program(struct rank *rank)
 {
     const int streams[3] = {open_input(rank), open_capture(rank, STDOUT_FILENO, GC_EVENT_OUTPUT),
                             open_capture(rank, STDERR_FILENO, GC_EVENT_ERROR)};
-    const char *name = rank->options->program[0];
+    const char *name = rank->argv[0];
     int error;
 
     gc_init_probe_start(rank->job, rank->identity.rank, &rank->settings);
@@ -159,7 +163,7 @@ static void warn(const struct rank *rank, const struct gc_node *node)
 
 static void send_facts(const struct rank *rank, const struct gc_node *node)
 {
-    const struct gc_host_facts facts = gc_host_facts_of(node, rank->options);
+    const struct gc_host_facts facts = gc_host_facts_of(node);
     char *text = gc_format("%d %d %d", facts.slots, facts.gpus, gc_ports_claim_any(rank->job));
 
     send_text(rank, GC_EVENT_FACTS, text, strlen(text));
@@ -168,7 +172,7 @@ static void send_facts(const struct rank *rank, const struct gc_node *node)
 
 static gpucoll_status_t join_mps(struct rank *rank, const struct gc_node *node)
 {
-    char *visible = gc_list_devices(&node->devices);
+    char *visible = gc_list_devices(&node->all);
     const gpucoll_status_t status = gc_mps_join(&rank->mps_lease, rank->job, visible);
 
     free(visible);
@@ -178,8 +182,7 @@ static gpucoll_status_t join_mps(struct rank *rank, const struct gc_node *node)
 static void place(const struct rank *rank, const struct gc_rank_role *role, const struct gc_node *node)
 {
     const struct gc_options *options = rank->options;
-    const struct gc_rank_gpus gpus = {gc_node_visible_gpus(node, options->isolate),
-                                      gc_bind_rank(node, options, &rank->identity, rank->job)};
+    const struct gc_rank_gpus gpus = {node->visible, gc_bind_rank(node, options, &rank->identity, rank->job)};
 
     gc_frameworks_set_variables(role, &rank->identity, gpus, options->accelerate_nccl);
     if (gpus.sharers > 1 && !options->mps && rank->settings.device != GPUCOLL_DEVICE_NONE &&
@@ -193,6 +196,7 @@ static gpucoll_status_t prepare_program(struct rank *rank, const struct gc_rank_
 
     warn(rank, node);
     unsetenv(GC_FOLDER_VARIABLE);
+    unsetenv(GC_MPIRUN_FOLDER_VARIABLE);
     if (role->claims_ports && rank->identity.rank == 0 && !gc_ports_claim(role->port))
         return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
                        "another process took port %d while the job was starting. Run it again.", role->port);
@@ -215,12 +219,25 @@ static gpucoll_status_t prepare(struct rank *rank, const struct gc_rank_role *ro
 
     if (status != GPUCOLL_OK)
         return status;
-    if (role->is_survey)
-        send_facts(rank, &node);
-    else
+    if (!role->is_survey)
         status = prepare_program(rank, role, &node);
+    else if (rank->identity.local_rank == 0)
+        send_facts(rank, &node);
     gc_node_free(&node);
     return status;
+}
+
+static char **choose_program(const struct gc_options *options, int rank)
+{
+    int index = 0;
+    char text[16];
+
+    while (index + 1 < options->program_count && (rank -= options->programs[index].ranks) >= 0)
+        index++;
+    snprintf(text, sizeof text, "%d", index);
+    if (options->mpmd)
+        setenv("GPURUN_PROGRAM", text, 1);
+    return options->programs[index].words;
 }
 
 int gc_rank_main(const struct gc_rank_role *role, const struct gc_options *options)
@@ -245,6 +262,7 @@ int gc_rank_main(const struct gc_rank_role *role, const struct gc_options *optio
     if (rank.identity.local_rank == 0)
         send_text(&rank, GC_EVENT_STARTED, "", 0);
     gc_environment_unpack();
+    rank.argv = choose_program(options, rank.identity.rank);
     gc_settings_load(&rank.settings, NULL); /* a bad value is for the library to refuse */
     returns = rank.settings.on_fault == GC_ON_FAULT_RETURN;
     status = prepare(&rank, role);
@@ -267,6 +285,6 @@ int gc_rank_main(const struct gc_rank_role *role, const struct gc_options *optio
     if (rank.program.stopped && rank.launcher == GC_OPEN_MPI && rank.identity.local_size > 1)
         gc_sleep_unless_stopped(NEIGHBOURS_MS);
     if (failed || rank.program.stopped)
-        gc_remove_mpich_segments(started);
+        gc_remove_mpi_segments(started);
     return rank.exit_status.code;
 }

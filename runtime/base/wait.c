@@ -22,7 +22,7 @@ enum {
     SECOND_NS = 1000000000,
 };
 
-static atomic_bool crowded;
+static atomic_bool crowded, throttled;
 static const struct gc_mpi_hooks *_Atomic mpi_hooks;
 static _Thread_local bool is_helper;
 /* A yield to a thread that computes gives away a whole time slice, while a sleeper gets the CPU back on waking. */
@@ -31,6 +31,12 @@ static _Thread_local bool never_yields;
 void gc_wait_set_crowded(void)
 {
     atomic_store_explicit(&crowded, true, memory_order_relaxed);
+}
+
+void gc_wait_set_throttled(void)
+{
+    gc_wait_set_crowded();
+    atomic_store_explicit(&throttled, true, memory_order_relaxed);
 }
 
 bool gc_wait_is_crowded(void)
@@ -168,6 +174,8 @@ static void spin(struct gc_wait *wait)
 
 static bool may_sleep(const struct gc_wait *wait, int64_t waited)
 {
+    if (waited >= SPIN_NS && atomic_load_explicit(&throttled, memory_order_relaxed))
+        return true;
     if (wait->may_call_mpi && !is_helper)
         return false;
     return waited >= YIELD_NS || never_yields || (wait->for_sibling && waited >= SPIN_NS);

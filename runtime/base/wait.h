@@ -66,6 +66,9 @@ static inline void gc_wake(const _Atomic uint32_t *word, const _Atomic uint32_t 
 void gc_wait_set_crowded(void);
 bool gc_wait_is_crowded(void);
 
+/* The same, and a wait soon sleeps: ranks outnumber the CPUs of a quota, which a yield uses up as a spin does. */
+void gc_wait_set_throttled(void);
+
 /* Mark this thread as one of ours, which runs beside the program's. */
 void gc_wait_mark_helper(void);
 bool gc_wait_is_helper(void);

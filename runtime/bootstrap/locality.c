@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/base/cpu_quota.h"
 #include "runtime/base/host_info.h"
 #include "runtime/base/rank_table.h"
 #include "runtime/base/wait.h"
@@ -73,6 +74,8 @@ static void detect_crowding(const struct gc_team *team, const struct place *plac
     }
     if (ranks > CPU_COUNT(&cpus) || gc_launch().local_size > sysconf(_SC_NPROCESSORS_ONLN))
         gc_wait_set_crowded();
+    if (ranks > gc_cpu_quota() || gc_launch().local_size > gc_cpu_quota())
+        gc_wait_set_throttled();
 }
 
 static void group_by_host(struct gc_team *team, const struct place *places, struct gc_locality *layout)

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "launcher/job/hosts.h"
+#include "launcher/hosts/hostfile.h"
 #include "tests/faults/fuzz.h"
 
 const int fuzz_runs = 1500;
@@ -16,10 +16,19 @@ size_t fuzz_seed(unsigned index, uint8_t bytes[static FUZZ_INPUT_MAX])
         "\xef\xbb\xbf# ours\r\nnode[01-04,07] slots = 2\r\n\r\n\tlocalhost:1",
         "r[1-2]n[8-10]:3,x.example.org,127.0.0.1",
         "a max-slots=2 # no more\nA:999999\n",
+        "me@a:2\nme@[fd00::2]:4\n::1 user=you\nb 4 all.q@b 0,0:0,1\n",
     };
     const char *seed = seeds[index % (sizeof seeds / sizeof *seeds)];
 
     return (size_t)snprintf((char *)bytes, FUZZ_INPUT_MAX, "%s", seed);
+}
+
+static bool is_plain(const char *name)
+{
+    for (const char *letter = name; *letter; letter++)
+        if (!isalnum((unsigned char)*letter) && !strchr("._-", *letter))
+            return false;
+    return isalnum((unsigned char)*name);
 }
 
 static void check(struct gc_hosts *hosts, gpucoll_status_t status, const char *source, int ranks)
@@ -30,9 +39,8 @@ static void check(struct gc_hosts *hosts, gpucoll_status_t status, const char *s
     for (int i = 0; i < hosts->count; i++) {
         const char *name = hosts->items[i]->name;
 
-        REQUIRE(isalnum((unsigned char)*name) && hosts->items[i]->slots > 0);
-        for (; *name; name++)
-            REQUIRE(isalnum((unsigned char)*name) || strchr("._-", *name));
+        REQUIRE(strchr(name, ':') ? !name[strspn(name, "0123456789abcdef:.")] : is_plain(name));
+        REQUIRE(hosts->items[i]->slots > 0 && (!hosts->items[i]->user || is_plain(hosts->items[i]->user)));
         slots += hosts->items[i]->slots;
     }
     REQUIRE(slots == hosts->slots && slots <= GC_RANKS_MAX && hosts->count <= GC_HOSTS_MAX);

@@ -38,16 +38,21 @@ add_host ant 2
 add_host bee 3
 add_host cat 4
 
-# Like the real one, it passes on no environment, and hands its words to a shell. HOST.profile is that shell's.
+# Like the real one, it passes on no environment, and hands its words to a shell. HOST.profile is that shell's,
+# and SSH_USER is the user that was asked for.
 mkdir "$work/bin"
 cat >"$work/bin/ssh" <<END
 #!/bin/sh
-while [ "\${1#-}" != "\$1" ]; do shift; done
-host=\$1
+while [ "\${1#-}" != "\$1" ]; do
+    [ "\$1" != -l ] || { login=\$2; shift; }
+    shift
+done
+[ "\${1#*@}" = "\$1" ] || login=\${1%@*}
+host=\${1#*@}
 shift
 [ -f "$work/\$host.pid" ] || { echo "ssh: Could not resolve hostname \$host: Unknown" >&2; exit 255; }
 exec nsenter --target "\$(cat "$work/\$host.pid")" --net --mount --uts \\
-    env -i HOME="$work" PATH="$work/bin:/usr/bin:/bin" ASAN_OPTIONS="\${ASAN_OPTIONS-}" LSAN_OPTIONS="\$LSAN_OPTIONS" \\
+    env -i HOME="$work" SSH_USER="\${login-}" PATH="$work/bin:/usr/bin:/bin" ASAN_OPTIONS="\${ASAN_OPTIONS-}" LSAN_OPTIONS="\$LSAN_OPTIONS" \\
     sh -c ". '$work/\$host.profile'; \$*"
 END
 chmod +x "$work/bin/ssh"

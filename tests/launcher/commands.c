@@ -1,6 +1,7 @@
 /* gpurun's command line, the launcher's, and the events that come back. */
 #include "launcher/cli/options.h"
 #include "launcher/common/rank_events.h"
+#include "launcher/hosts/hostfile.h"
 #include "launcher/job/groups.h"
 #include "launcher/job/mpirun.h"
 #include "tests/launcher/unit.h"
@@ -24,9 +25,9 @@ static void options_end_at_the_program(void **state)
     (void)state;
     assert_int_equal(gc_options_parse(&options, words), GPUCOLL_OK);
     assert_int_equal(options.ranks, 3);
-    assert_true(options.isolate && options.timeout == 0.5);
+    assert_true(options.gpus_per_rank == 1 && options.timeout == 0.5);
     assert_strings(&options.variables, "A=b=c");
-    assert_ptr_equal(options.program, words + 6);
+    assert_ptr_equal(options.programs->words, words + 6);
     gc_options_free(&options);
 }
 
@@ -66,6 +67,8 @@ static void each_launcher_gets_its_own_kind_of_hostfile(void **state)
     assert_hostfile(GC_OPEN_MPI, "a:2,b:1", "a slots=2\nb slots=1\n");
     assert_hostfile(GC_OPEN_MPI, "a:2,localhost:1", "a\na\nme\n");
     assert_hostfile(GC_HYDRA, "a:2,localhost:1", "a:2\nme:1\n");
+    assert_hostfile(GC_OPEN_MPI, "you@a:2,[fd00::2]:1", "you@a slots=2\nfd00::2 slots=1\n");
+    assert_hostfile(GC_HYDRA, "you@a:2", "a:2 user=you\n");
     assert_hostfile(GC_SRUN, "a:2,b:1", "a\na\nb\n");
 }
 

@@ -7,6 +7,7 @@ gpurun=("$top_builddir/launcher/gpurun" ${TEST_LAUNCHER:+--launcher "$TEST_LAUNC
 export peer=${TEST_PEER:-$top_builddir/tests/launcher/peer}
 export mock=$top_builddir/tests/mock/lib
 unset CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER OMP_NUM_THREADS "${!SLURM_@}" "${!GPUCOLL_@}"
+unset "${!PBS_@}" "${!LSB_@}" PE_HOSTFILE NSLOTS
 unset MASTER_ADDR MASTER_PORT "${!TORCHELASTIC_@}" "${!JAX_@}" "${!XLA_@}" "${!CUPYX_@}" NCCL_TESTS_DEVICE
 read -ra cc <<<"${CC:-cc}"
 work=$(mktemp -d)
@@ -49,6 +50,16 @@ counts() {
     [[ $(grep -cE -- "$3" "$1") == "$2" ]] || fail "$1 should have $2 of: $3"
 }
 
+four_gpus=$(realpath "$top_srcdir/tests/topologies/two-sockets.xml")
+
+# lays_out 'HOST=RANKS...' ARGS...: a dry run on hosts with four GPUs gives these, in this order.
+lays_out() {
+    local layout
+    run 0 --dry-run --topology "$four_gpus" "${@:2}" true
+    layout=$(awk '$1 ~ /^[0-9]+$/ { print $2 }' out | uniq -c | awk '{ print $2 "=" $1 }' | xargs)
+    [[ $layout == "$1" ]] || fail "${*:2} gives $layout, not $1"
+}
+
 said_last() {
     tail -n 1 err | grep -qE -- "$1" || fail "the last line is not: $1"
 }
@@ -77,6 +88,28 @@ are_gone() {
 
 is_empty() {
     [[ -z $(ls -A "$1") ]]
+}
+
+# For the processes whose ids are in out: the files that they map, as their hosts' first processes see them.
+list_shared_memory() {
+    local pid root
+    for pid in $(<out); do
+        root=$(cat "$work/$(nsenter --target "$pid" --uts hostname 2>/dev/null).pid" 2>/dev/null) || root=$$
+        sed -n "s|.* \(/dev/shm/[^ ]*\)\$|/proc/$root/root\1|p" "/proc/$pid/maps"
+    done >files
+}
+
+leaves_no_shared_memory() {
+    local file
+    soon are_gone out
+    while read -r file; do
+        soon test ! -e "$file"
+    done <files
+}
+
+kill_launcher() {
+    kill -KILL "$(pgrep -P "$(pgrep -P "$job")")"
+    finish 137
 }
 
 # make_nccl FILE: a library with NCCL's name, whose ncclGetVersion does nothing.

@@ -114,16 +114,21 @@ test_sigterm_lets_ranks_save_their_work() {
 
 test_sigkill_of_the_group_leaves_nothing_of_mpi() {
     needs_mpi
-    local file
     gpurun=(setsid "${gpurun[@]}")
     start -np 2 "$peer" hang
     soon has_lines 2 out
-    sed -n 's|.* \(/dev/shm/[^ ]*\)$|\1|p' "/proc/$(head -n 1 out)/maps" >files
+    list_shared_memory
     kill -KILL -- -$job
-    soon are_gone out
-    while read -r file; do
-        soon test ! -e "$file"
-    done <files
+    leaves_no_shared_memory
+}
+
+test_sigkill_of_the_launcher_leaves_nothing_of_mpi() {
+    needs_mpi
+    start -np 2 "$peer" hang
+    soon has_lines 2 out
+    list_shared_memory
+    kill_launcher
+    leaves_no_shared_memory
 }
 
 test_user_signals_reach_each_rank_once() {

@@ -1,9 +1,10 @@
-#include "launcher/job/hosts.h"
+#include "launcher/hosts/hosts.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "launcher/job/schedulers.h"
+#include "launcher/hosts/hostfile.h"
+#include "launcher/hosts/slurm.h"
 #include "tests/launcher/unit.h"
 
 static gpucoll_status_t read_bytes(struct gc_hosts *hosts, const char *bytes, size_t size)
@@ -55,6 +56,10 @@ static void every_usual_form_is_read(void **state)
     assert_layout("a\nb\nA\na", 0, "a=3 b?=1");
     assert_layout("\xef\xbb\xbf# ours\r\n\r\n\ta\tslots = 2 # two\r\nb : 3\r", 0, "a=2 b=3");
     assert_layout("n[08-10]:2,r[1,3]x[1-2]", 0, "n08=2 n09=2 n10=2 r1x1?=1 r1x2?=1 r3x1?=1 r3x2?=1");
+    assert_layout("a 2 all.q@a UNDEFINED\nb\t3\na 1 b.q@a 0,0:0,1\nc cpu=2", 0, "a=3 b=3 c=2");
+    assert_layout("me@a:2\njo.doe@b slots=3\nc user=me", 0, "a=2 b=3 c?=1");
+    assert_layout("FD00:0::2 slots=2\nme@[fd00::2]:4\n[fd00::3]\nfd00::4 2\n::1", 0,
+                  "fd00::2=6 fd00::3?=1 fd00::4=2 ::1?=1");
 }
 
 static void this_host_is_one_under_all_its_names(void **state)
@@ -95,6 +100,8 @@ static void a_mistake_gets_its_line_and_cause(void **state)
     assert_bad("a\r\nb:0", ":2: \"0\" is no number of slots");
     assert_bad("a:2 slots=2", "given twice");
     assert_bad("a b", "\"b\" after the host");
+    assert_bad("a:2:3", "no IPv6 address");
+    assert_bad("me@a\nyou@a", "two users");
     assert_bad("n[4-1]", "no range");
     assert_bad("n[1-4", "no range");
     assert_bad("# nothing\n", "names no host");
@@ -112,6 +119,8 @@ static void a_name_is_never_an_option_or_shell_text(void **state)
     assert_bad("-v", "no host name");
     assert_bad("a;b", "no host name");
     assert_bad("a$(b)", "no host name");
+    assert_bad("-v@a", "no user name");
+    assert_bad("a user=$b", "no user name");
     assert_bad("+n0", "no host name");
 }
 

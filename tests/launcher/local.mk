@@ -18,12 +18,14 @@ launcher_scripts = \
 	tests/launcher/accelerate_nccl.sh \
 	tests/launcher/endings.sh \
 	tests/launcher/frameworks.sh \
+	tests/launcher/habits.sh \
 	tests/launcher/library.sh \
 	tests/launcher/machines.sh \
 	tests/launcher/many_hosts.sh \
 	tests/launcher/mps.sh \
 	tests/launcher/no_mpi.sh \
 	tests/launcher/ranks.sh \
+	tests/launcher/schedulers.sh \
 	tests/launcher/select.sh \
 	tests/launcher/torchrun.sh
 TESTS += $(launcher_units) $(launcher_scripts)

@@ -16,6 +16,52 @@ test_ranks_fill_uneven_hosts_in_order() {
         "rank "{0,1}", 2 here, sum 15" "rank 2, 1 here, sum 15" "rank "{3,4,5}", 3 here, sum 15"
 }
 
+where='echo $RANK $(hostname)'
+
+# starter PATH: a scheduler's stand-in for ssh, which says that it was used.
+starter() {
+    mkdir -p "${1%/*}"
+    printf '#!/bin/sh\ntouch "%s/started"\nexec "%s" "$@"\n' "$PWD" "$work/bin/ssh" >"$1"
+    chmod +x "$1"
+    unset HYDRA_LAUNCHER HYDRA_LAUNCHER_EXEC
+}
+
+test_grid_engine_starts_a_rank_for_each_gpu() {
+    starter bin/arch/qrsh
+    printf '%s all.q@host UNDEFINED\n' 'head 1' 'bee 8' 'cat 8' >hosts
+    SGE_ROOT=$PWD ARC=arch JOB_ID=1 PE_HOSTFILE=$PWD/hosts run 0 sh -c "$where"
+    printed '0 head' {1,2,3}' bee' '4 cat'
+    [[ -e started ]] || fail "qrsh was not used"
+}
+
+test_pbs_and_default_host_files_reach_their_hosts() {
+    printf '%s\n' head ant ant >hosts
+    PBS_JOBID=1 PBS_NODEFILE=$PWD/hosts run 0 sh -c "$where"
+    printed '0 head' {1,2}' ant'
+    printf '%s\n' 'bee slots=1' 'ant slots=1' 'unreachable slots=1' >hosts
+    OMPI_MCA_orte_default_hostfile=$PWD/hosts run 0 -np 2 sh -c "$where"
+    printed '0 bee' '1 ant'
+}
+
+test_each_host_has_its_own_user() {
+    run 0 -H you@ant:1,jo@bee:1,cat:1 sh -c 'echo $(hostname) $SSH_USER'
+    printed 'ant you' 'bee jo' cat
+}
+
+test_a_host_may_be_an_ipv6_address() {
+    run 0 --dry-run true
+    grep -q -- --map-by out || skip "only Open MPI takes one"
+    ln -s ant.pid "$work/fd00::2.pid"
+    touch "$work/fd00::2.profile"
+    run 0 -H '[fd00::2]:2,bee:1' sh -c "$where"
+    printed {0,1}' ant' '2 bee'
+}
+
+test_several_programs_are_one_world() {
+    run 0 --mpmd -H ant:2,head:1,bee -np 1 "$peer" appnum : -np 4 sh -c "$where"'; exec "$0" appnum' "$peer"
+    printed 'rank 0, program 0' 'rank '{1,2,3,4}', program 1' '1 ant' '2 head' {3,4}' bee'
+}
+
 test_each_host_counts_its_own_gpus() {
     CUDA_VISIBLE_DEVICES='' run 0 -H cat,bee --isolate sh -c 'echo $RANK $(hostname) $CUDA_VISIBLE_DEVICES | cut -c-12'
     printed "0 cat GPU-a0" "1 bee GPU-a0" "2 bee GPU-a1" "3 bee GPU-a2"
@@ -125,6 +171,14 @@ test_sigkill_leaves_nothing_on_any_host() {
     soon are_gone out
     soon is_empty "/proc/$(<"$work/ant.pid")/root/dev/shm"
     soon is_empty "/proc/$(<"$work/cat.pid")/root/dev/shm"
+}
+
+test_sigkill_of_the_launcher_leaves_nothing_on_any_host() {
+    start -H head:2,ant:2 "$peer" hang
+    soon has_lines 4 out
+    list_shared_memory
+    kill_launcher
+    leaves_no_shared_memory
 }
 
 test_the_suite_passes_on_uneven_hosts() {

@@ -1,4 +1,5 @@
-/* An MPI program for gpurun to start: `peer sum`, or `peer abort|crash|leave|hang`, where the last rank does that. */
+/* An MPI program for gpurun to start: `peer sum|appnum`, or `peer abort|crash|leave|hang`, where the last rank does
+ * that. */
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,7 +10,7 @@ int main(int argc, char **argv)
 {
     const char *action = argc > 1 ? argv[1] : "sum";
     MPI_Comm node;
-    int rank, size, neighbours, sum;
+    int rank, size, neighbours, sum, *appnum, found;
 
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -20,6 +21,8 @@ int main(int argc, char **argv)
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     if (strcmp(action, "hang") == 0)
         printf("%d\n", getpid());
+    else if (strcmp(action, "appnum") == 0 && MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &appnum, &found) == 0)
+        printf("rank %d, program %d\n", rank, found ? *appnum : -1);
     else
         printf("rank %d, %d here, sum %d\n", rank, neighbours, sum);
     fflush(stdout);
