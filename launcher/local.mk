@@ -45,7 +45,8 @@ launcher_libgpurun_la_SOURCES = \
 	launcher/rank/main.c launcher/rank/main.h \
 	launcher/rank/mps.c launcher/rank/mps.h \
 	launcher/rank/node_socket.c launcher/rank/node_socket.h \
-	launcher/rank/preload.c launcher/rank/preload.h
+	launcher/rank/preload.c launcher/rank/preload.h \
+	launcher/rank/sweeper.c launcher/rank/sweeper.h
 launcher_libgpurun_la_LIBADD = profiler/libprofiler.la runtime/libtopology.la $(UV_LIBS)
 
 EXTRA_DIST += docs/gpurun.md

@@ -135,12 +135,17 @@ static void unpack(const char *prefix, enum action action)
     gc_strings_free(&variables);
 }
 
-void gc_environment_unpack(void)
+bool gc_environment_is_remote(void)
 {
     const char *home = getenv(ORIGIN_HOST);
 
+    return home && strcmp(home, gc_host_name()) != 0;
+}
+
+void gc_environment_unpack(void)
+{
     unpack(LAUNCHER_ONLY, UNSET);
-    unpack(LOCAL_ONLY, home && strcmp(home, gc_host_name()) == 0 ? SET : IGNORE);
+    unpack(LOCAL_ONLY, gc_environment_is_remote() ? IGNORE : SET);
     unpack(EVERYWHERE, SET);
     unsetenv(ORIGIN_HOST);
 }

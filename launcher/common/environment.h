@@ -19,6 +19,9 @@ void gc_environment_keep_local(void);
 /* For a launcher with no other host: set a variable, if it is unset, that the ranks are not to have. */
 void gc_environment_set_for_launcher(const char *name, const char *value);
 
+/* In a rank, after gc_environment_keep_local(): whether that was on another host. */
+bool gc_environment_is_remote(void);
+
 /* In a rank: undo all of these. */
 void gc_environment_unpack(void);
 

@@ -137,6 +137,28 @@ static void exec_child(const struct gc_child *child, const char *path, char *con
         execvp(argv[0], argv);
 }
 
+bool gc_fork_detached(int kept, int also_kept)
+{
+    const int highest = kept > also_kept ? kept : also_kept;
+    const pid_t intermediate = fork();
+    int null;
+
+    if (intermediate > 0)
+        waitpid(intermediate, NULL, 0);
+    if (intermediate != 0)
+        return false;
+    if (fork() != 0)
+        _exit(0);
+    setsid();
+    null = open("/dev/null", O_RDWR);
+    for (int fd = 0; fd < highest + 256; fd++)
+        if (fd <= STDERR_FILENO)
+            dup2(null, fd);
+        else if (fd != kept && fd != also_kept)
+            close(fd);
+    return true;
+}
+
 int gc_child_start(struct gc_child *child, char *const argv[], const int streams[3])
 {
     const pid_t self = getpid();

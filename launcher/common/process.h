@@ -24,6 +24,12 @@ struct gc_child {
  * a SIGTERM. Call it before any thread starts. */
 void gc_become_subreaper(void);
 
+/*
+ * Fork a process that is no descendant of ours, in a session of its own, and return true in it. Of our descriptors it
+ * keeps only these two, since a launcher waits for a rank's to close.
+ */
+bool gc_fork_detached(int kept, int also_kept);
+
 /* Run `argv` with `streams` as its descriptors 0 to 2, where -1 keeps ours. Returns 0, or why exec failed. */
 int gc_child_start(struct gc_child *child, char *const argv[], const int streams[3]);
 

@@ -212,8 +212,21 @@ gpucoll_status_t gc_allocation_add_installed(struct gc_hosts *hosts, const char 
     return status;
 }
 
-void gc_allocation_hide_host_files(void)
+/* Given a machine file, Intel's Hydra no longer looks for a scheduler. */
+static void choose_intel_bootstrap(void)
 {
+    static const char *const bootstraps[][2] = {
+        {"SLURM_JOB_NODELIST", "slurm"}, {"PBS_ENVIRONMENT", "pbs"}, {"LSF_BINDIR", "lsf"}, {"PE_HOSTFILE", "sge"}};
+
+    for (size_t i = 0; i < sizeof bootstraps / sizeof *bootstraps; i++)
+        if (gc_is_set(bootstraps[i][0]))
+            setenv("I_MPI_HYDRA_BOOTSTRAP", bootstraps[i][1], 0);
+}
+
+void gc_allocation_prepare_launcher(bool is_intel)
+{
+    if (is_intel)
+        choose_intel_bootstrap();
     setenv("OMPI_MCA_orte_default_hostfile", "none", 1);
     setenv("PRTE_MCA_prte_default_hostfile", "none", 1);
     unsetenv("HYDRA_HOST_FILE");

@@ -10,7 +10,7 @@ gpucoll_status_t gc_allocation_add_hosts(struct gc_hosts *hosts, bool warns);
 /* Add those in the default host file of the Open MPI that `mpirun` belongs to, if any. */
 gpucoll_status_t gc_allocation_add_installed(struct gc_hosts *hosts, const char *mpirun);
 
-/* Keep the launcher from acting on a default host file, since it is given its hosts. */
-void gc_allocation_hide_host_files(void);
+/* The launcher is given its hosts. Keep it from reading others, and have it start ranks through the scheduler still. */
+void gc_allocation_prepare_launcher(bool is_intel);
 
 #endif

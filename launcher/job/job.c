@@ -461,7 +461,7 @@ gpucoll_status_t gc_job_init(struct gc_job *job, struct gc_options *options)
         status = gc_layout_prepare(options);
     if (status)
         return status;
-    gc_allocation_hide_host_files();
+    gc_allocation_prepare_launcher(job->launcher.intel && !gc_job_is_local(job));
     send_folder(job);
     send_mpi(job);
     gc_environment_pack(&job->exports, &job->options->variables);

@@ -20,6 +20,7 @@
 #include "launcher/rank/init_probe.h"
 #include "launcher/rank/mps.h"
 #include "launcher/rank/preload.h"
+#include "launcher/rank/sweeper.h"
 #include "runtime/base/host_info.h"
 
 enum { GRACE_MS = 1500, LINGER_MS = 1000, NEIGHBOURS_MS = 300 };
@@ -252,6 +253,7 @@ int gc_rank_main(const struct gc_rank_role *role, const struct gc_options *optio
     const time_t started = time(NULL);
     gpucoll_status_t status;
     bool failed, returns;
+    int sweeper = -1;
 
     if (gc_launcher_identify(&rank.identity, rank.launcher) != GPUCOLL_OK) {
         gc_print_error(gpucoll_last_error());
@@ -261,6 +263,8 @@ int gc_rank_main(const struct gc_rank_role *role, const struct gc_options *optio
         gc_rank_events_skip_waits();
     if (rank.identity.local_rank == 0)
         send_text(&rank, GC_EVENT_STARTED, "", 0);
+    if (rank.launcher == GC_HYDRA && rank.identity.local_rank == 0 && gc_environment_is_remote())
+        sweeper = gc_sweeper_start(started);
     gc_environment_unpack();
     rank.argv = choose_program(options, rank.identity.rank);
     gc_settings_load(&rank.settings, NULL); /* a bad value is for the library to refuse */
@@ -286,5 +290,6 @@ int gc_rank_main(const struct gc_rank_role *role, const struct gc_options *optio
         gc_sleep_unless_stopped(NEIGHBOURS_MS);
     if (failed || rank.program.stopped)
         gc_remove_mpi_segments(started);
+    gc_sweeper_dismiss(sweeper);
     return rank.exit_status.code;
 }

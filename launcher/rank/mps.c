@@ -82,29 +82,14 @@ static void serve(int listener, int first_rank, const struct reply *reply)
     free(watched);
 }
 
-/* The launcher waits for a rank's descriptors to close, so neither we nor the daemon may hold them. */
-static void detach(int listener, int first_rank)
-{
-    const int null = open("/dev/null", O_RDWR);
-    const int highest = listener > first_rank ? listener : first_rank;
-
-    setsid();
-    for (int fd = 0; fd < highest + 256; fd++)
-        if (fd <= STDERR_FILENO)
-            dup2(null, fd);
-        else if (fd != listener && fd != first_rank)
-            close(fd);
-    gc_become_subreaper();
-    prctl(PR_SET_PDEATHSIG, 0);
-}
-
 static void run_monitor(int listener, int first_rank, const char *visible)
 {
     struct reply reply = {0};
     char *folder;
     int ended = 0;
 
-    detach(listener, first_rank);
+    gc_become_subreaper();
+    prctl(PR_SET_PDEATHSIG, 0);
     if (*visible)
         setenv("CUDA_VISIBLE_DEVICES", visible, 1);
     folder = gc_tmpdir_make(FOLDER_MAX);
@@ -126,15 +111,10 @@ static int start_monitor(const char *job, const char *visible)
     int ends[2] = {-1, -1};
 
     if (listener >= 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
-        const pid_t intermediate = fork();
-
-        /* Twice, so that the monitor process is no descendant of the rank, which ends all of those if it fails. */
-        if (intermediate == 0) {
-            if (fork() == 0)
-                run_monitor(listener, ends[1], visible);
+        if (gc_fork_detached(listener, ends[1])) {
+            run_monitor(listener, ends[1], visible);
             _exit(0);
         }
-        waitpid(intermediate, NULL, 0);
         close(ends[1]);
     }
     close(listener);

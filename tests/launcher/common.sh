@@ -108,7 +108,7 @@ leaves_no_shared_memory() {
 }
 
 kill_launcher() {
-    kill -KILL "$(pgrep -P "$(pgrep -P "$job")")"
+    kill -KILL "$(pgrep -o -P "$(pgrep -P "$job")")"
     finish 137
 }
 
