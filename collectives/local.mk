@@ -1,6 +1,6 @@
 # Everything in the library, in a form whose internal names the unit tests can reach.
 noinst_LTLIBRARIES += collectives/libcore.la
-collectives_libcore_la_LIBADD = runtime/libruntime.la collectives/reduce/cpu/libreduce.la \
+collectives_libcore_la_LIBADD = runtime/libruntime.la runtime/libcpu_places.la collectives/reduce/cpu/libreduce.la \
 	collectives/reduce/gpu/libimage.la $(JANSSON_LIBS)
 collectives_libcore_la_SOURCES = \
 	collectives/algorithms/emulation.c \
@@ -60,9 +60,17 @@ collectives_libcore_la_SOURCES = \
 	collectives/backends/peer/peer.h \
 	collectives/backends/self.c \
 	collectives/backends/shm/adaptive_copy.c collectives/backends/shm/adaptive_copy.h \
+	collectives/backends/shm/layout.c \
 	collectives/backends/shm/p2p.c \
+	collectives/backends/shm/pipe.h \
 	collectives/backends/shm/pipeline.c \
+	collectives/backends/shm/prefix.c \
 	collectives/backends/shm/shm.c collectives/backends/shm/shm.h \
+	collectives/backends/shm/step.c \
+	collectives/backends/shm/table.c \
+	collectives/backends/shm/tree.c collectives/backends/shm/tree.h \
+	collectives/backends/shm/two_shot.c \
+	collectives/backends/shm/uneven.c \
 	collectives/backends/shm/zero_copy.c \
 	collectives/call/call.c collectives/call/call.h \
 	collectives/call/transfer.c collectives/call/transfer.h \

@@ -20,9 +20,13 @@ runtime_libbase_la_SOURCES = \
 	runtime/nccl/loader.c runtime/nccl/loader.h \
 	runtime/nccl/search.c runtime/nccl/search.h
 
-# For the commands alone, so that the library does not link hwloc.
+noinst_LTLIBRARIES += runtime/libcpu_places.la
+runtime_libcpu_places_la_LIBADD = $(HWLOC_LIBS)
+runtime_libcpu_places_la_SOURCES = runtime/topology/cpu_places.c runtime/topology/cpu_places.h
+
+# GPUs and NICs, for the commands alone.
 noinst_LTLIBRARIES += runtime/libtopology.la
-runtime_libtopology_la_LIBADD = $(HWLOC_LIBS)
+runtime_libtopology_la_LIBADD = runtime/libcpu_places.la
 runtime_libtopology_la_SOURCES = \
 	runtime/topology/nvml.c runtime/topology/nvml.h \
 	runtime/topology/topology.c runtime/topology/topology.h
@@ -46,6 +50,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/cuda/node.c runtime/cuda/node.h \
 	runtime/cuda/nvtx.c runtime/cuda/nvtx.h \
 	runtime/cuda/pointer_cache.c runtime/cuda/pointer_cache.h \
+	runtime/memory/buffer_index.c runtime/memory/buffer_index.h \
 	runtime/memory/registered_buffer.c runtime/memory/registered_buffer.h \
 	runtime/memory/shm_segment.c runtime/memory/shm_segment.h \
 	runtime/mpi/arrival_check.c runtime/mpi/arrival_check.h \

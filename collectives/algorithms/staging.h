@@ -19,7 +19,7 @@
 #include "collectives/backends/engine.h"
 #include "runtime/base/worker.h"
 #include "runtime/cuda/memops.h"
-#include "runtime/memory/registered_buffer.h"
+#include "runtime/memory/buffer_index.h"
 
 enum {
     GC_STAGING_SLOTS = 4,

@@ -21,9 +21,17 @@ static gpucoll_status_t choose_space(gpucoll_comm_t comm, gpucoll_memory_t memor
 }
 
 /* Another process cannot map the program's own host memory, and calls need not look at such a region. */
-static struct gc_registered_buffer **list_for(gpucoll_comm_t comm, const struct gc_registered_buffer *region)
+static struct gc_buffer_index *index_for(gpucoll_comm_t comm, const struct gc_registered_buffer *region)
 {
-    return region->borrowed && region->space == GC_HOST ? &comm->idle_regions : &comm->regions[region->space];
+    return region->borrowed && region->space == GC_HOST ? &comm->idle_buffers : &comm->buffers[region->space];
+}
+
+/* An address may have been another kind of memory, too. */
+static void note_change(gpucoll_comm_t comm)
+{
+    for (int space = 0; space < GC_SPACE_COUNT; space++)
+        comm->regions[space] = gc_buffer_index_newest(&comm->buffers[space]);
+    memset(&comm->pointers, 0, sizeof comm->pointers);
 }
 
 static bool wants_symmetric(gpucoll_comm_t comm)
@@ -51,17 +59,17 @@ static gpucoll_status_t add_region(gpucoll_comm_t comm, struct gc_registered_buf
     if (!region)
         return GPUCOLL_ERR_MEMORY;
     *region = *wanted;
-    region->next = *list_for(comm, region);
     region->id = ++comm->regions_made;
     region->sharing = gc_route_has_peer(&comm->routes[GC_DEVICE]) ? &gc_same_host_sharing : &gc_same_gpu_sharing;
-    status = open_region(comm, region);
+    status = gc_team_agree(&comm->team, gc_buffer_index_reserve(index_for(comm, region)));
+    if (!status)
+        status = open_region(comm, region);
     if (status) {
         free(region);
         return status;
     }
-    /* Calls in flight keep the list as it was, and the new address may have been another kind of memory. */
-    *list_for(comm, region) = region;
-    memset(&comm->pointers, 0, sizeof comm->pointers);
+    gc_buffer_index_add(index_for(comm, region), region);
+    note_change(comm);
     wanted->base = region->base;
     return GPUCOLL_OK;
 }
@@ -131,21 +139,17 @@ gpucoll_status_t gpucoll_register(gpucoll_comm_t comm, void *buffer, size_t byte
 }
 
 /* The newest, if there are several. */
-static struct gc_registered_buffer **link_to(gpucoll_comm_t comm, const void *buffer, bool borrowed)
+static struct gc_registered_buffer *find_region(gpucoll_comm_t comm, const void *buffer, bool borrowed)
 {
-    struct gc_registered_buffer **lists[] = {&comm->regions[GC_HOST], &comm->regions[GC_DEVICE], &comm->idle_regions},
-                                **found = NULL;
+    struct gc_registered_buffer *device = gc_buffer_index_at(&comm->buffers[GC_DEVICE], buffer, borrowed);
+    struct gc_registered_buffer *host =
+        gc_buffer_index_at(borrowed ? &comm->idle_buffers : &comm->buffers[GC_HOST], buffer, borrowed);
 
-    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
-        for (struct gc_registered_buffer **link = lists[i]; *link; link = &(*link)->next)
-            if ((*link)->base == buffer && (*link)->borrowed == borrowed && (!found || (*link)->id > (*found)->id))
-                found = link;
-    return found;
+    return !device || (host && host->id > device->id) ? host : device;
 }
 
-static gpucoll_status_t remove_region(gpucoll_comm_t comm, const char *function, struct gc_registered_buffer **link)
+static gpucoll_status_t remove_region(gpucoll_comm_t comm, const char *function, struct gc_registered_buffer *region)
 {
-    struct gc_registered_buffer *region = *link;
     gpucoll_status_t status = gc_comm_drain(comm);
 
     if (status)
@@ -158,17 +162,17 @@ static gpucoll_status_t remove_region(gpucoll_comm_t comm, const char *function,
                                           "%s: the ranks differ in which buffer they pass.\n"
                                           "Give buffers up in the same order on every rank.",
                                           function));
-    *link = region->next;
+    gc_buffer_index_remove(region);
     gc_registered_buffer_close(region, &comm->team);
     free(region);
-    memset(&comm->pointers, 0, sizeof comm->pointers);
+    note_change(comm);
     return gc_setup_end(comm, GPUCOLL_OK);
 }
 
 static gpucoll_status_t give_up(gpucoll_comm_t comm, const char *function, void *buffer, bool borrowed, gc_site site)
 {
     gpucoll_status_t status = gc_comm_check(comm, function);
-    struct gc_registered_buffer **link;
+    struct gc_registered_buffer *region;
     bool pushed;
 
     if (status || (!buffer && !borrowed))
@@ -176,9 +180,9 @@ static gpucoll_status_t give_up(gpucoll_comm_t comm, const char *function, void 
     status = gc_group_check_empty(&comm->group, function);
     if (status)
         return gc_comm_refuse(comm, status);
-    link = link_to(comm, buffer, borrowed);
+    region = find_region(comm, buffer, borrowed);
     gc_comm_note_site(comm, site);
-    if (!link)
+    if (!region)
         return gc_comm_refuse(comm, gc_fail(GPUCOLL_ERR_ARGUMENT,
                                             "%s: buffer (%p) is not one that %s on communicator \"%s\".\n"
                                             "Pass each buffer once, with the communicator that has it.",
@@ -186,7 +190,7 @@ static gpucoll_status_t give_up(gpucoll_comm_t comm, const char *function, void 
                                             comm->settings.name));
     status = gc_comm_enter(comm, &pushed);
     if (!status)
-        status = remove_region(comm, function, link);
+        status = remove_region(comm, function, region);
     gc_gpu_leave(pushed);
     return status;
 }

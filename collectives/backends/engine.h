@@ -5,7 +5,7 @@
 #include "collectives/call/call.h"
 #include "runtime/bootstrap/team.h"
 #include "runtime/cuda/gpu.h"
-#include "runtime/memory/registered_buffer.h"
+#include "runtime/memory/buffer_index.h"
 
 /*
  * The first member of each engine's private state. A device engine is entered with its context current, puts the call
@@ -89,6 +89,16 @@ static inline gpucoll_type_t gc_partial_type(const struct gc_call *call)
 
     return rounds && gc_types[call->type].family == GC_FLOAT && gc_types[call->type].size < 4 ? GPUCOLL_FLOAT32
                                                                                               : call->type;
+}
+
+/* `call` as it combines partial results: in their type, and not yet divided. */
+static inline struct gc_call gc_call_on_partials(const struct gc_call *call)
+{
+    struct gc_call partial = *call;
+
+    partial.type = gc_partial_type(call);
+    partial.op = call->op == GPUCOLL_AVG ? GPUCOLL_SUM : call->op;
+    return partial;
 }
 
 /* An all-reduce of at most this many bytes travels with its signature, where ranks compare that in a step of its own.

@@ -82,7 +82,7 @@ struct gc_call {
     bool compared;      /* an earlier piece of it has shown that all ranks make it */
     bool captured;      /* the stream is being captured into a graph */
     uint64_t signature; /* of the program's call, for ranks to compare; until it is signed, its layout */
-    const struct gc_registered_buffer *regions; /* buffers that peers can reach; NULL on all ranks or on none */
+    const struct gc_registered_buffer *regions; /* the newest that peers can reach; NULL on all ranks or on none */
     gpucoll_stream_t stream;
 };
 
@@ -305,6 +305,47 @@ static inline char *gc_offset(const void *buffer, size_t bytes)
 static inline size_t gc_min(size_t a, size_t b)
 {
     return a < b ? a : b;
+}
+
+static inline size_t gc_max(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+/* The block of `owner` in an allgatherv's recv or a reduce_scatterv's send, on `rank`. */
+static inline struct gc_transfer *gc_call_uneven_block(const struct gc_call *call, int owner, int rank, int ranks)
+{
+    return &call->transfers[gc_call_reduces(call) ? owner : 2 * (rank - owner + (owner > rank ? ranks : 0)) + 1];
+}
+
+/* Of those blocks, in bytes. They are the same on every rank. */
+struct gc_uneven_sizes {
+    size_t total, largest;
+};
+
+static inline struct gc_uneven_sizes gc_call_uneven_sizes(const struct gc_call *call, int rank, int ranks)
+{
+    struct gc_uneven_sizes sizes = {0};
+
+    for (int owner = 0; owner < ranks; owner++) {
+        const size_t bytes = gc_call_uneven_block(call, owner, rank, ranks)->bytes;
+
+        sizes.total += bytes;
+        sizes.largest = gc_max(sizes.largest, bytes);
+    }
+    return sizes;
+}
+
+/* Whether the largest is more than twice the mean. */
+static inline bool gc_uneven_is_skewed(struct gc_uneven_sizes sizes, int ranks)
+{
+    return sizes.largest / 2 > sizes.total / (size_t)ranks;
+}
+
+/* Whether a scan that is built from other calls goes from rank to rank. A smaller one gathers every rank's input. */
+static inline bool gc_scan_is_chained(const struct gc_call *call, int ranks, bool on_device)
+{
+    return gc_call_block(call) > (size_t)(on_device ? 1 << 20 : 4 << 10) / (size_t)ranks;
 }
 
 #endif

@@ -33,7 +33,7 @@ gpucoll_status_t gc_transfers_reserve(struct gc_transfers *list, int more);
 
 gpucoll_status_t gc_transfers_append(struct gc_transfers *list, const struct gc_transfer *items, int count);
 
-/* Keeps the order within each channel. It is quick if the list is nearly sorted. */
+/* For a list that has not begun. It keeps the order within each channel, takes linear time, and allocates nothing. */
 void gc_transfers_sort(struct gc_transfer *list, int count, int rank, int ranks);
 
 static inline int gc_transfer_distance(const struct gc_transfer *transfer, int rank, int ranks)
@@ -53,25 +53,32 @@ static inline bool gc_transfers_overlap(const struct gc_transfer *a, const struc
     return gc_overlap(a->buffer, a->bytes, b->buffer, b->bytes);
 }
 
-/* Walks once over a list, and stops at the first unfinished transfer of each channel. */
+static inline bool gc_transfers_share_channel(const struct gc_transfer *a, const struct gc_transfer *b)
+{
+    return a->peer == b->peer && a->sends == b->sends;
+}
+
+/*
+ * Walks once over a list, and stops at the first unfinished transfer of each channel. Those that are over come first
+ * in their channel, so a long channel costs only a search.
+ */
 struct gc_round {
-    struct gc_transfer *next, *end;
+    struct gc_transfer *next, *end; /* the first is where the channel of the last result ends */
 };
+
+struct gc_transfer *gc_round_search(struct gc_round *round);
 
 /* NULL at the end. */
 static inline struct gc_transfer *gc_round_next(struct gc_round *round)
 {
-    struct gc_transfer *head;
+    struct gc_transfer *head = round->next;
 
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only an empty list is null */
-    while (round->next < round->end && round->next->over)
-        round->next++;
-    if (round->next >= round->end)
+    if (head >= round->end)
         return NULL;
-    head = round->next++;
-    while (round->next < round->end && round->next->peer == head->peer && round->next->sends == head->sends)
-        round->next++;
-    return head;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only an empty list is null */
+    if (head->over || (head + 1 < round->end && gc_transfers_share_channel(head, head + 1)))
+        return gc_round_search(round);
+    return round->next++;
 }
 
 /* Take the next piece of `transfer`, of at most `most` bytes. Even an empty transfer has one. */

@@ -9,7 +9,7 @@
 #include "collectives/routing/route.h"
 #include "runtime/cuda/pointer_cache.h"
 #include "runtime/debug/site.h"
-#include "runtime/memory/registered_buffer.h"
+#include "runtime/memory/buffer_index.h"
 #include "runtime/watchdog/thread.h"
 
 /* What ends a communicator that the program has not destroyed, if it comes before the program's exit. */
@@ -22,13 +22,13 @@ enum gc_owner {
 };
 
 struct gpucoll_comm {
-    struct gc_team team; /* its bootstrap is NULL once it has ended */
-    struct gc_registered_buffer *regions[GC_SPACE_COUNT];
-    struct gc_gpu gpu;     /* this rank's, even if another rank has none */
-    uint64_t array_layout; /* as a binding has last set it */
-    gc_site site;          /* of the program's latest call */
-    gc_site next_site;     /* that a binding has given for its next, or NULL */
-    bool is_timed;         /* for the profile */
+    struct gc_team team;                                  /* its bootstrap is NULL once it has ended */
+    struct gc_registered_buffer *regions[GC_SPACE_COUNT]; /* the newest of each index */
+    struct gc_gpu gpu;                                    /* this rank's, even if another rank has none */
+    uint64_t array_layout;                                /* as a binding has last set it */
+    gc_site site;                                         /* of the program's latest call */
+    gc_site next_site;                                    /* that a binding has given for its next, or NULL */
+    bool is_timed;                                        /* for the profile */
     struct gc_host_queue host;
     struct gc_stream_order device;
     struct gc_host_queue deferred; /* device calls with a request, which a thread must see through */
@@ -45,9 +45,10 @@ struct gpucoll_comm {
     struct gc_team_allreduce meeting; /* which begins a set-up */
     struct gc_group group;
     struct gc_copies copies;
-    struct gc_transfers list;                  /* of the call in hand */
-    struct gc_registered_buffer *idle_regions; /* registered on the host, where that saves no copy */
-    uint64_t id;                               /* random, and the same on all ranks */
+    struct gc_transfers list; /* of the call in hand */
+    struct gc_buffer_index buffers[GC_SPACE_COUNT];
+    struct gc_buffer_index idle_buffers; /* registered on the host, where that saves no copy */
+    uint64_t id;                         /* random, and the same on all ranks */
     uint32_t regions_made, splits;
     uint64_t *shrinks; /* a hash of the ranks that each has kept */
     size_t shrink_count;

@@ -64,7 +64,8 @@ static bool is_known(gpucoll_comm_t comm, const void *buffer, size_t bytes)
         if (gc_overlap(buffer, bytes, copy->recv, copy->recv_bytes))
             return true;
     return gc_registered_buffer_find(comm->regions[GC_HOST], buffer, bytes) ||
-           gc_registered_buffer_find(comm->idle_regions, buffer, bytes) || is_on_gpu(comm, buffer);
+           gc_registered_buffer_find(gc_buffer_index_newest(&comm->idle_buffers), buffer, bytes) ||
+           is_on_gpu(comm, buffer);
 }
 
 static int object_holds(struct dl_phdr_info *object, size_t size, void *address)

@@ -1,6 +1,6 @@
 #include "collectives/core/symmetry.h"
 
-#include "runtime/memory/registered_buffer.h"
+#include "runtime/memory/buffer_index.h"
 #include "runtime/trace/channels.h"
 
 /* What the ranks must have in common in one buffer of a call. */

@@ -24,16 +24,16 @@ struct teardown {
 /* Undo all that needs MPI or the other ranks. */
 static void close_parts(gpucoll_comm_t comm)
 {
-    struct gc_registered_buffer *region;
+    const struct gc_buffer_index *buffers = &comm->buffers[GC_DEVICE];
 
     gc_host_queue_close(&comm->host);
     gc_host_queue_close(&comm->deferred);
-    for (region = comm->regions[GC_DEVICE]; region; region = region->next)
-        gc_registered_buffer_detach(region);
+    for (size_t i = buffers->count; i-- > 0;)
+        gc_registered_buffer_detach(buffers->by_id[i]);
     gc_fault_withdraw_halt(&comm->fault);
     if (!gc_route_close(&comm->routes[GC_DEVICE]))
-        for (region = comm->regions[GC_DEVICE]; region; region = region->next)
-            gc_registered_buffer_abandon(region);
+        for (size_t i = buffers->count; i-- > 0;)
+            gc_registered_buffer_abandon(buffers->by_id[i]);
     if (comm->nccl_from_split)
         gc_nccl_comm_close(comm->nccl_from_split, atomic_load(&comm->fault.status) != GPUCOLL_OK);
     gc_route_close(&comm->routes[GC_HOST]);
@@ -153,15 +153,10 @@ void gc_comm_free(gpucoll_comm_t comm)
     bool pushed;
 
     gc_comm_enter(comm, &pushed);
-    for (int space = 0; space < GC_SPACE_COUNT; space++) {
-        for (struct gc_registered_buffer *region; (region = comm->regions[space]) != NULL; free(region)) {
-            comm->regions[space] = region->next;
-            gc_registered_buffer_release(region);
-        }
-    }
+    for (int space = 0; space < GC_SPACE_COUNT; space++)
+        gc_buffer_index_close(&comm->buffers[space]);
     gc_gpu_leave(pushed);
-    for (struct gc_registered_buffer *region; (region = comm->idle_regions) != NULL; free(region))
-        comm->idle_regions = region->next;
+    gc_buffer_index_close(&comm->idle_buffers);
     gc_group_free(&comm->group);
     free(comm->list.items);
     free(comm->shrinks);

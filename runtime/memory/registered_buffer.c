@@ -15,7 +15,7 @@ static gpucoll_status_t open_on_host(struct gc_registered_buffer *region, const 
     if (region->borrowed)
         return GPUCOLL_OK;
     if (group->size > 1) {
-        if (gc_shm_segment_open(&region->segment, group, bytes) == GPUCOLL_OK) {
+        if (gc_shm_segment_open(&region->segment, group, bytes, 0) == GPUCOLL_OK) {
             region->base = region->segment.parts[group->rank];
             return GPUCOLL_OK;
         }

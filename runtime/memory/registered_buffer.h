@@ -8,6 +8,7 @@
 #include "runtime/cuda/gpu.h"
 #include "runtime/memory/shm_segment.h"
 
+struct gc_buffer_index;
 struct gc_registered_buffer;
 
 /* How a back end lets ranks reach each other's device buffers. */
@@ -31,8 +32,8 @@ struct gc_buffer_registration {
 };
 
 struct gc_registered_buffer {
-    struct gc_registered_buffer *next;
-    uint32_t id; /* the same on every rank, and never 0 */
+    struct gc_buffer_index *index; /* that lists it, or NULL if it stands alone */
+    uint32_t id;                   /* the same on every rank, and never 0 */
     enum gc_space space;
     char *base;
     size_t bytes;
@@ -73,24 +74,6 @@ static inline bool gc_registered_buffer_holds(const struct gc_registered_buffer 
     const size_t offset = (uintptr_t)buffer - (uintptr_t)region->base;
 
     return offset <= region->bytes && bytes <= region->bytes - offset;
-}
-
-/* The region of `list` that holds all of a buffer, or NULL. */
-static inline const struct gc_registered_buffer *gc_registered_buffer_find(const struct gc_registered_buffer *list,
-                                                                           const void *buffer, size_t bytes)
-{
-    while (list && !gc_registered_buffer_holds(list, buffer, bytes))
-        list = list->next;
-    return list;
-}
-
-/* The same among the symmetric ones. */
-static inline const struct gc_registered_buffer *gc_symmetric_buffer_find(const struct gc_registered_buffer *list,
-                                                                          const void *buffer, size_t bytes)
-{
-    while (list && !((list->allocator || list->registration) && gc_registered_buffer_holds(list, buffer, bytes)))
-        list = list->next;
-    return list;
 }
 
 #endif

@@ -19,6 +19,10 @@
 #include "runtime/base/host_info.h"
 #include "runtime/base/wait.h"
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* from Linux 5.14 */
+#endif
+
 struct address {
     char path[64];
     dev_t device;
@@ -117,9 +121,11 @@ static gpucoll_status_t lay_out(size_t *sizes, int ranks, size_t *total)
     return GPUCOLL_OK;
 }
 
-gpucoll_status_t gc_shm_segment_open(struct gc_shm_segment *segment, const struct gc_team *team, size_t bytes)
+gpucoll_status_t gc_shm_segment_open(struct gc_shm_segment *segment, const struct gc_team *team, size_t bytes,
+                                     size_t spare_bytes)
 {
-    size_t *offsets = gc_team_gather(team, &bytes, sizeof bytes);
+    size_t *offsets = gc_team_gather(team, &(size_t){bytes + spare_bytes}, sizeof bytes);
+    bool is_named = false;
     gpucoll_status_t status;
     int fd = -1;
 
@@ -127,9 +133,12 @@ gpucoll_status_t gc_shm_segment_open(struct gc_shm_segment *segment, const struc
     status = offsets && segment->parts ? gc_team_agree(team, lay_out(offsets, team->size, &segment->bytes))
                                        : GPUCOLL_ERR_MEMORY;
     gc_descriptors_reserve();
-    if (!status && share_file(team, false, segment->bytes, &fd))
+    if (!status && (is_named = share_file(team, false, segment->bytes, &fd) != GPUCOLL_OK))
         status = share_file(team, true, segment->bytes, &fd);
     gc_descriptors_release();
+    /* /dev/shm can fill up, and an older kernel would say so only with SIGBUS. */
+    if (is_named && madvise(NULL, 0, MADV_POPULATE_WRITE) != 0)
+        bytes += spare_bytes;
     if (!status) {
         status = gc_team_agree(team, map(segment, fd, offsets[team->rank], gc_round_up(bytes, gc_page_size())));
         close(fd);
@@ -140,6 +149,19 @@ gpucoll_status_t gc_shm_segment_open(struct gc_shm_segment *segment, const struc
         gc_shm_segment_close(segment);
     free(offsets);
     return status;
+}
+
+gpucoll_status_t gc_shm_segment_commit(char *start, size_t bytes)
+{
+    const size_t before = (uintptr_t)start % gc_page_size();
+
+    while (madvise(start - before, before + bytes, MADV_POPULATE_WRITE) != 0 && errno != EINVAL)
+        if (errno != EINTR)
+            return gc_fail(GPUCOLL_ERR_MEMORY,
+                           "cannot reserve %zu bytes of shared memory for messages.\n"
+                           "Free some memory, or make room in /dev/shm.",
+                           bytes);
+    return GPUCOLL_OK;
 }
 
 void gc_shm_segment_close(struct gc_shm_segment *segment)

@@ -10,8 +10,15 @@ struct gc_shm_segment {
     char **parts; /* by rank; each is zeroed and starts a page */
 };
 
-/* Collective, with the same result on all ranks. `bytes` may differ between them, and may be 0 on all but one. */
-gpucoll_status_t gc_shm_segment_open(struct gc_shm_segment *segment, const struct gc_team *team, size_t bytes);
+/*
+ * Collective, with the same result on all ranks. `bytes` may differ between them, and may be 0 on all but one. They are
+ * followed by `spare_bytes` that take no memory until they are committed.
+ */
+gpucoll_status_t gc_shm_segment_open(struct gc_shm_segment *segment, const struct gc_team *team, size_t bytes,
+                                     size_t spare_bytes);
+
+/* Before a rank first touches any rank's spare bytes. It keeps what they hold. */
+gpucoll_status_t gc_shm_segment_commit(char *start, size_t bytes);
 
 /* Not collective: the memory lasts until its last rank lets go. */
 void gc_shm_segment_close(struct gc_shm_segment *segment);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/topology/cpu_places.h"
 #include "runtime/topology/nvml.h"
 
 #define DRIVER_GPUS "/proc/driver/nvidia/gpus"
@@ -24,13 +25,8 @@ static gpucoll_status_t fail_file(const char *xml)
 
 static gpucoll_status_t load_tree(struct gc_topology *topology, const char *xml, bool with_io)
 {
-    /* These probe displays, start drivers or visit every CPU, and tell us nothing that Linux does not. */
-    static const char *const unwanted[] = {"gl", "opencl", "cuda", "nvml", "rsmi", "levelzero", "x86", "pci"};
-
-    if (hwloc_topology_init(&topology->tree) != 0)
+    if (gc_hwloc_init(&topology->tree) != 0)
         return gc_fail_errno(errno, "start hwloc");
-    for (size_t i = 0; i < sizeof unwanted / sizeof *unwanted; i++)
-        hwloc_topology_set_components(topology->tree, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, unwanted[i]);
     if (with_io)
         hwloc_topology_set_io_types_filter(topology->tree, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     if (xml && hwloc_topology_set_xml(topology->tree, xml) != 0)

@@ -61,7 +61,7 @@ int __wrap_gc_team_reduce(const struct gc_team *team, int value, enum gc_team_op
     return op == GC_TEAM_MAX ? 0 : value;
 }
 
-gpucoll_status_t __wrap_gc_shm_segment_open(struct gc_shm_segment *segment, const struct gc_team *team, size_t bytes)
+gpucoll_status_t __wrap_gc_shm_segment_open(struct gc_shm_segment *segment, const struct gc_team *team, size_t bytes, 0)
 {
     char *mine = __wrap_gc_team_calloc(team, bytes + PAGE);
 
@@ -152,7 +152,7 @@ static void *run_rank(void *number)
 
     if (gc_shm_backend.open(&team, &engine) != GPUCOLL_OK)
         abort();
-    __wrap_gc_shm_segment_open(&region.segment, &team, region.bytes);
+    __wrap_gc_shm_segment_open(&region.segment, &team, region.bytes, 0);
     region.base = region.segment.parts[rank];
     for (int round = 0; round < ROUNDS; round++)
         run_round(engine, &region, round, rank);

@@ -91,7 +91,7 @@ static gpucoll_status_t share_memory(struct gc_ipc *self)
     const size_t mailboxes = (size_t)team->size * (size_t)team->size;
     const size_t bytes = GC_IPC_MAILBOXES + sizeof(struct gc_ipc_host_state) +
                          mailboxes * (sizeof(struct gc_ipc_mailbox) + sizeof(struct gc_ipc_host_pair));
-    gpucoll_status_t status = gc_shm_segment_open(&self->segment, team, team->rank == 0 ? bytes : 0);
+    gpucoll_status_t status = gc_shm_segment_open(&self->segment, team, team->rank == 0 ? bytes : 0, 0);
 
     for (size_t i = 0; !status && team->rank == 0 && i < mailboxes; i++)
         gc_ipc_mailboxes(self)[i].state = GC_IPC_DONE;

@@ -1,7 +1,7 @@
 /* The host's side of the leader protocol, which ipc.h describes. */
 #include "collectives/backends/ipc/ipc.h"
 #include "runtime/cuda/memops.h"
-#include "runtime/memory/registered_buffer.h"
+#include "runtime/memory/buffer_index.h"
 
 enum { ALIGNMENT = 256 };
 

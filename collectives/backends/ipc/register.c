@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "collectives/backends/ipc/ipc.h"
-#include "runtime/memory/registered_buffer.h"
+#include "runtime/memory/buffer_index.h"
 
 struct imports {
     gc_CUdeviceptr table;               /* see gc_ipc_bases_on_peers() */

@@ -10,7 +10,7 @@
 #define GC_NCCL_REGISTER_H
 
 #include "collectives/backends/nccl/comm.h"
-#include "runtime/memory/registered_buffer.h"
+#include "runtime/memory/buffer_index.h"
 
 /*
  * Collective, with no call in flight on `comm`, which serves `team`. As gc_registered_buffer_open(), but the buffer

@@ -77,18 +77,39 @@ static inline bool receive_chunk(struct gc_shm *self, struct gc_transfer *transf
     return true;
 }
 
+/* Both ends commit a ring's memory, since either may be the first to touch it. */
+static gpucoll_status_t open_channel(struct gc_shm *self, const struct gc_transfer *transfer)
+{
+    struct gc_shm_peer *peer = &self->peers[transfer->peer];
+    struct gc_shm_channel *channel = transfer->sends ? &peer->to : &peer->from;
+
+    if (channel->ring)
+        return GPUCOLL_OK;
+    channel->ring = transfer->sends ? gc_shm_find_ring(self, self->rank, transfer->peer)
+                                    : gc_shm_find_ring(self, transfer->peer, self->rank);
+    return gc_shm_segment_commit(channel->ring, gc_shm_ring_bytes(self));
+}
+
 gpucoll_status_t gc_shm_p2p(struct gc_shm *self, const struct gc_call *call)
 {
     struct gc_wait wait = {.fault = self->fault};
     gpucoll_status_t status = GPUCOLL_OK;
 
+    for (int i = 0; !status && i < call->transfer_count; i++)
+        status = open_channel(self, &call->transfers[i]);
     for (int left = call->transfer_count; !status && left > 0;) {
         struct gc_round round = gc_call_round(call);
         struct blocker blocker = {0};
         bool moved = false;
 
-        for (struct gc_transfer *next; !status && (next = gc_round_next(&round)) != NULL; left -= next->over)
-            moved |= next->sends ? send_chunk(self, next, &blocker) : receive_chunk(self, next, &blocker, &status);
+        for (struct gc_transfer *next; !status && (next = gc_round_next(&round)) != NULL;) {
+            /* Short messages follow each other in one round, as long as the ring lets them. */
+            for (bool goes_on = true; goes_on; next++) {
+                moved |= next->sends ? send_chunk(self, next, &blocker) : receive_chunk(self, next, &blocker, &status);
+                left -= next->over;
+                goes_on = next->over && next + 1 < round.next;
+            }
+        }
         if (moved) {
             wait = (struct gc_wait){.fault = self->fault};
             continue;

@@ -3,7 +3,6 @@
  * ranks work on them where they are, and a second step says that all have finished.
  */
 #include "collectives/backends/shm/shm.h"
-#include "runtime/memory/registered_buffer.h"
 
 struct buffer_desc {
     struct location {
@@ -23,10 +22,10 @@ static struct location locate(const struct gc_call *call, const void *buffer, si
 
 static char *address_of(const struct gc_call *call, int rank, struct location location)
 {
-    for (const struct gc_registered_buffer *region = call->regions; location.region && region; region = region->next)
-        if (region->id == location.region)
-            return region->segment.parts[rank] + location.offset;
-    return NULL;
+    const struct gc_registered_buffer *region =
+        location.region ? gc_registered_buffer_with_id(call->regions, (uint32_t)location.region) : NULL;
+
+    return region ? region->segment.parts[rank] + location.offset : NULL;
 }
 
 /* A reduction to whole buffers is divided among the ranks, which push their parts. Everything else is pulled. */
@@ -100,12 +99,6 @@ static void pull(const struct gc_shm *self, const struct gc_call *call, const st
     }
 }
 
-static gpucoll_status_t barrier(struct gc_shm *self, const struct gc_call *call)
-{
-    gc_shm_post(self, self->next, call->signature);
-    return gc_shm_await(self, self->next++, call->signature);
-}
-
 gpucoll_status_t gc_shm_zero_copy(struct gc_shm *self, const struct gc_call *call)
 {
     const struct gc_shape shape = gc_call_shape(call, self->rank, self->ranks);
@@ -116,7 +109,7 @@ gpucoll_status_t gc_shm_zero_copy(struct gc_shm *self, const struct gc_call *cal
     gpucoll_status_t status;
 
     memcpy(gc_shm_slot(self, self->rank, step)->inline_data, &desc, sizeof desc);
-    status = barrier(self, call);
+    status = gc_shm_meet(self, call->signature);
     if (status)
         return status;
     if (!read_descs(self, call, shape.flow, &desc, step))
@@ -125,5 +118,5 @@ gpucoll_status_t gc_shm_zero_copy(struct gc_shm *self, const struct gc_call *cal
         push(self, call, &shape, bypass);
     else if (shape.receives)
         pull(self, call, &shape, bypass);
-    return barrier(self, call);
+    return gc_shm_meet(self, call->signature);
 }
