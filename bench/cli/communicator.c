@@ -46,6 +46,9 @@ static int choose_device(int gpus)
     bench_require(has_enough, "Invalid number of GPUs: %d requested but only %d were found.\n%s", first + threads, gpus,
                   named >= gpus ? "Give NCCL_TESTS_DEVICE or GPUCOLL_DEVICE a lower ordinal."
                                 : "Start fewer ranks on this host, or start them with gpurun to share its GPUs.");
+    if (!bench_all(gpus == 0 || threads == 1 || threads > gpus || first + threads <= gpus))
+        bench_warn("each process has %d ranks, so they outnumber the GPUs and share them. Start fewer processes.",
+                   threads);
     return gpus == 0 ? GPUCOLL_UNSET : (first + bench_job.node_rank % threads) % gpus;
 }
 
@@ -102,21 +105,35 @@ void bench_communicator_open(void)
     bench_job.on_gpu = bench_all(gpucoll_device(bench_job.comm) >= 0);
 }
 
+static bool checks_route_with(const char *word)
+{
+    const char *route = "";
+    if (!bench_options.is_perf || !bench_job.on_gpu)
+        return false;
+    gpucoll_comm_route(bench_job.comm, GPUCOLL_ALLREDUCE, GPUCOLL_FLOAT32, GPUCOLL_SUM, bench_job.stream, &route);
+    return route && strstr(route, word);
+}
+
 /* Where NCCL fails, gpucoll goes on through host memory, and a health check would pass. */
 static bool hides_failure(void)
 {
     const char *backends = getenv("GPUCOLL_BACKENDS");
-    const char *route = "";
-    if (!bench_options.is_perf || !bench_job.on_gpu || (backends && *backends))
-        return false;
-    gpucoll_comm_route(bench_job.comm, GPUCOLL_ALLREDUCE, GPUCOLL_FLOAT32, GPUCOLL_SUM, bench_job.stream, &route);
-    return route && strstr(route, "staged");
+    return !(backends && *backends) && checks_route_with("staged");
+}
+
+/* Processes that each see one GPU may all see the last that is left. */
+static bool hides_missing_gpus(void)
+{
+    return bench_job.ranks > 1 && !getenv("LOCAL_RANK") && checks_route_with("ipc");
 }
 
 void bench_communicator_prepare(void)
 {
     gpucoll_status_t status = gpucoll_comm_prepare(bench_job.comm);
     bench_require(status == GPUCOLL_OK, "%s", bench_last_error());
+    bench_require(!hides_missing_gpus(),
+                  "Invalid number of GPUs: several ranks are on the same one.\n"
+                  "Start fewer ranks on this host, or start them with gpurun to share its GPUs.");
     bench_require(!hides_failure(),
                   "the GPUs reach each other only through host memory, where nccl-tests would fail.\n"
                   "Repair what gpucoll has reported, or set GPUCOLL_BACKENDS=shm,mpi to time that route.");

@@ -156,7 +156,7 @@ static void report_devices(void)
     free(all);
     gc_json_bool(&bench_json, "bound", bench_ranks_are_bound());
     if (!bench_ranks_are_bound())
-        bench_print("#  Ranks share processors, so times may include waiting for one.\n");
+        bench_print("#  Some ranks share processors, so times may include waiting for one.\n");
 }
 
 static size_t step_of(const struct bench_options *o)

@@ -91,8 +91,9 @@ static gpucoll_status_t parse_hostfile(struct gc_options *options, const char *v
 static gpucoll_status_t parse_bind(struct gc_options *options, const char *value)
 {
     options->unbound = strcmp(value, "none") == 0;
-    if (!options->unbound && strcmp(value, "auto") != 0)
-        return gc_fail(GPUCOLL_ERR_ARGUMENT, "--bind takes auto or none, not \"%s\".", value);
+    if (!options->unbound && strcmp(value, "auto") != 0 && !gc_starts_with(value, "core"))
+        return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                       "--bind takes auto or none, not \"%s\".\nBy default, ranks are bound to cores.", value);
     return GPUCOLL_OK;
 }
 
@@ -239,6 +240,8 @@ static gpucoll_status_t parse_option(struct gc_options *options, char ***words)
     char *name = gc_format("%.*s", (int)(rest - word), word);
     const gpucoll_status_t status = apply(options, name, *rest ? rest + (*rest == '=') : NULL, words);
 
+    if (status && gc_habits_translate(name) != name)
+        gc_set_error("%s\n%s is another name for %s.", gpucoll_last_error(), name, gc_habits_translate(name));
     free(name);
     return status;
 }

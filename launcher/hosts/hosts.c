@@ -184,8 +184,9 @@ gpucoll_status_t gc_hosts_add(struct gc_hosts *hosts, const char *name, const st
     if (!strchr(name, ':'))
         return check_name(name, "host") == GPUCOLL_OK ? add_host(hosts, name, mention) : GPUCOLL_ERR_ARGUMENT;
     if (inet_pton(AF_INET6, name, &address) != 1)
-        return gc_fail(GPUCOLL_ERR_ARGUMENT,
-                       "\"%.80s\" is no IPv6 address, such as fd00::2 or, with slots, [fd00::2]:4.", name);
+        return gc_fail(
+            GPUCOLL_ERR_ARGUMENT,
+            "\"%.80s\" is not HOST:SLOTS, and no IPv6 address without a zone, such as fd00::2 or [fd00::2]:4.", name);
     return add_host(hosts, inet_ntop(AF_INET6, &address, canonical, sizeof canonical), mention);
 }
 
@@ -269,6 +270,15 @@ gpucoll_status_t gc_hosts_fill(struct gc_hosts *hosts, int total)
     while (hosts->items[hosts->count - 1]->ranks == 0)
         gc_hosts_keep_first(hosts, hosts->count - 1);
     return GPUCOLL_OK;
+}
+
+long gc_hosts_slots(const struct gc_hosts *hosts)
+{
+    long slots = 0;
+
+    for (int i = 0; i < hosts->count; i++)
+        slots += hosts->items[i]->slots;
+    return slots;
 }
 
 int gc_hosts_ranks(const struct gc_hosts *hosts)

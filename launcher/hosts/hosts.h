@@ -76,6 +76,7 @@ void gc_hosts_keep_local(struct gc_hosts *hosts);
 /* Give each host its `ranks`: `total` in all, or as many as there are slots if that is 0. Drops hosts that get none. */
 gpucoll_status_t gc_hosts_fill(struct gc_hosts *hosts, int total);
 
+long gc_hosts_slots(const struct gc_hosts *hosts);
 int gc_hosts_ranks(const struct gc_hosts *hosts);
 struct gc_host *gc_hosts_host_of(const struct gc_hosts *hosts, int rank);
 void gc_hosts_free(struct gc_hosts *hosts);

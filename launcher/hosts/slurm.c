@@ -153,6 +153,11 @@ struct gc_slurm_gpus gc_slurm_find_gpus(struct gc_hosts *hosts)
     return gpus;
 }
 
+bool gc_slurm_is_second_task(void)
+{
+    return read_count("SLURM_STEP_NUM_TASKS") > 1 && read_count("SLURM_PROCID") == 1;
+}
+
 bool gc_slurm_assigns_gpus(void)
 {
     return getenv("SLURM_STEP_GPUS") || getenv("SLURM_GPUS_PER_TASK") || getenv("SLURM_GPU_BIND") ||

@@ -27,6 +27,9 @@ gpucoll_status_t gc_slurm_add_hosts(struct gc_hosts *hosts);
 struct gc_slurm_gpus gc_slurm_find_gpus(struct gc_hosts *hosts);
 struct gc_slurm_gpus gc_slurm_read_gpus(struct gc_hosts *hosts, char *description);
 
+/* Whether this is task 1 of a step. Under --pty only the first runs what the user types. */
+bool gc_slurm_is_second_task(void);
+
 /* In a task: whether Slurm may have shown it other GPUs than its neighbours. */
 bool gc_slurm_assigns_gpus(void);
 

@@ -274,6 +274,8 @@ static void announce(const struct gc_job *job)
         return;
     if (!job->options->oversubscribe)
         gc_layout_warn_of_crowding(job->hosts);
+    if (job->hosts->origin)
+        gc_layout_warn_of_missing_gpus(job->hosts);
     if (job->options->accelerate_nccl)
         gc_groups_announce(job->hosts);
 }
@@ -402,13 +404,18 @@ static gpucoll_status_t keep_to_this_host(const struct gc_job *job)
     return GPUCOLL_OK;
 }
 
-/* Tasks that Slurm would each give several GPUs keep them. */
+/* Tasks that Slurm would each give several GPUs keep them, unless the user asks for more ranks than that. */
 static void ask_slurm(struct gc_job *job)
 {
     const struct gc_slurm_gpus gpus = job->launcher.slurm_gpus = gc_slurm_find_gpus(job->hosts);
+    struct gc_options *options = job->options;
 
-    if (gpus.per_task > 1 && !gpus.is_bound && !job->options->gpus && !job->options->gpus_per_rank)
-        job->options->gpus_per_rank = gpus.per_task;
+    if (gpus.per_task > 1 && !gpus.is_bound && !options->gpus && !options->gpus_per_rank && !options->ranks_per_node &&
+        options->ranks <= gc_hosts_slots(job->hosts))
+        options->gpus_per_rank = gpus.per_task;
+    if (job->hosts->from_slurm && !options->standalone && gc_slurm_is_second_task() && job->settings.log >= GC_LOG_WARN)
+        gc_print_error("srun has started a gpurun for each task, and each of those starts the whole job.\n"
+                       "Leave srun out. For a separate job on each node, give --standalone.");
     gc_srun_save_variables(&job->options->variables);
 }
 

@@ -88,11 +88,7 @@ gpucoll_status_t gc_layout_prepare(struct gc_options *options)
 /* A job that asks for a rank on every core gets that, however many GPUs there are. */
 static bool is_limited_by_gpus(const struct gc_options *options)
 {
-    long cores = 0;
-
-    for (int i = 0; i < options->hosts.count; i++)
-        cores += options->hosts.items[i]->slots;
-    return options->hosts.counts_cores && options->ranks < cores;
+    return options->hosts.counts_cores && options->ranks < gc_hosts_slots(&options->hosts);
 }
 
 /* Any host has a slot for the last rank. */
@@ -151,4 +147,17 @@ void gc_layout_warn_of_crowding(const struct gc_hosts *hosts)
             return;
         }
     }
+}
+
+void gc_layout_warn_of_missing_gpus(const struct gc_hosts *hosts)
+{
+    const struct gc_host *with = NULL, *without = NULL;
+
+    for (int i = hosts->count - 1; i >= 0; i--)
+        if (hosts->items[i]->facts.slots > 0)
+            *(hosts->items[i]->facts.gpus > 0 ? &with : &without) = hosts->items[i];
+    if (with && without)
+        fprintf(stderr,
+                "gpurun: %s gets ranks although it has no GPU, unlike %s. To leave it out, name the others with -H.\n",
+                without->name, with->name);
 }

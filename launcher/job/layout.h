@@ -16,4 +16,7 @@ gpucoll_status_t gc_layout_fill(struct gc_options *options);
 /* Tell the user if the allocation has fewer CPUs than ranks on some host. */
 void gc_layout_warn_of_crowding(const struct gc_hosts *hosts);
 
+/* The same if a host is known to have no GPU while another has, as the launch node of an allocation may. */
+void gc_layout_warn_of_missing_gpus(const struct gc_hosts *hosts);
+
 #endif

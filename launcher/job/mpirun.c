@@ -82,7 +82,7 @@ gpucoll_status_t gc_launcher_check_hosts(const struct gc_launcher *launcher, con
 
         if (is_ipv6(host) && launcher->kind != GC_OPEN_MPI)
             return gc_fail(GPUCOLL_ERR_ARGUMENT, "%s takes no IPv6 address, such as %s.\nGive the host's name.",
-                           basename(launcher->path), host->name);
+                           launcher->kind == GC_SRUN ? "srun" : "The launcher of MPICH and Intel MPI", host->name);
         if (user_of(host) && launcher->kind == GC_OPEN_MPI && strchr(host->user, '.'))
             return gc_fail(GPUCOLL_ERR_ARGUMENT,
                            "Open MPI takes no user with a dot, as in %s@%s.\nSet it with User in ~/.ssh/config.",

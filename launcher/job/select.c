@@ -144,26 +144,38 @@ static void apply_setting(struct gc_program_mpi *mpi, const char *library)
     free(file);
 }
 
-static struct gc_program_mpi find_mpi(const struct gc_options *options)
+/* That of the first program that has one. */
+static gpucoll_status_t find_mpi(const struct gc_options *options, struct gc_program_mpi *mpi)
 {
-    struct gc_program_mpi mpi = {0};
+    gpucoll_status_t status = GPUCOLL_OK;
 
-    for (int i = 0; i < options->program_count && !mpi.library && !mpi.uses_gpucoll; i++)
-        mpi = gc_program_mpi_find(options->programs[i].words, &options->variables);
-    return mpi;
+    for (int i = 0; i < options->program_count && !status; i++) {
+        const struct gc_program_mpi next = gc_program_mpi_find(options->programs[i].words, &options->variables);
+
+        if (mpi->is_linked && next.is_linked && next.family != mpi->family)
+            status =
+                gc_fail(GPUCOLL_ERR_UNAVAILABLE, "%s uses %s, and %s uses %s.\nBuild the programs with one MPI.",
+                        mpi->program, gc_mpi_builds[mpi->family].title, next.program, gc_mpi_builds[next.family].title);
+        if (mpi->library)
+            free(next.library);
+        else
+            *mpi = next;
+    }
+    return status;
 }
 
 gpucoll_status_t gc_launcher_select(struct gc_launcher *launcher, const struct gc_options *options, bool is_local)
 {
     const char *setting = gc_rank_variable(&options->variables, GC_MPI_LIBRARY_VARIABLE);
     const bool wants_mpi = !setting || strcmp(setting, "none") != 0;
-    struct gc_program_mpi mpi = find_mpi(options);
-    gpucoll_status_t status;
+    struct gc_program_mpi mpi = {0};
+    gpucoll_status_t status = find_mpi(options, &mpi);
 
     if (setting && *setting && wants_mpi && !mpi.is_linked)
         apply_setting(&mpi, setting);
     *launcher = (struct gc_launcher){0};
-    status = choose(launcher, options->launcher, &mpi, wants_mpi);
+    if (status == GPUCOLL_OK)
+        status = choose(launcher, options->launcher, &mpi, wants_mpi);
     if (status == GPUCOLL_OK)
         status = check_program(launcher, options, &mpi, is_local);
     if (status == GPUCOLL_OK)

@@ -218,11 +218,10 @@ static gpucoll_status_t pick(struct gc_devices *picked, const struct gc_devices 
                        "Check nvidia-smi and CUDA_VISIBLE_DEVICES, or leave --gpus out.",
                        entry);
     if (!find_range(visible, entry, &first, &last))
-        return gc_fail(
-            GPUCOLL_ERR_ARGUMENT,
-            "--gpus names \"%s\", which is not one of the %d visible GPUs.\n"
-            "It takes no count. Write --gpus all, or list indexes from 0 to %d, ranges, UUIDs or PCI bus ids.",
-            entry, visible->count, visible->count - 1);
+        return gc_fail(GPUCOLL_ERR_ARGUMENT,
+                       "--gpus names \"%s\", which is not one of the %d visible GPUs.\n"
+                       "List indexes from 0 to %d, ranges, UUIDs or PCI bus ids, and no count. Or write --gpus all.",
+                       entry, visible->count, visible->count - 1);
     for (long i = first; i <= last; i++) {
         add_device(picked, visible->items[i].gpu, visible->items[i].name);
         if (last_is_repeat(picked))

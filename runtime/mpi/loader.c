@@ -202,6 +202,12 @@ static const struct family *choose_family(void)
     return chosen;
 }
 
+/* Open MPI aborts in a step of srun's that has no PMIx, and one task has no use for it. */
+static bool is_lone_task(struct gc_launch launch)
+{
+    return launch.size == 1 && strcmp(launch.size_variable, "SLURM_STEP_NUM_TASKS") == 0 && !getenv("PMIX_RANK");
+}
+
 static gpucoll_status_t open_chosen_library(void)
 {
     const struct gc_launch launch = gc_launch();
@@ -210,7 +216,7 @@ static gpucoll_status_t open_chosen_library(void)
     const gpucoll_status_t status = gc_settings_parse(&settings, GC_SETTING_MPI_LIBRARY,
                                                       secure_getenv(gc_setting_table[GC_SETTING_MPI_LIBRARY].name));
 
-    if (status || strcmp(settings.mpi_library, GC_NO_LIBRARY) == 0)
+    if (status || strcmp(settings.mpi_library, GC_NO_LIBRARY) == 0 || (!*settings.mpi_library && is_lone_task(launch)))
         return status;
     if (*settings.mpi_library && (!open_library(settings.mpi_library) || !find_version_function()))
         return gc_fail(GPUCOLL_ERR_UNAVAILABLE,

@@ -73,7 +73,7 @@ test_a_lone_number_of_gpus_is_explained() {
     lays_out "$HOSTNAME=1" --gpus 2-2
     counts err 0 .
     run 2 --dry-run --topology "$four_gpus" --gpus 4
-    said 'no count. Write --gpus all'
+    said 'no count. Or write --gpus all'
 }
 
 test_a_rank_may_have_several_gpus() {

@@ -31,6 +31,7 @@ test_grid_engine_starts_a_rank_for_each_gpu() {
     printf '%s all.q@host UNDEFINED\n' 'head 1' 'bee 8' 'cat 8' >hosts
     SGE_ROOT=$PWD ARC=arch JOB_ID=1 PE_HOSTFILE=$PWD/hosts run 0 sh -c "$where"
     printed '0 head' {1,2,3}' bee' '4 cat'
+    said 'head gets ranks although it has no GPU'
     [[ -e started ]] || fail "qrsh was not used"
 }
 

@@ -96,6 +96,8 @@ test_a_shell_under_srun_has_not_asked_for_one_task() {
     counts err 0 .
     SLURM_STEP_NUM_TASKS=2 lays_out 'a=3 b=1'
     said 'has 1 CPU on a for 3 ranks'
+    SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 lays_out 'a=3 b=1'
+    said 'a gpurun for each task'
     SLURM_NTASKS_PER_GPU=2 lays_out 'a=6 b=2' --oversubscribe
     counts err 0 .
 }
@@ -117,6 +119,9 @@ test_each_mpi_gets_its_pmi() {
     links libmpich.so.12 libpmix.so.2
     run 0 --dry-run ./app
     counts out 1 ' --mpi=pmix '
+    mkdir other && (cd other && links libmpi.so.40)
+    run 125 --mpmd -np 1 ./app : -np 1 other/app
+    said 'app uses MPICH, and other/app uses Open MPI'
     mkdir -p intel/bin intel/lib
     printf '#!/bin/sh\necho "Intel(R) MPI Library"\n' >intel/bin/mpiexec
     chmod +x intel/bin/mpiexec
