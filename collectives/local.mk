@@ -3,15 +3,18 @@ noinst_LTLIBRARIES += collectives/libcore.la
 collectives_libcore_la_LIBADD = runtime/libruntime.la runtime/libcpu_places.la collectives/reduce/cpu/libreduce.la \
 	collectives/reduce/gpu/libimage.la $(JANSSON_LIBS)
 collectives_libcore_la_SOURCES = \
+	collectives/algorithms/chained_scan.c collectives/algorithms/chained_scan.h \
 	collectives/algorithms/emulation.c \
 	collectives/algorithms/hierarchy.c collectives/algorithms/hierarchy.h \
 	collectives/algorithms/hierarchy_exchange.c \
+	collectives/algorithms/lanes.c collectives/algorithms/lanes.h \
 	collectives/algorithms/rank_order_reduce.c collectives/algorithms/rank_order_reduce.h \
 	collectives/algorithms/staging.c collectives/algorithms/staging.h \
 	collectives/algorithms/staging_collective.c \
 	collectives/algorithms/staging_p2p.c \
 	collectives/algorithms/staging_whole.c \
 	collectives/algorithms/type_adapter.c \
+	collectives/algorithms/uneven.c collectives/algorithms/uneven.h \
 	collectives/algorithms/workspace.c collectives/algorithms/workspace.h \
 	collectives/api/bindings.c \
 	collectives/api/collectives.c \

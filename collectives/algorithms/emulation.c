@@ -1,7 +1,7 @@
 /* Builds the kinds of call that an engine lacks from its basic collectives, and from sends and receives. */
 #include <stdlib.h>
 
-#include "collectives/algorithms/rank_order_reduce.h"
+#include "collectives/algorithms/uneven.h"
 
 enum {
     BYTES_BESIDE_P2P_ENGINE = 2 << 20, /* all that a hierarchy and its p2p engine leave of the memory budget */
@@ -169,8 +169,7 @@ static gpucoll_status_t scan(const struct emulation *self, const struct gc_call 
 /* The step that gives `root` its block of a reduce_scatterv, or gives all ranks its block of an allgatherv. */
 static struct gc_call step_for_root(const struct gc_layer *layer, const struct gc_call *call, int root)
 {
-    const int distance = (layer->rank + layer->ranks - root) % layer->ranks;
-    const struct gc_transfer *block = &call->transfers[gc_call_reduces(call) ? root : 2 * distance + 1];
+    const struct gc_transfer *block = gc_call_uneven_block(call, root, layer->rank, layer->ranks);
     const size_t count = block->bytes / gc_types[call->type].size;
 
     return gc_call_reduces(call)
@@ -193,9 +192,29 @@ static gpucoll_status_t run_for_each_root(const struct emulation *self, const st
     return call->deferrable ? status : gc_engine_flush(inner, status);
 }
 
+/* Between hosts, messages would take a block to each rank of a host apart. */
 static gpucoll_status_t gather_uneven(const struct emulation *self, const struct gc_call *call)
 {
-    return self->broadcasts_blocks ? run_for_each_root(self, call) : run_p2p(self, call);
+    const struct gc_layer *layer = &self->layer;
+    const struct gc_uneven_sizes sizes = gc_call_uneven_sizes(call, layer->rank, layer->ranks);
+
+    if (self->broadcasts_blocks)
+        return run_for_each_root(self, call);
+    return layer->workspace.space == GC_HOST && layer->ranks > 2 && !gc_uneven_is_skewed(sizes, layer->ranks)
+               ? gc_uneven_pad(layer, call, sizes.largest)
+               : run_p2p(self, call);
+}
+
+/* NCCL does a group of reductions in one launch. */
+static gpucoll_status_t reduce_uneven(const struct emulation *self, const struct gc_call *call)
+{
+    const struct gc_layer *layer = &self->layer;
+    const struct gc_uneven_sizes sizes = gc_call_uneven_sizes(call, layer->rank, layer->ranks);
+
+    if (layer->inner->native || layer->ranks == 1)
+        return run_for_each_root(self, call);
+    return gc_uneven_is_skewed(sizes, layer->ranks) ? gc_uneven_reduce_whole(layer, call, sizes.total)
+                                                    : gc_uneven_pad(layer, call, sizes.largest);
 }
 
 static gpucoll_status_t allreduce_fused(const struct emulation *self, const struct gc_call *call)
@@ -226,7 +245,7 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
         [GC_SCAN] = scan,
         [GC_EXSCAN] = scan,
         [GC_ALLGATHERV] = gather_uneven,
-        [GC_REDUCE_SCATTERV] = run_for_each_root,
+        [GC_REDUCE_SCATTERV] = reduce_uneven,
         [GC_GATHERV] = run_p2p,
         [GC_SCATTERV] = run_p2p,
         [GC_ALLTOALLV] = move_uneven,
@@ -319,6 +338,8 @@ gpucoll_status_t gc_emulation_open(const struct gc_team *team, enum gc_space spa
                            : (*engine)->declines      ? BYTES_ABOVE_SELECTOR
                                                       : GC_WORKSPACE_BYTES,
                            *engine);
+    if (p2p_engine && space == GC_HOST)
+        self->layer.chain = p2p_engine;
     *engine = &self->engine;
     if (status)
         close_emulation(*engine);

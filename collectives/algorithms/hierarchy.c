@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "collectives/algorithms/lanes.h"
+
 enum { LEAST_SLOT_BYTES = 64 };
 
 /* The subteams compare a small call only as they combine it, so until then it stays out of the program's buffer. */
@@ -161,6 +163,8 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
     };
     struct gc_hierarchy *self = (struct gc_hierarchy *)engine;
 
+    if (self->lanes && gc_lanes_take(self->lanes, call))
+        return gc_lanes_run(self->lanes, call);
     return algorithms[call->count ? call->kind : GC_BARRIER](self, call);
 }
 
@@ -190,6 +194,7 @@ static void close_hierarchy(struct gc_engine *engine)
 {
     struct gc_hierarchy *self = (struct gc_hierarchy *)engine;
 
+    gc_lanes_close(self->lanes);
     gc_engine_close(self->outer);
     gc_engine_close(self->inner);
     gc_workspace_close(&self->workspace);
@@ -237,7 +242,7 @@ static gpucoll_status_t open_workspace(struct gc_hierarchy *self, const struct g
 }
 
 gpucoll_status_t gc_hierarchy_open(const struct gc_team *team, const struct gc_team *subteam, enum gc_space space,
-                                   struct gc_engine *outer, struct gc_engine **engine)
+                                   struct gc_engine *outer, const struct gc_backend *carrier, struct gc_engine **engine)
 {
     struct gc_hierarchy *self = gc_team_calloc(team, sizeof *self);
     gpucoll_status_t status;
@@ -261,6 +266,8 @@ gpucoll_status_t gc_hierarchy_open(const struct gc_team *team, const struct gc_t
         status = gc_team_agree(team, open_workspace(self, team, space));
     if (!status)
         status = gc_workspace_load_kernels(&self->workspace, team);
+    if (!status && carrier && gc_team_all(team, subteam->size > 1))
+        status = gc_lanes_open(self, team, subteam, carrier, &self->lanes);
     if (status) {
         close_hierarchy(*engine);
         return status;

@@ -2,12 +2,17 @@
 
 #include <stdlib.h>
 
+#include "collectives/algorithms/chained_scan.h"
+
 enum { ONE_SHOT_READS_MAX = 64 << 10 }; /* what each rank may read, before two-shot is worth its second step */
 
 gpucoll_status_t gc_layer_open(struct gc_layer *layer, const struct gc_team *team, enum gc_space space,
                                size_t device_bytes, struct gc_engine *inner)
 {
     *layer = (struct gc_layer){.inner = inner, .rank = team->rank, .ranks = team->size};
+    /* Between ranks that take turns on one GPU, each link of a chain would wait for a turn. */
+    if (gc_engine_runs(inner, GC_P2P_BATCH) && (space == GC_HOST || inner->native))
+        layer->chain = inner;
     layer->transfers = gc_team_calloc(team, 2 * (size_t)team->size * sizeof *layer->transfers);
     if (!layer->transfers)
         return GPUCOLL_ERR_MEMORY;
@@ -139,6 +144,8 @@ gpucoll_status_t gc_reduce_in_order(const struct gc_layer *layer, const struct g
 
     if (status)
         return status;
+    if (gc_call_scans(call) && layer->chain && gc_scan_is_chained(call, layer->ranks, layer->workspace.space == GC_DEVICE))
+        return gc_chained_scan(layer, call);
     if (small || gc_call_scans(call) || !gc_engine_runs(layer->inner, GC_P2P_BATCH))
         return reduce_one_shot(layer, call, &shape);
     return reduce_two_shot(layer, call, &shape);

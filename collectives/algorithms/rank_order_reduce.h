@@ -7,6 +7,7 @@
 /* The engine under a combinator, and the memory in which the combinator builds calls for it. */
 struct gc_layer {
     struct gc_engine *inner;
+    struct gc_engine *chain; /* for the messages of a large scan, or NULL to gather every input */
     struct gc_workspace workspace;
     struct gc_transfer *transfers; /* room for two for each rank */
     int rank, ranks;

@@ -167,8 +167,11 @@ gpucoll_status_t gc_emulation_open(const struct gc_team *team, enum gc_space spa
 /* Run device calls on the host engine *engine: on a thread if `threaded`, else on the caller's. */
 gpucoll_status_t gc_staging_open(const struct gc_team *team, bool threaded, struct gc_engine **engine);
 
-/* Run *engine inside each `subteam`, and `outer`, which only their first ranks have, between the subteams. */
+/*
+ * Run *engine inside each `subteam`, and `outer`, which only their first ranks have, between the subteams. With a
+ * `carrier` of deferrable messages on the host, large calls go by those instead, from all ranks.
+ */
 gpucoll_status_t gc_hierarchy_open(const struct gc_team *team, const struct gc_team *subteam, enum gc_space space,
-                                   struct gc_engine *outer, struct gc_engine **engine);
+                                   struct gc_engine *outer, const struct gc_backend *carrier, struct gc_engine **engine);
 
 #endif

@@ -60,8 +60,10 @@ bool gc_call_log_has_blocks(const struct gc_call_log *log, const struct gc_call 
 {
     if (!log->has_messages)
         return false;
+    if (gc_call_scans(call))
+        return gc_scan_is_chained(call, log->ranks, true);
     if (gc_call_reduces(call))
-        return !gc_call_scans(call) && (log->reproducible || !gc_is_common(call->type, call->op));
+        return log->reproducible || !gc_is_common(call->type, call->op);
     return call->kind >= GC_GATHER && call->kind <= GC_ALLTOALL;
 }
 
@@ -93,6 +95,8 @@ static bool find_message(const struct gc_call_log *log, const struct gc_call *ca
     *message = (struct gc_logged_message){call->signature, place / 2, place % 2};
     if (message->peer == log->rank)
         return false;
+    if (gc_call_scans(call))
+        return message->peer == log->rank + (message->sends ? 1 : -1);
     if (call->kind == GC_GATHER || call->kind == GC_SCATTER)
         return call->root == (message->sends == (call->kind == GC_GATHER) ? message->peer : log->rank);
     return true;

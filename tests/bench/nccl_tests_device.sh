@@ -51,8 +51,8 @@ expected_status=1 perf 0 all_reduce -e 1K
 says 'CUDA sees no GPU'
 
 on_mock 1
-fails "$gpurun" -np 2 env -u LOCAL_RANK "${rank_environment[@]}" "$scratch/perf/all_reduce_perf" -e 1K -n 1
-says 'several ranks are on the same one' 1
+(rank_environment+=(env -u LOCAL_RANK) && expected_status=1 perf 2 all_reduce -e 1K -n 1 &&
+    says 'several ranks are on the same one' 1) || exit
 perf 1 all_reduce -g 2 -e 1K -n 1 -R 1
 devices_are 0 0
 says '^gpucoll-bench: -R .* is ignored: ranks of one process share' 1

@@ -6,6 +6,7 @@
 suite 2 --host-route shm
 suite 3 --host-route shm --start mpi
 suite 8 --host-route shm --thin 3
+suite 19 --host-route shm --only host --thin 6 'results.*' 'faults.*' 'random.*'
 GPUCOLL_REPRODUCIBLE=1 suite 5 --host-route shm --thin 3 'results.*'
 
 fails "$gpurun" -np 3 "$top_builddir/tests/suite/suite" faults.abort

@@ -207,6 +207,11 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
     return status;
 }
 
+static gpucoll_status_t flush(struct gc_engine *engine)
+{
+    return gc_mpi_p2p_flush(&((struct mpi *)engine)->p2p);
+}
+
 /*
  * MPI scatters a reduction in place to the start of the buffer, and only if every rank does. It swaps in place one peer
  * at a time, and may write the first rank's buffer in an exclusive scan. So those go through the type adapter.
@@ -258,7 +263,7 @@ static gpucoll_status_t open_mpi(const struct gc_team *team, struct gc_engine **
         return GPUCOLL_ERR_MEMORY;
     }
     *self = (struct mpi){
-        .engine = {.run = run, .close = close_mpi, .kinds = GC_EVEN_KINDS | 1 << GC_P2P_BATCH},
+        .engine = {.run = run, .close = close_mpi, .kinds = GC_EVEN_KINDS | 1 << GC_P2P_BATCH, .flush = flush},
         .fault = team->fault,
         .header = header,
         .rank = team->rank,

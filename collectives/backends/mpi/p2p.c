@@ -86,13 +86,14 @@ static gpucoll_status_t admit(struct gc_mpi_p2p *self, struct gc_transfer *trans
     return post(self, transfer);
 }
 
+/* And the receives, where they need no look. */
 static gpucoll_status_t post_sends(struct gc_mpi_p2p *self)
 {
     const struct gc_call *call = self->call;
     gpucoll_status_t status = GPUCOLL_OK;
 
     for (struct gc_transfer *next = call->transfers; next < call->transfers + call->transfer_count; next++)
-        while (!status && next->sends && !next->over)
+        while (!status && (next->sends || self->is_trusted) && !next->over)
             status = post(self, next);
     self->has_sent = true;
     return status;
@@ -154,14 +155,33 @@ static enum gc_progress advance(struct gc_mpi_task *task)
     return self->count + self->ended > before ? GC_PROGRESSED : GC_NO_PROGRESS;
 }
 
-gpucoll_status_t gc_mpi_p2p_run(struct gc_mpi_p2p *self, const struct gc_call *call)
+static gpucoll_status_t begin(struct gc_mpi_p2p *self, const struct gc_call *call)
 {
-    const gpucoll_status_t status = reserve(self, call);
-
     self->call = call;
     self->count = self->ended = 0;
     self->has_sent = false;
-    return status ? status : gc_mpi_task_run(&self->task, call->is_p2p ? self->task.fault->stalled : NULL);
+    self->is_trusted = call->deferrable && call->compared;
+    return reserve(self, call);
+}
+
+gpucoll_status_t gc_mpi_p2p_run(struct gc_mpi_p2p *self, const struct gc_call *call)
+{
+    const gpucoll_status_t status = begin(self, call);
+
+    if (status)
+        return status;
+    if (!self->is_trusted)
+        return gc_mpi_task_run(&self->task, call->is_p2p ? self->task.fault->stalled : NULL);
+    self->is_pending = gc_mpi_task_is_delegated() || advance(&self->task) != GC_ENDED;
+    return self->is_pending ? GPUCOLL_OK : self->task.status;
+}
+
+gpucoll_status_t gc_mpi_p2p_flush(struct gc_mpi_p2p *self)
+{
+    if (!self->is_pending)
+        return GPUCOLL_OK;
+    self->is_pending = false;
+    return gc_mpi_task_run(&self->task, NULL);
 }
 
 void gc_mpi_p2p_open(struct gc_mpi_p2p *self, gc_mpi_comm comm, struct gc_fault *fault)
