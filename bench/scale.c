@@ -25,27 +25,40 @@ static size_t *sizes, *starts; /* the same */
 static bool is_first_on_host;
 
 /* X(name, gpucoll's call, MPI's). The blocks of the uneven ones differ by up to a quarter. */
-#define COLLECTIVES(X)                                                                                                 \
-    X(allreduce, gpucoll_allreduce(send, recv, count, SUM), PMPI_Allreduce(send, recv, count, MPI_FLOAT, MPI_SUM, WORLD)) \
-    X(reduce_scatter, gpucoll_reduce_scatter(send, recv, block, SUM), PMPI_Reduce_scatter_block(send, recv, block, MPI_FLOAT, MPI_SUM, WORLD)) \
-    X(allgather, gpucoll_allgather(send, recv, block, REST), PMPI_Allgather(send, block, MPI_FLOAT, recv, block, MPI_FLOAT, WORLD)) \
-    X(alltoall, gpucoll_alltoall(send, recv, block, REST), PMPI_Alltoall(send, block, MPI_FLOAT, recv, block, MPI_FLOAT, WORLD)) \
-    X(barrier, gpucoll_barrier(world, GPUCOLL_HOST, NULL), PMPI_Barrier(WORLD)) \
-    X(broadcast, gpucoll_broadcast(recv, recv, count, ROOTED), PMPI_Bcast(recv, count, MPI_FLOAT, 0, WORLD)) \
-    X(reduce, gpucoll_reduce(send, recv, count, GPUCOLL_FLOAT32, GPUCOLL_SUM, 0, world, GPUCOLL_HOST, NULL), PMPI_Reduce(send, recv, count, MPI_FLOAT, MPI_SUM, 0, WORLD)) \
-    X(gather, gpucoll_gather(send, recv, block, ROOTED), PMPI_Gather(send, block, MPI_FLOAT, recv, block, MPI_FLOAT, 0, WORLD)) \
-    X(scatter, gpucoll_scatter(send, recv, block, ROOTED), PMPI_Scatter(send, block, MPI_FLOAT, recv, block, MPI_FLOAT, 0, WORLD)) \
-    X(scan, gpucoll_scan(send, recv, count, SUM), PMPI_Scan(send, recv, count, MPI_FLOAT, MPI_SUM, WORLD)) \
-    X(exscan, gpucoll_exscan(send, recv, count, SUM), PMPI_Exscan(send, recv, count, MPI_FLOAT, MPI_SUM, WORLD)) \
-    X(allgatherv, gpucoll_allgatherv(send, recv, sizes, starts, REST), PMPI_Allgatherv(send, counts[rank], MPI_FLOAT, recv, counts, offsets, MPI_FLOAT, WORLD)) \
-    X(reduce_scatterv, gpucoll_reduce_scatterv(send, recv, sizes, starts, SUM), PMPI_Reduce_scatter(send, recv, counts, MPI_FLOAT, MPI_SUM, WORLD)) \
-    X(gatherv, gpucoll_gatherv(send, sizes[rank], recv, sizes, starts, ROOTED), PMPI_Gatherv(send, counts[rank], MPI_FLOAT, recv, counts, offsets, MPI_FLOAT, 0, WORLD)) \
-    X(scatterv, gpucoll_scatterv(send, sizes, starts, recv, sizes[rank], ROOTED), PMPI_Scatterv(send, counts, offsets, MPI_FLOAT, recv, counts[rank], MPI_FLOAT, 0, WORLD)) \
-    X(alltoallv, gpucoll_alltoallv(send, sizes + ranks, starts + ranks, recv, sizes + ranks, starts + ranks, REST), PMPI_Alltoallv(send, counts + ranks, offsets + ranks, MPI_FLOAT, recv, counts + ranks, offsets + ranks, MPI_FLOAT, WORLD))
+#define COLLECTIVES(X)                                                                                              \
+    X(allreduce, gpucoll_allreduce(send, recv, count, SUM),                                                         \
+      PMPI_Allreduce(send, recv, count, MPI_FLOAT, MPI_SUM, WORLD))                                                 \
+    X(reduce_scatter, gpucoll_reduce_scatter(send, recv, block, SUM),                                               \
+      PMPI_Reduce_scatter_block(send, recv, block, MPI_FLOAT, MPI_SUM, WORLD))                                      \
+    X(allgather, gpucoll_allgather(send, recv, block, REST),                                                        \
+      PMPI_Allgather(send, block, MPI_FLOAT, recv, block, MPI_FLOAT, WORLD))                                        \
+    X(alltoall, gpucoll_alltoall(send, recv, block, REST),                                                          \
+      PMPI_Alltoall(send, block, MPI_FLOAT, recv, block, MPI_FLOAT, WORLD))                                         \
+    X(barrier, gpucoll_barrier(world, GPUCOLL_HOST, NULL), PMPI_Barrier(WORLD))                                     \
+    X(broadcast, gpucoll_broadcast(recv, recv, count, ROOTED), PMPI_Bcast(recv, count, MPI_FLOAT, 0, WORLD))        \
+    X(reduce, gpucoll_reduce(send, recv, count, GPUCOLL_FLOAT32, GPUCOLL_SUM, 0, world, GPUCOLL_HOST, NULL),        \
+      PMPI_Reduce(send, recv, count, MPI_FLOAT, MPI_SUM, 0, WORLD))                                                 \
+    X(gather, gpucoll_gather(send, recv, block, ROOTED),                                                            \
+      PMPI_Gather(send, block, MPI_FLOAT, recv, block, MPI_FLOAT, 0, WORLD))                                        \
+    X(scatter, gpucoll_scatter(send, recv, block, ROOTED),                                                          \
+      PMPI_Scatter(send, block, MPI_FLOAT, recv, block, MPI_FLOAT, 0, WORLD))                                       \
+    X(scan, gpucoll_scan(send, recv, count, SUM), PMPI_Scan(send, recv, count, MPI_FLOAT, MPI_SUM, WORLD))          \
+    X(exscan, gpucoll_exscan(send, recv, count, SUM), PMPI_Exscan(send, recv, count, MPI_FLOAT, MPI_SUM, WORLD))    \
+    X(allgatherv, gpucoll_allgatherv(send, recv, sizes, starts, REST),                                              \
+      PMPI_Allgatherv(send, counts[rank], MPI_FLOAT, recv, counts, offsets, MPI_FLOAT, WORLD))                      \
+    X(reduce_scatterv, gpucoll_reduce_scatterv(send, recv, sizes, starts, SUM),                                     \
+      PMPI_Reduce_scatter(send, recv, counts, MPI_FLOAT, MPI_SUM, WORLD))                                           \
+    X(gatherv, gpucoll_gatherv(send, sizes[rank], recv, sizes, starts, ROOTED),                                     \
+      PMPI_Gatherv(send, counts[rank], MPI_FLOAT, recv, counts, offsets, MPI_FLOAT, 0, WORLD))                      \
+    X(scatterv, gpucoll_scatterv(send, sizes, starts, recv, sizes[rank], ROOTED),                                   \
+      PMPI_Scatterv(send, counts, offsets, MPI_FLOAT, recv, counts[rank], MPI_FLOAT, 0, WORLD))                     \
+    X(alltoallv, gpucoll_alltoallv(send, sizes + ranks, starts + ranks, recv, sizes + ranks, starts + ranks, REST), \
+      PMPI_Alltoallv(send, counts + ranks, offsets + ranks, MPI_FLOAT, recv, counts + ranks, offsets + ranks,       \
+                     MPI_FLOAT, WORLD))
 
-#define X(name, ours, theirs)                 \
-    static int call_##name(bool by_mpi)       \
-    {                                         \
+#define X(name, ours, theirs)                   \
+    static int call_##name(bool by_mpi)         \
+    {                                           \
         return by_mpi ? (theirs) : (int)(ours); \
     }
 COLLECTIVES(X)
@@ -209,7 +222,8 @@ int main(int argc, char **argv)
     const long bytes = argc > 1 ? strtol(argv[1], &end, 10) : 0;
 
     if (bytes < (long)sizeof(float) || bytes > MOST_BYTES || *end || !are_known(argv + 2)) {
-        fputs("Usage: gpurun scale BYTES [COLLECTIVE...]\nBYTES is the larger buffer's, up to 2^30. Choose from:", stderr);
+        fputs("Usage: gpurun scale BYTES [COLLECTIVE...]\nBYTES is the larger buffer's, up to 2^30. Choose from:",
+              stderr);
         for (int i = 0; i < COLLECTIVE_COUNT; i++)
             fprintf(stderr, " %s%s", collectives[i].name, i + 1 < COLLECTIVE_COUNT ? "" : "\n");
         return 2;
@@ -217,7 +231,8 @@ int main(int argc, char **argv)
     MPI_Init(NULL, NULL);
     open_job((int)bytes);
     if (rank == 0)
-        printf("# %d ranks, median of %d. Each cost has gpucoll's, MPI's, and MPI's over gpucoll's.\n#%25s  %26s  %26s  %26s\n",
+        printf("# %d ranks, median of %d. Each cost has gpucoll's, MPI's, and MPI's over gpucoll's.\n#%25s  %26s  %26s "
+               " %26s\n",
                ranks, ROUNDS, "bytes", "us", "processor us", "KiB sent between hosts");
     for (int i = 0; i < COLLECTIVE_COUNT; i++)
         if (is_chosen(collectives[i].name, argv + 2))

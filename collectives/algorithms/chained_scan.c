@@ -17,17 +17,17 @@ static gpucoll_status_t combine_piece(const struct chain *chain, size_t done)
     const int rank = chain->layer->rank, sources = gc_call_sources(call, rank, chain->layer->ranks);
     const size_t offset = done * gc_types[call->type].size;
     char *own = rank == 0 ? chain->result : chain->before + gc_call_block(partial);
-    gpucoll_status_t status =
-        gc_workspace_move(workspace, (struct gc_rows){own, 0, partial->type},
-                          (struct gc_rows){gc_offset(call->send, offset), 0, call->type}, 1, partial->count, 1, call->stream);
+    gpucoll_status_t status = gc_workspace_move(workspace, (struct gc_rows){own, 0, partial->type},
+                                                (struct gc_rows){gc_offset(call->send, offset), 0, call->type}, 1,
+                                                partial->count, 1, call->stream);
 
     if (!status && rank > 0)
         status = gc_workspace_reduce(workspace, partial, 2);
     if (status || sources == 0)
         return status;
     return gc_workspace_move(workspace, (struct gc_rows){gc_offset(call->recv, offset), 0, call->type},
-                             (struct gc_rows){call->kind == GC_SCAN ? chain->result : chain->before, 0, partial->type}, 1,
-                             partial->count, call->op == GPUCOLL_AVG ? sources : 1, call->stream);
+                             (struct gc_rows){call->kind == GC_SCAN ? chain->result : chain->before, 0, partial->type},
+                             1, partial->count, call->op == GPUCOLL_AVG ? sources : 1, call->stream);
 }
 
 gpucoll_status_t gc_chained_scan(const struct gc_layer *layer, const struct gc_call *call)
@@ -50,8 +50,8 @@ gpucoll_status_t gc_chained_scan(const struct gc_layer *layer, const struct gc_c
             batch.transfers[batch.transfer_count++] =
                 (struct gc_transfer){chain.result, sent, call->signature, layer->rank + 1, .sends = true};
         if (chain.partial.count && layer->rank > 0)
-            batch.transfers[batch.transfer_count++] =
-                (struct gc_transfer){chain.before, gc_call_block(&chain.partial), call->signature, .peer = layer->rank - 1};
+            batch.transfers[batch.transfer_count++] = (struct gc_transfer){chain.before, gc_call_block(&chain.partial),
+                                                                           call->signature, .peer = layer->rank - 1};
         if (batch.transfer_count)
             status = layer->chain->run(layer->chain, &batch);
         if (!status && chain.partial.count)

@@ -13,7 +13,7 @@
 struct gc_hierarchy {
     struct gc_engine engine;
     struct gc_engine *inner, *outer; /* only leaders have the outer one */
-    struct gc_lanes *lanes; /* for large calls between hosts that all have several ranks, or NULL */
+    struct gc_lanes *lanes;          /* for large calls between hosts that all have several ranks, or NULL */
     struct gc_workspace workspace;
     int rank, ranks, subteams, width;
     int subteam;                  /* this rank's */

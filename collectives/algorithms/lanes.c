@@ -151,8 +151,8 @@ static void run_on_blocks(struct run *run, enum gc_kind kind, long index, int ho
     if (!piece.bytes)
         return;
     for (int member = 0; member < run->self->members; member++)
-        set_block(run, &step, member, gc_offset(whole, (size_t)rank_at(run->self, host, member) * gc_call_block(run->call)),
-                  piece);
+        set_block(run, &step, member,
+                  gc_offset(whole, (size_t)rank_at(run->self, host, member) * gc_call_block(run->call)), piece);
     gc_hierarchy_step(&run->status, run->self->hierarchy->inner, step);
 }
 
@@ -234,7 +234,8 @@ static void share_allgather(struct run *run, long round)
             run_on_blocks(run, GC_ALLGATHERV, round - 1, host, call->recv, lane_block(run, round - 1, host));
 }
 
-/* Reduce-scatter: the reverse. The scratch has a row for each host in three tables: two to send by turns, one to receive. */
+/* Reduce-scatter: the reverse. The scratch has a row for each host in three tables: two to send by turns, one to
+ * receive. */
 static char *row_for(const struct run *run, long table, int host)
 {
     return run->self->scratch + (size_t)(table * run->self->hosts + host) * run->piece;
@@ -330,7 +331,8 @@ static void list_reduce(struct run *run, long round)
     if (family.parent >= 0)
         add_message(run, family.parent, true, own_row(run, round - 2), part_at(run, round - 2, run->lane).bytes);
     for (int i = 0; i < family.count; i++)
-        add_message(run, family.children[i], false, part_row(run, OWN_ROWS + i), part_at(run, round - 1, run->lane).bytes);
+        add_message(run, family.children[i], false, part_row(run, OWN_ROWS + i),
+                    part_at(run, round - 1, run->lane).bytes);
 }
 
 /* On the root's host, the lanes hand it their parts. */
@@ -409,7 +411,9 @@ static size_t choose_part(const struct gc_lanes *self, const struct gc_call *cal
 {
     const size_t hosts = (size_t)self->hosts, whole = gc_call_block(call) / (has_blocks(call) ? 1 : (size_t)lanes);
     const size_t messages = call->kind == GC_ALLREDUCE ? hosts : 1;
-    const size_t rows = call->kind == GC_REDUCE_SCATTER ? 3 * hosts : call->kind == GC_REDUCE ? OWN_ROWS + CHILDREN_MAX : messages;
+    const size_t rows = call->kind == GC_REDUCE_SCATTER ? 3 * hosts
+                        : call->kind == GC_REDUCE       ? OWN_ROWS + CHILDREN_MAX
+                                                        : messages;
     const size_t message = gc_max(whole / messages / GOOD_PIECES + LINE, GOOD_MESSAGE_BYTES);
 
     return messages * gc_max(gc_min(message, SCRATCH_BYTES / rows) / LINE * LINE, LINE);
@@ -449,8 +453,11 @@ gpucoll_status_t gc_lanes_open(const struct gc_hierarchy *hierarchy, const struc
 
     if (!self)
         return GPUCOLL_ERR_MEMORY;
-    *self = (struct gc_lanes){.hierarchy = hierarchy, .hosts = hierarchy->subteams, .host = hierarchy->subteam,
-                              .member = subteam->rank, .members = subteam->size,
+    *self = (struct gc_lanes){.hierarchy = hierarchy,
+                              .hosts = hierarchy->subteams,
+                              .host = hierarchy->subteam,
+                              .member = subteam->rank,
+                              .members = subteam->size,
                               .keeps_mode = team->settings->mpi_arithmetic};
     self->count = gc_team_reduce(team, subteam->size, GC_TEAM_MIN);
     self->ranks = gc_team_calloc(team, gc_hierarchy_slot_count(hierarchy) * sizeof *self->ranks);

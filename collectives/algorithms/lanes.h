@@ -14,7 +14,8 @@ struct gc_lanes;
 
 /* Collective. `carrier` is to run the messages. Whatever the result, `*lanes` must be closed. */
 gpucoll_status_t gc_lanes_open(const struct gc_hierarchy *hierarchy, const struct gc_team *team,
-                               const struct gc_team *subteam, const struct gc_backend *carrier, struct gc_lanes **lanes);
+                               const struct gc_team *subteam, const struct gc_backend *carrier,
+                               struct gc_lanes **lanes);
 void gc_lanes_close(struct gc_lanes *lanes);
 
 /* The same on every rank. The leaders are quicker with a small call. */

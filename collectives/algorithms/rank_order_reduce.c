@@ -144,7 +144,8 @@ gpucoll_status_t gc_reduce_in_order(const struct gc_layer *layer, const struct g
 
     if (status)
         return status;
-    if (gc_call_scans(call) && layer->chain && gc_scan_is_chained(call, layer->ranks, layer->workspace.space == GC_DEVICE))
+    if (gc_call_scans(call) && layer->chain &&
+        gc_scan_is_chained(call, layer->ranks, layer->workspace.space == GC_DEVICE))
         return gc_chained_scan(layer, call);
     if (small || gc_call_scans(call) || !gc_engine_runs(layer->inner, GC_P2P_BATCH))
         return reduce_one_shot(layer, call, &shape);

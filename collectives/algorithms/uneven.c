@@ -11,7 +11,8 @@ static gpucoll_status_t copy_rows(const struct gc_layer *layer, const struct gc_
         const struct gc_transfer *block = gc_call_uneven_block(call, rank, layer->rank, layer->ranks);
         const size_t start = gc_min(offset, block->bytes), bytes = gc_min(pitch, block->bytes - start);
 
-        layer->transfers[2 * (size_t)rank] = (struct gc_transfer){gc_offset(block->buffer, start), bytes, .sends = packs};
+        layer->transfers[2 * (size_t)rank] =
+            (struct gc_transfer){gc_offset(block->buffer, start), bytes, .sends = packs};
         /* What happens to lie there could raise a floating-point exception. */
         if (packs && layer->workspace.space == GC_HOST)
             memset(layer->workspace.scratch + (size_t)rank * pitch + bytes, 0, pitch - bytes);
@@ -36,9 +37,10 @@ gpucoll_status_t gc_uneven_pad(const struct gc_layer *layer, const struct gc_cal
                                         ? gc_call_step(call, GC_REDUCE_SCATTER, rows, own_row, pitch / size, 0)
                                         : gc_call_step(call, GC_ALLGATHER, own_row, rows, pitch / size, 0);
 
-        status = gc_call_reduces(call) ? copy_rows(layer, call, done, pitch)
-                                       : gc_workspace_copy(workspace, own_row, gc_offset(call->transfers->buffer, start),
-                                                           bytes, call->stream);
+        status =
+            gc_call_reduces(call)
+                ? copy_rows(layer, call, done, pitch)
+                : gc_workspace_copy(workspace, own_row, gc_offset(call->transfers->buffer, start), bytes, call->stream);
         if (!status)
             status = layer->inner->run(layer->inner, &step);
         if (!status)
@@ -67,8 +69,8 @@ gpucoll_status_t gc_uneven_reduce_whole(const struct gc_layer *layer, const stru
             const struct gc_transfer *block = &call->transfers[rank];
             const size_t first = gc_min(gc_max(at, done), at + block->bytes), last = gc_min(at + block->bytes, end);
 
-            layer->transfers[2 * rank] =
-                (struct gc_transfer){gc_offset(block->buffer, first - at), last > first ? last - first : 0, .sends = true};
+            layer->transfers[2 * rank] = (struct gc_transfer){gc_offset(block->buffer, first - at),
+                                                              last > first ? last - first : 0, .sends = true};
             if (rank == (size_t)layer->rank && own->bytes) {
                 own_start = first - at;
                 own_place = first - done;

@@ -172,6 +172,7 @@ gpucoll_status_t gc_staging_open(const struct gc_team *team, bool threaded, stru
  * `carrier` of deferrable messages on the host, large calls go by those instead, from all ranks.
  */
 gpucoll_status_t gc_hierarchy_open(const struct gc_team *team, const struct gc_team *subteam, enum gc_space space,
-                                   struct gc_engine *outer, const struct gc_backend *carrier, struct gc_engine **engine);
+                                   struct gc_engine *outer, const struct gc_backend *carrier,
+                                   struct gc_engine **engine);
 
 #endif

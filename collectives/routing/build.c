@@ -130,7 +130,8 @@ static gpucoll_status_t open_hierarchy(struct assembly *assembly, int stage, con
             gc_engine_close(*engine);
     }
     if (!status)
-        status = gc_hierarchy_open(team, &group, backend->space, outer, backend->space == GC_HOST && stage == 0 ? assembly->stages->items[1] : NULL, engine);
+        status = gc_hierarchy_open(team, &group, backend->space, outer,
+                                   backend->space == GC_HOST && stage == 0 ? assembly->stages->items[1] : NULL, engine);
     gc_team_free(&leaders);
     gc_team_free(&group);
     return status;

@@ -201,9 +201,13 @@ gpucoll_status_t gc_backoff(struct gc_wait *wait, uint32_t seen)
         wait->spins = 0;
     if (may_spin && waited < SPIN_NS)
         return GPUCOLL_OK;
-    poll_mpi(wait->fault, wait->may_call_mpi && !wait->polls_mpi);
+    /* Among crowded ranks, the first yield is often the only one. */
+    poll_mpi(wait->fault, wait->may_call_mpi && !wait->polls_mpi && (may_spin || waited > 0));
     if (waited >= YIELD_NS && wait->stalled)
         gc_waiting_set(wait->stalled, 1 + *wait->absent);
+    /* MPI may have yielded too. */
+    if (wait->word && atomic_load_explicit(wait->word, memory_order_relaxed) != seen)
+        return gc_fault_check(wait->fault);
     if (may_sleep(wait, waited))
         nap(wait, seen, waited);
     else

@@ -6,7 +6,6 @@
  */
 #include <glob.h>
 #include <hwloc.h>
-#include <hwloc/glibc-sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -19,7 +18,15 @@
 
 #include "collectives/backends/shm/shm.h"
 
-enum { RANKS = 256, LINES_MAX = 32, NOTED_MAX = 512, STACK_BYTES = 64 << 10, PAGE = 4096, TRAP_FLAG = 0x100, WORDS = 6 };
+enum {
+    RANKS = 256,
+    LINES_MAX = 32,
+    NOTED_MAX = 512,
+    STACK_BYTES = 64 << 10,
+    PAGE = 4096,
+    TRAP_FLAG = 0x100,
+    WORDS = 6
+};
 
 static struct rank {
     struct gc_shm shm;
@@ -100,12 +107,20 @@ static void start_counting(void)
 static void place_ranks(const char *xml)
 {
     static cpu_set_t bindings[RANKS];
+    hwloc_const_cpuset_t cpus;
     hwloc_topology_t tree;
 
-    assert_int_equal(gc_hwloc_init(&tree) || (xml && hwloc_topology_set_xml(tree, xml)) || hwloc_topology_load(tree), 0);
-    for (unsigned rank = 0, cpus = (unsigned)hwloc_get_nbobjs_by_type(tree, HWLOC_OBJ_PU); rank < RANKS; rank++)
-        hwloc_cpuset_to_glibc_sched_affinity(tree, hwloc_get_obj_by_type(tree, HWLOC_OBJ_PU, rank * cpus / RANKS)->cpuset,
-                                             &bindings[rank], sizeof *bindings);
+    assert_int_equal(gc_hwloc_init(&tree) || (xml && hwloc_topology_set_xml(tree, xml)) || hwloc_topology_load(tree),
+                     0);
+    cpus = hwloc_topology_get_topology_cpuset(tree);
+    for (int rank = 0; rank < RANKS; rank++) {
+        int cpu = hwloc_bitmap_first(cpus);
+
+        for (int skipped = 0; skipped < rank * hwloc_bitmap_weight(cpus) / RANKS; skipped++)
+            cpu = hwloc_bitmap_next(cpus, cpu);
+        CPU_ZERO(&bindings[rank]);
+        CPU_SET(cpu, &bindings[rank]);
+    }
     hwloc_topology_destroy(tree);
     assert_int_equal(gc_cpu_places_find(xml, bindings, RANKS, places), GPUCOLL_OK);
 }
@@ -130,9 +145,16 @@ static void open_ranks(const char *xml)
     for (int i = 0; i < RANKS; i++) {
         struct rank *rank = &ranks[i];
 
-        rank->shm = (struct gc_shm){.next = 1, .rank = i, .ranks = RANKS, .peers = rank->peers, .sources = rank->sources,
-                                    .targets = rank->targets, .signatures = rank->signatures, .comm_ranks = names,
-                                    .fault = &fault, .segment.parts = parts};
+        rank->shm = (struct gc_shm){.next = 1,
+                                    .rank = i,
+                                    .ranks = RANKS,
+                                    .peers = rank->peers,
+                                    .sources = rank->sources,
+                                    .targets = rank->targets,
+                                    .signatures = rank->signatures,
+                                    .comm_ranks = names,
+                                    .fault = &fault,
+                                    .segment.parts = parts};
         gc_shm_choose_sizes(&rank->shm);
         gc_shm_lay_out(&rank->shm);
         assert_int_equal(gc_shm_tree_make(&rank->shm.tree, places, i, RANKS), GPUCOLL_OK);
@@ -155,8 +177,8 @@ static double input_of(int rank, size_t word)
 static void run_all(enum gc_kind kind, size_t count, int last, int odd)
 {
     for (struct rank *rank = ranks; rank < ranks + RANKS; rank++) {
-        rank->call = (struct gc_call){kind, GPUCOLL_FLOAT64, GPUCOLL_SUM, 0, rank->in, rank->out,
-                                      .count = count + (rank - ranks == odd)};
+        rank->call = (struct gc_call){
+            kind, GPUCOLL_FLOAT64, GPUCOLL_SUM, 0, rank->in, rank->out, .count = count + (rank - ranks == odd)};
         rank->call.signature = gc_call_sign(&rank->call, rank->call.count);
         for (size_t word = 0; word < WORDS; word++)
             rank->in[word] = input_of((int)(rank - ranks), word);

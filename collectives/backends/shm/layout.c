@@ -20,7 +20,7 @@ enum {
     SPACING = GC_SHM_SPACING,
 };
 
-static size_t cache_for_results(size_t ranks)
+static size_t cache_for_results(size_t sharers)
 {
     const long last = sysconf(_SC_LEVEL3_CACHE_SIZE);
 
@@ -29,7 +29,7 @@ static size_t cache_for_results(size_t ranks)
     if (__builtin_cpu_is("intel") && __builtin_cpu_supports("avx512f") && sysconf(_SC_LEVEL2_CACHE_SIZE) > 0)
         return (size_t)sysconf(_SC_LEVEL2_CACHE_SIZE) * 3 / 2;
 #endif
-    return (last > 0 ? (size_t)last : USUAL_CACHE_BYTES) / 2 / gc_min(ranks, RANKS_PER_CACHE);
+    return (last > 0 ? (size_t)last : USUAL_CACHE_BYTES) / 2 / sharers;
 }
 
 static size_t share_of(size_t bytes, size_t ranks, size_t least, size_t most)
@@ -47,7 +47,7 @@ void gc_shm_choose_sizes(struct gc_shm *self)
     self->piece_bytes = self->is_crowded ? CROWDED_PIECE_BYTES : PIECE_BYTES;
     self->cell_bytes = ranks > 2 ? share_of(slot, ranks, LEAST_CELL_BYTES, self->piece_bytes) : 0;
     self->chunk_bytes = share_of(P2P_BYTES / GC_SHM_RING_CHUNKS, ranks, LEAST_CHUNK_BYTES, self->piece_bytes);
-    self->cache_bytes = cache_for_results(ranks);
+    self->cache_bytes = cache_for_results(self->is_crowded ? ranks : gc_min(ranks, RANKS_PER_CACHE));
 }
 
 static size_t slot_pitch(const struct gc_shm *self)
