@@ -69,6 +69,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/backends/shm/pipeline.c \
 	collectives/backends/shm/prefix.c \
 	collectives/backends/shm/shm.c collectives/backends/shm/shm.h \
+	collectives/backends/shm/single_copy.c \
 	collectives/backends/shm/step.c \
 	collectives/backends/shm/table.c \
 	collectives/backends/shm/tree.c collectives/backends/shm/tree.h \

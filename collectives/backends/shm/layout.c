@@ -96,6 +96,7 @@ void gc_shm_lay_out(struct gc_shm *self)
     const size_t slots = slot_count(self), pitch = slot_pitch(self);
     char *const *parts = self->segment.parts;
 
+    self->single_copy_failed = (atomic_bool *)(parts[0] + GC_CACHE_LINE);
     for (int rank = 0; rank < self->ranks; rank++) {
         self->peers[rank].sleepers = (_Atomic uint32_t *)parts[rank];
         for (size_t i = 0; i < GC_SHM_DEPTH; i++)

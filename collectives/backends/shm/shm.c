@@ -17,7 +17,7 @@ gpucoll_status_t gc_shm_run(struct gc_engine *engine, const struct gc_call *call
      */
     if (call->regions && gc_call_block(call) >= LEAST_ZERO_COPY_BYTES && !call->in_place && !gc_call_scans(call))
         return gc_shm_zero_copy(self, call);
-    return gc_shm_pipeline(self, call);
+    return gc_shm_run_private(self, call);
 }
 
 static void close_shm(struct gc_engine *engine)
@@ -61,6 +61,8 @@ static gpucoll_status_t open_memory(struct gc_shm *self, const struct gc_team *t
     gpucoll_status_t status = gc_shm_has_tree(self) ? make_tree(self, team) : GPUCOLL_OK;
 
     gc_shm_choose_sizes(self);
+    if (!status && !self->is_crowded)
+        status = gc_shm_try_single_copy(self, team);
     if (!status)
         status = gc_shm_segment_open(&self->segment, team, gc_shm_step_bytes(self, self->rank),
                                      (size_t)(self->ranks - 1) * gc_shm_ring_bytes(self));

@@ -15,6 +15,7 @@
 #define GC_SHM_H
 
 #include <string.h>
+#include <sys/types.h>
 
 #include "collectives/backends/engine.h"
 #include "collectives/backends/shm/adaptive_copy.h"
@@ -68,6 +69,7 @@ struct gc_shm_peer {
     struct gc_shm_slot *slots[GC_SHM_DEPTH]; /* that it posts */
     _Atomic uint32_t *sleepers;              /* that wait for it */
     struct gc_shm_channel to, from;
+    pid_t pid;
 };
 
 struct gc_shm {
@@ -89,6 +91,9 @@ struct gc_shm {
     struct gc_fault *fault;
     struct gc_shm_segment segment;
     struct gc_copy_tuner tuner; /* for the slots */
+
+    bool has_single_copy;
+    atomic_bool *single_copy_failed; /* shared */
 
     struct gc_shm_tree tree;
     struct gc_shm_meeting meetings[GC_SHM_DEPTH];
@@ -186,10 +191,23 @@ gpucoll_status_t gc_shm_uneven(struct gc_shm *self, const struct gc_call *call);
 bool gc_shm_fits_table(const struct gc_call *call);
 gpucoll_status_t gc_shm_table(struct gc_shm *self, const struct gc_call *call);
 
-/* Run a call straight on the ranks' buffers if they lie in call->regions, and through the pipeline if not. */
+/* Run a call straight on the ranks' buffers if they lie in call->regions, and as any other if not. */
 gpucoll_status_t gc_shm_zero_copy(struct gc_shm *self, const struct gc_call *call);
 
+/* single_copy.c. The first is collective, and sets has_single_copy if the kernel lets ranks read each other. */
+gpucoll_status_t gc_shm_try_single_copy(struct gc_shm *self, const struct gc_team *team);
+bool gc_shm_suits_single_copy(const struct gc_shm *self, const struct gc_call *call);
+gpucoll_status_t gc_shm_single_copy(struct gc_shm *self, const struct gc_call *call);
+
 gpucoll_status_t gc_shm_p2p(struct gc_shm *self, const struct gc_call *call);
+
+/* For an even call whose buffers other ranks have not mapped. */
+static inline gpucoll_status_t gc_shm_run_private(struct gc_shm *self, const struct gc_call *call)
+{
+    return call->count > GC_CACHE_LINE && self->has_single_copy && gc_shm_suits_single_copy(self, call)
+               ? gc_shm_single_copy(self, call)
+               : gc_shm_pipeline(self, call);
+}
 
 /* The engine's run(). */
 gpucoll_status_t gc_shm_run(struct gc_engine *engine, const struct gc_call *call);

@@ -113,7 +113,7 @@ gpucoll_status_t gc_shm_zero_copy(struct gc_shm *self, const struct gc_call *cal
     if (status)
         return status;
     if (!read_descs(self, call, shape.flow, &desc, step))
-        return gc_shm_pipeline(self, call);
+        return gc_shm_run_private(self, call);
     if (pushes(shape.flow))
         push(self, call, &shape, bypass);
     else if (shape.receives)
