@@ -63,6 +63,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/backends/peer/peer.h \
 	collectives/backends/self.c \
 	collectives/backends/shm/adaptive_copy.c collectives/backends/shm/adaptive_copy.h \
+	collectives/backends/shm/chain.c \
 	collectives/backends/shm/layout.c \
 	collectives/backends/shm/p2p.c \
 	collectives/backends/shm/pipe.h \

@@ -104,4 +104,8 @@ static inline __attribute__((always_inline)) gpucoll_status_t gc_pipe_run(struct
 /* A reduction or a scan of one block among three ranks or more, of whose result this rank gets `wanted`. */
 gpucoll_status_t gc_shm_two_shot(struct gc_shm *self, const struct gc_pipe *pipe, struct gc_extent wanted);
 
+/* A scan among three ranks or more. */
+bool gc_shm_suits_chain(const struct gc_shm *self, const struct gc_call *call);
+gpucoll_status_t gc_shm_chain(struct gc_shm *self, struct gc_pipe *pipe);
+
 #endif

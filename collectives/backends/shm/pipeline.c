@@ -4,6 +4,7 @@
  * one-shot  Each sender puts its piece in its slot, and each receiver reads what it needs.
  * scatter   Each sender gives every rank a piece of that rank's block.
  * two-shot  For a large reduction; see two_shot.c.
+ * chain     For a long scan; see chain.c.
  */
 #include "collectives/backends/shm/pipe.h"
 
@@ -109,7 +110,9 @@ gpucoll_status_t gc_shm_pipeline(struct gc_shm *self, const struct gc_call *call
         return gc_pipe_run(self, &pipe, pipe.pieces, fill_scatter, read_scatter);
     }
     if (takes_two_shots(self, &pipe.shape))
-        return gc_shm_two_shot(self, &pipe, (struct gc_extent){0, pipe.shape.receives ? block : 0});
+        return gc_shm_suits_chain(self, call)
+                   ? gc_shm_chain(self, &pipe)
+                   : gc_shm_two_shot(self, &pipe, (struct gc_extent){0, pipe.shape.receives ? block : 0});
     gc_pipe_cut(&pipe, self->piece_bytes);
     return gc_pipe_run(self, &pipe, pipe.pieces, fill_one_shot, read_one_shot);
 }
