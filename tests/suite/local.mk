@@ -14,6 +14,7 @@ tests_suite_suite_SOURCES = \
 	tests/suite/cases/random.c \
 	tests/suite/cases/resources.c \
 	tests/suite/cases/results.c \
+	tests/suite/cases/scale.c \
 	tests/suite/cases/setup.c \
 	tests/suite/cases/streams.c \
 	tests/suite/cases/symmetric.c \

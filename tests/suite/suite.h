@@ -105,6 +105,10 @@ enum {
     X(mpi, keeps_moving, ON_BOTH | PEERS)                 \
     X(mpi, keeps_apart, ON_BOTH)                          \
     X(mpi, advances_requests, ON_BOTH | PEERS)            \
+    X(scale, long_group, ON_HOST)                         \
+    X(scale, many_buffers, ON_HOST)                       \
+    X(scale, long_scans, ON_BOTH)                         \
+    X(scale, refused_copies, ON_HOST | PEERS | BY_NAME)   \
     X(resources, warm, ON_BOTH)                           \
     X(resources, bounded, ON_BOTH | SETS_UP)              \
     X(faults, mismatch, ON_BOTH | PEERS | SETS_UP)        \
