@@ -23,7 +23,8 @@ TESTS =
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = CHANGELOG.md LICENSE README.md docs scripts/check-includes scripts/demo scripts/lint \
-	scripts/measure scripts/setup.sh scripts/test scripts/test-cross scripts/test-mpis scripts/test-variants
+	scripts/measure scripts/measure-hosts scripts/slow-link.py \
+	scripts/setup.sh scripts/test scripts/test-cross scripts/test-mpis scripts/test-variants
 AM_DISTCHECK_CONFIGURE_FLAGS = MPICC='$(MPICC)'
 
 include runtime/local.mk

@@ -148,16 +148,15 @@ static int compare_times(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void sweep(const struct collective *collective)
+static void sweep(const struct collective *collective, int least_bytes, int most_bytes)
 {
-    const int most_bytes = collective->call == barrier ? LEAST_BYTES : MOST_BYTES;
     double logs = 0;
     int sizes = 0;
 
     if (rank == 0)
         printf("# %s, %d ranks, median of %d\n#%9s %12s %12s %8s\n", collective->name, ranks, ROUNDS, "bytes",
                "PMPI_ us", "MPI_ us", "ratio");
-    for (int bytes = LEAST_BYTES; bytes <= most_bytes; bytes *= 4, sizes++) {
+    for (int bytes = least_bytes; bytes <= most_bytes; bytes *= 4, sizes++) {
         double times[2][ROUNDS], ratio;
 
         for (int i = 0; i < 2 * ROUNDS; i++)
@@ -176,13 +175,17 @@ static void sweep(const struct collective *collective)
 int main(int argc, char **argv)
 {
     enum { COUNT = sizeof collectives / sizeof *collectives };
+    const long least = argc == 4 ? strtol(argv[2], NULL, 10) : LEAST_BYTES;
+    const long most = argc == 4 ? strtol(argv[3], NULL, 10) : MOST_BYTES;
     const struct collective *chosen = NULL;
 
-    for (int i = 0; argc == 2 && i < COUNT; i++)
+    for (int i = 0; (argc == 2 || argc == 4) && i < COUNT; i++)
         if (strcmp(argv[1], collectives[i].name) == 0)
             chosen = &collectives[i];
-    if (!chosen) {
-        fputs("Usage: gpurun -np N --accelerate-mpi interposer COLLECTIVE\nChoose from:", stderr);
+    if (!chosen || least < LEAST_BYTES || least > most || most > MOST_BYTES) {
+        fputs("Usage: gpurun -np N --accelerate-mpi interposer COLLECTIVE [LEAST_BYTES MOST_BYTES]\n"
+              "The sizes are 16 to 2^26. Choose from:",
+              stderr);
         for (int i = 0; i < COUNT; i++)
             fprintf(stderr, " %s%s", collectives[i].name, i + 1 < COUNT ? "" : "\n");
         return 2;
@@ -190,8 +193,8 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    send = aligned_alloc(PAGE, MOST_BYTES);
-    recv = aligned_alloc(PAGE, MOST_BYTES);
+    send = aligned_alloc(PAGE, ((size_t)most / PAGE + 1) * PAGE);
+    recv = aligned_alloc(PAGE, ((size_t)most / PAGE + 1) * PAGE);
     counts = calloc((size_t)ranks, sizeof *counts);
     offsets = calloc((size_t)ranks, sizeof *offsets);
     if (!send || !recv || !counts || !offsets) {
@@ -199,9 +202,9 @@ int main(int argc, char **argv)
         MPI_Abort(MPI_COMM_WORLD, 1);
         exit(1);
     }
-    for (size_t i = 0; i < MOST_BYTES / sizeof(float); i++)
+    for (size_t i = 0; i < (size_t)most / sizeof(float); i++)
         send[i] = recv[i] = (float)(i % 1000);
-    sweep(chosen);
+    sweep(chosen, (int)least, (int)(chosen->call == barrier ? least : most));
     free(offsets);
     free(counts);
     free(recv);

@@ -30,7 +30,7 @@ struct gm_job {
 static const MPI_Count least_bytes[GM_KINDS] = {
     [GM_ALLGATHER] = 128 << 10,
     [GM_ALLREDUCE] = 32 << 10,
-    [GM_ALLTOALL] = 2 << 20,
+    [GM_ALLTOALL] = 8 << 20,
     [GM_BCAST] = 512 << 10,
     [GM_EXSCAN] = 32 << 10,
     [GM_REDUCE] = 32 << 10,
@@ -226,6 +226,7 @@ static int post(struct gm_comm *comm, const struct gm_call *call, const struct g
 static bool suits(const struct gm_call *call, const struct gm_shape *shape, struct gm_native_call *native)
 {
     return gm_native_translate(call, shape, native) &&
+           (call->kind == GM_BCAST || gm_wins_on_host(call->kind, shape->block, shape->ranks)) &&
            (gm_collectives[call->kind].reduces ? shape->send.type.dense
                                                : call->kind != GM_ALLTOALL || !shape->in_place);
 }

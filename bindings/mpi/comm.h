@@ -16,6 +16,7 @@ struct gm_comm {
     struct gm_pool_entry *entry; /* NULL: MPI serves every call */
     bool has_jobs;               /* a non-blocking collective has been taken since the last blocking one */
     bool mpi_has_summed;         /* in a non-blocking call that we would take now */
+    bool mpi_has_summed_across;  /* the same for a blocking one that gpucoll would take between hosts */
     size_t due;                  /* the work to be seen before set-up, in bytes */
     enum { GM_NOT_CHECKED, GM_IN_WORLD, GM_BEYOND_WORLD } members;
     struct gm_order order;

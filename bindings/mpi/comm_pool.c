@@ -103,6 +103,8 @@ static void open_host(struct gm_pool_entry *entry, MPI_Comm comm)
 
     if (route && strcmp(route, "shm") == 0)
         entry->host = host;
+    else if (route && strcmp(route, "shm+mpi") == 0 && gm_find_spread(host, &entry->spread))
+        entry->across = host;
     else if (host)
         gpucoll_comm_destroy(host);
     fesetenv(&programs);
@@ -175,6 +177,7 @@ static struct gm_pool_entry *allocate(MPI_Comm comm)
 static void take_name(const struct gm_pool_entry *entry)
 {
     gpucoll_comm_serve_watch(entry->host, entry->watch);
+    gpucoll_comm_serve_watch(entry->across, entry->watch);
     gpucoll_comm_serve_watch(entry->device, entry->watch);
 }
 
@@ -311,8 +314,8 @@ void gm_pool_destroy(gpucoll_site_t site)
     for (struct gm_pool_entry *entry; (entry = pool.first) != NULL; free(entry)) {
         pool.first = entry->next;
         close_device(entry);
-        if (entry->host)
-            gpucoll_comm_destroy(entry->host);
+        if (entry->host || entry->across)
+            gpucoll_comm_destroy(entry->host ? entry->host : entry->across);
         PMPI_Group_free(&entry->group);
     }
     fesetenv(&programs);

@@ -12,9 +12,12 @@
 #include <stdint.h>
 
 #include "bindings/mpi/label.h"
+#include "bindings/mpi/wins.h"
 
 struct gm_pool_entry {
-    gpucoll_comm_t host; /* NULL where gpucoll has no faster route than MPI's */
+    gpucoll_comm_t host;   /* NULL unless all ranks share memory */
+    gpucoll_comm_t across; /* in its place, for large blocking calls between hosts; may be NULL too */
+    struct gm_spread spread;
 
     bool device_tried;
     gpucoll_comm_t device; /* NULL until a call wants it, and if it cannot be set up */

@@ -86,7 +86,7 @@ static int negotiate_and_serve(struct gm_comm *comm, const struct gm_call *call,
     struct gm_backoff *backoff = &comm->backoffs[call->kind];
     unsigned flags = gm_flags_of(call, shape, entered) | (backoff->has_used_device ? GM_HAS_USED_DEVICE : 0);
     int code = combine_flags(entry, call, &flags);
-    const bool on_host = entry->host && (flags & GM_SUITS_HOST) && !(flags & GM_PREFERS_MPI);
+    const bool on_host = (entry->host ? flags & GM_SUITS_HOST : native->comm != NULL) && !(flags & GM_PREFERS_MPI);
     const bool on_device =
         code == MPI_SUCCESS && gm_device_serves(entry, call->comm, call->kind, gm_shape_device(shape), flags);
 
@@ -99,7 +99,8 @@ static int negotiate_and_serve(struct gm_comm *comm, const struct gm_call *call,
         return wait_for_receivers(entry, call, code);
     if (!on_host)
         return serve_on_host(GM_BY_MPI, call, shape, choice);
-    native->comm = entry->host;
+    if (entry->host)
+        native->comm = entry->host;
     return wait_for_receivers(entry, call, serve_on_host(GM_ON_HOST, call, shape, choice));
 }
 
@@ -124,7 +125,7 @@ static int pass_on_staged(const struct gm_call *call, unsigned flags)
 /* Whether that is known without a negotiation. */
 static bool suits_host(const struct gm_call *call, const struct gm_shape *shape)
 {
-    return call->kind == GM_BARRIER || (shape->block && shape->block >= gm_collectives[call->kind].least_bytes);
+    return call->kind == GM_BARRIER || (shape->block && gm_wins_on_host(call->kind, shape->block, shape->ranks));
 }
 
 static void remember(struct gm_comm *comm, const struct gm_shape *shape, struct gm_decision decision)
@@ -143,7 +144,7 @@ static void remember(struct gm_comm *comm, const struct gm_shape *shape, struct 
 
 /* See that a reduction gives the same bits, and keeps a NaN, whoever serves it. */
 static void choose_arithmetic(struct gm_comm *comm, const struct gm_call *call, const struct gm_shape *shape,
-                              enum gm_eligibility eligibility, struct gm_choice *choice)
+                              struct gm_eligibility eligibility, struct gm_choice *choice)
 {
     MPI_Op extremum = gm_extremum_for(shape->send.handle, &shape->send.type, call->op);
 
@@ -162,6 +163,20 @@ static void use_pool_entry(struct gm_pool_entry *entry, bool for_host, gpucoll_s
     choice->native.sent = &entry->sent;
     choice->native.received = &entry->received;
     gm_label_share(&entry->label, choice->watched.label, site);
+}
+
+/*
+ * Between hosts gpucoll has an order of its own. So it takes no sum that must be in rank order, and none once MPI has
+ * done a large one because gpucoll was not yet set up.
+ */
+static bool takes_across(struct gm_comm *comm, const struct gm_call *call, const struct gm_shape *shape,
+                         const struct gm_choice *choice)
+{
+    const bool has_order = choice->order != GM_ANY_ORDER;
+
+    comm->mpi_has_summed_across |= has_order && !comm->settled && gm_may_win_across(call, shape);
+    return comm->entry && comm->entry->across && gm_wins_across(&comm->entry->spread, call, shape) &&
+           (!has_order || (choice->order == GM_MPIS_ORDER && !comm->mpi_has_summed_across));
 }
 
 /* `decision` has the call, and how it is watched. */
@@ -184,11 +199,10 @@ static int choose_and_serve(struct gm_comm *comm, const struct gm_shape *shape, 
         use_pool_entry(entry, for_host, site, choice);
     /* A small call that gpucoll takes has no other path. */
     if (collective->reduces && (is_large || !choice->native.comm))
-        choose_arithmetic(comm, call, shape,
-                          !eligible  ? GM_MPI_ONLY
-                          : is_large ? GM_DEVICE_ELIGIBLE
-                                     : GM_HOST_ELIGIBLE,
+        choose_arithmetic(comm, call, shape, (struct gm_eligibility){eligible && for_host, eligible && is_large},
                           choice);
+    if (eligible && is_large && takes_across(comm, call, shape, choice))
+        choice->native.comm = comm->entry->across;
     if (entry && is_large) {
         const bool may_need_packing = choice->native.comm && !collective->reduces;
 

@@ -53,6 +53,7 @@ interposer_sources = \
 	bindings/mpi/types.c bindings/mpi/types.h \
 	bindings/mpi/watched_call.c bindings/mpi/watched_call.h \
 	bindings/mpi/waits.c bindings/mpi/waits.h \
+	bindings/mpi/wins.c bindings/mpi/wins.h \
 	bindings/mpi/watch.c bindings/mpi/watch.h \
 	bindings/mpi/wrap.h
 # It is loaded at start-up, so its thread-local variables can be reached without a call.

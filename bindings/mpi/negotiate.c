@@ -51,7 +51,7 @@ unsigned gm_flags_of(const struct gm_call *call, const struct gm_shape *shape, b
         flags |= GM_IS_LARGE;
     if (bytes >= GM_BYTES_WORTH_A_TURN)
         flags |= GM_IS_WORTH_A_TURN;
-    if ((collective->size_is_private ? bytes : shape->block) >= collective->least_bytes)
+    if (gm_wins_on_host(call->kind, collective->size_is_private ? bytes : shape->block, shape->ranks))
         flags |= GM_SUITS_HOST;
     if (shape->self_mismatch || (!collective->reduces && !(shape->send.type.dense && shape->recv.type.dense)))
         flags |= GM_PREFERS_MPI;

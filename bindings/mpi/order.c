@@ -50,13 +50,13 @@ bool gm_order_is_one_host(struct gm_order *order, MPI_Comm comm)
     return order->is_one_host;
 }
 
-bool gm_order_is_by_rank(struct gm_order *order, MPI_Comm comm, enum gm_eligibility eligibility)
+bool gm_order_is_by_rank(struct gm_order *order, MPI_Comm comm, struct gm_eligibility eligibility)
 {
-    if ((gm_order_is_one_host(order, comm) && eligibility != GM_MPI_ONLY) || order->is_reproducible)
+    if ((gm_order_is_one_host(order, comm) && eligibility.on_one_host) || order->is_reproducible)
         return true;
-    if (eligibility != GM_DEVICE_ELIGIBLE)
+    if (!eligibility.on_device)
         return false;
-    /* Across hosts only GPUs take calls, and a program without CUDA should keep the algorithms of its network. */
+    /* Only GPUs would need it, and a program without CUDA should keep MPI's algorithms. */
     if (!order->cuda_is_agreed)
         agree_on_cuda(order, comm);
     return order->has_cuda;

@@ -276,6 +276,27 @@ void case_same_bits(void)
     try_each(check_same_bits);
 }
 
+/* Calls that may be taken between hosts. The first on a copy of the world is MPI's, so the later ones must be too. */
+void case_across(void)
+{
+    enum { COUNT = 24 * 32768 };
+    MPI_Comm comms[] = {WORLD, copy_of_world()};
+
+    for (int i = 0; i < LENGTH(comms); i++) {
+        for (enum kind kind = 0; kind < KINDS; kind++) {
+            const struct reduction call = {kind, COUNT, .comm = comms[i], .in_place = i};
+            struct share share;
+            double *first = sum_terms(call, false, &share), *again = sum_terms(call, false, &share);
+
+            CHECK(memcmp(again, first, (size_t)share.count * sizeof *first) == 0);
+            free(again);
+            free(first);
+            check_double(call, kind % 2);
+        }
+    }
+    MPI_Comm_free(&comms[1]);
+}
+
 /* A comparison of the numbers would itself take a subnormal for zero. */
 static uint64_t bits_of(double value)
 {

@@ -17,6 +17,14 @@ GPUCOLL_REPRODUCIBLE=1 accelerated 4 "$program" rank_order
 GPUCOLL_REPRODUCIBLE=1 accelerated 4 "$apart" a,b,b,c "$program" rank_order nans
 never_says '[1-9][0-9]* taken'
 
+accelerated 4 "$apart" a,b,a,b "$program" across
+if [[ $GC_MPI_FAMILY == openmpi ]]; then
+    says 'MPI_(Allreduce|Reduce|Reduce_scatter_block): [1-9][0-9]* taken' 12
+else
+    never_says '[1-9][0-9]* taken'
+fi
+GPUCOLL_REPRODUCIBLE=1 accelerated 4 "$apart" a,b,a,b "$program" across
+
 on_mock 3
 needs_kernels
 accelerated 3 "$program" cuda nans same_bits

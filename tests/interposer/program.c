@@ -82,6 +82,7 @@ int main(int argc, char **argv)
                  CASE(nans),
                  CASE(rank_order),
                  CASE(same_bits),
+                 CASE(across),
                  CASE(modes),
                  CASE(trap),
                  CASE(pending_idup),

@@ -94,6 +94,7 @@ void case_queries(void);
 void case_nans(void);
 void case_rank_order(void);
 void case_same_bits(void);
+void case_across(void);
 void case_modes(void);
 void case_trap(void);
 
