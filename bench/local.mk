@@ -64,6 +64,9 @@ noinst_PROGRAMS += bench/interposer
 bench_interposer_CPPFLAGS = $(mpi_cppflags)
 bench_interposer_LDADD = $(MPI_LIBS) -lm
 
+noinst_PROGRAMS += bench/growth
+bench_growth_LDADD = libgpucoll.la
+
 noinst_PROGRAMS += bench/scale
 bench_scale_CPPFLAGS = $(mpi_cppflags)
 bench_scale_LDADD = libgpucoll.la $(MPI_LIBS)

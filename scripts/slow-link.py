@@ -17,7 +17,9 @@ FRAME_BYTES = 1 << 17
 
 def open_tap(name: str) -> int:
     tap = os.open("/dev/net/tun", os.O_RDWR)
-    fcntl.ioctl(tap, TUNSETIFF, struct.pack("16sH", name.encode(), TAP_WITH_OFFLOAD_HEADER))
+    fcntl.ioctl(
+        tap, TUNSETIFF, struct.pack("16sH", name.encode(), TAP_WITH_OFFLOAD_HEADER)
+    )
     fcntl.ioctl(tap, TUNSETOFFLOAD, CHECKSUMS_AND_LARGE_SEGMENTS)
     return tap
 
@@ -38,9 +40,19 @@ def main() -> None:
     first, second = open_tap(arguments.first), open_tap(arguments.second)
     held: deque[tuple[float, bytes]] = deque()
     while True:
-        ready = select.select([first, second], [], [], max(held[0][0] - time.monotonic(), 0) if held else None)[0]
+        ready = select.select(
+            [first, second],
+            [],
+            [],
+            max(held[0][0] - time.monotonic(), 0) if held else None,
+        )[0]
         if first in ready:
-            held.append((time.monotonic() + arguments.microseconds / 1e6, os.read(first, FRAME_BYTES)))
+            held.append(
+                (
+                    time.monotonic() + arguments.microseconds / 1e6,
+                    os.read(first, FRAME_BYTES),
+                )
+            )
         if second in ready:
             send(first, os.read(second, FRAME_BYTES))
         while held and held[0][0] <= time.monotonic():

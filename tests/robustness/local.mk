@@ -34,7 +34,7 @@ robustness_tests = \
 	tests/robustness/races.sh \
 	tests/robustness/soak.sh
 TESTS += $(robustness_tests)
-AM_TESTS_ENVIRONMENT += export GC_ROBUSTNESS_FLAGS='$(MPI_CFLAGS) $(MPI_LIBS) $(UV_LIBS) $(JANSSON_LIBS) $(LIBS)';
+AM_TESTS_ENVIRONMENT += export GC_ROBUSTNESS_FLAGS='$(MPI_CFLAGS) $(MPI_LIBS) $(HWLOC_LIBS) $(UV_LIBS) $(JANSSON_LIBS) $(LIBS)';
 EXTRA_DIST += $(robustness_tests) tests/robustness/common.sh tests/robustness/races.c
 
 .PHONY: install-soak
