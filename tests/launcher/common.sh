@@ -50,7 +50,7 @@ counts() {
     [[ $(grep -cE -- "$3" "$1") == "$2" ]] || fail "$1 should have $2 of: $3"
 }
 
-four_gpus=$(realpath "$top_srcdir/tests/topologies/two-sockets.xml")
+four_gpus=$(realpath -m "$top_srcdir/tests/topologies/two-sockets.xml")
 
 # lays_out 'HOST=RANKS...' ARGS...: a dry run on hosts with four GPUs gives these, in this order.
 lays_out() {

@@ -43,8 +43,8 @@ test_a_default_host_file_counts_ranks() {
     for variable in OMPI_MCA_orte_default_hostfile PRTE_MCA_prte_default_hostfile HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE; do
         (export $variable=nodes && lays_out 'a=6 b=1')
     done
-    echo c >more
-    OMPI_MCA_orte_default_hostfile=nodes,more OMPI_MCA_orte_set_default_slots=2 lays_out 'a=6 b=1 c=2'
+    echo c >second
+    OMPI_MCA_orte_default_hostfile=nodes,second OMPI_MCA_orte_set_default_slots=2 lays_out 'a=6 b=1 c=2'
     OMPI_MCA_orte_default_hostfile=/dev/null lays_out "$HOSTNAME=4"
     OMPI_MCA_orte_default_hostfile=none lays_out "$HOSTNAME=4"
 }
