@@ -203,7 +203,9 @@ static int choose_and_serve(struct gm_comm *comm, const struct gm_shape *shape, 
                           choice);
     if (eligible && is_large && takes_across(comm, call, shape, choice))
         choice->native.comm = comm->entry->across;
-    if (entry && is_large) {
+    /* In MPI's order on one host, neither gpucoll nor a GPU may take it. Meeting would only hold the ranks up. */
+    decision->may_negotiate = entry && is_large && !(entry->host && choice->order == GM_MPIS_ORDER);
+    if (decision->may_negotiate) {
         const bool may_need_packing = choice->native.comm && !collective->reduces;
 
         if (gm_shape_device(shape) != GM_HOST && (gm_flags_of(call, shape, false) & GM_IS_LARGE))
@@ -211,7 +213,6 @@ static int choose_and_serve(struct gm_comm *comm, const struct gm_shape *shape, 
         if (may_need_packing || gm_negotiation_is_due(&comm->backoffs[call->kind]))
             return negotiate_and_serve(comm, call, shape, choice);
     }
-    decision->may_negotiate = entry && is_large;
     if (comm->settled || !eligible)
         remember(comm, shape, *decision);
     return serve_on_host(choice->native.comm ? GM_ON_HOST : GM_BY_MPI, call, shape, choice);
