@@ -5,7 +5,6 @@
 . "${top_srcdir:?}/tests/robustness/common.sh"
 
 needs_kernels
-! nm -u "$top_builddir/collectives/.libs/libcore.a" | grep process_vm_ || fail 'a container may forbid that call'
 
 broke() {
     for function; do

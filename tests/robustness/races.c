@@ -58,12 +58,14 @@ void *__wrap_gc_team_gather(const struct gc_team *team, const void *mine, size_t
 int __wrap_gc_team_reduce(const struct gc_team *team, int value, enum gc_team_op op)
 {
     (void)team;
+    pthread_barrier_wait(&everyone);
     return op == GC_TEAM_MAX ? 0 : value;
 }
 
-gpucoll_status_t __wrap_gc_shm_segment_open(struct gc_shm_segment *segment, const struct gc_team *team, size_t bytes, 0)
+gpucoll_status_t __wrap_gc_shm_segment_open(struct gc_shm_segment *segment, const struct gc_team *team, size_t bytes,
+                                            size_t spare_bytes)
 {
-    char *mine = __wrap_gc_team_calloc(team, bytes + PAGE);
+    char *mine = __wrap_gc_team_calloc(team, bytes + spare_bytes + PAGE);
 
     mine += -(uintptr_t)mine % PAGE;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a segment lasts as long as the process */
