@@ -40,7 +40,7 @@ static void a_bad_option_is_named(void **state)
     assert_bad(WORDS("-np"), "needs a value");
     assert_bad(WORDS("-np", "2"), "no program");
     assert_bad(WORDS("--timeout", "nan", "app"), "takes seconds");
-    assert_bad(WORDS("--bind", "core", "app"), "auto or none");
+    assert_bad(WORDS("--bind", "tightly", "app"), "auto or none");
     assert_bad(WORDS("--backends", "tcp", "app"), "shm");
     assert_bad(WORDS("-x", "A B=1", "app"), "NAME=VALUE");
     assert_bad(WORDS("--mps=1", "app"), "takes no value");
