@@ -6,7 +6,7 @@
 #include "collectives/core/registry.h"
 #include "collectives/core/teardown.h"
 
-enum { PATIENCE_S = 1, EXIT_PATIENCE_S = 5, SECOND_NS = 1000000000 };
+enum { PATIENCE_S = 1, EXIT_PATIENCE_S = 5, SIBLING_PATIENCE_S = 5, SECOND_NS = 1000000000 };
 enum { ABORT_PATIENCE_NS = 4 * GC_DEVICE_MONITOR_NCCL_TICK_NS };
 
 static struct {
@@ -151,6 +151,9 @@ void gc_comm_interrupt(gpucoll_comm_t comm)
 
     atomic_store(&comm->has_given_up, true);
     atomic_store(&comm->fault.tolerated, ~(1U << GPUCOLL_ERR_MISMATCH));
+    /* A program aborts the ranks of its process one after the other, and must live to reach the last. */
+    if (gc_comm_poll(comm, &idle) == GPUCOLL_OK && !idle)
+        gc_registry_excuse(comm->id, gc_now() + (int64_t)SIBLING_PATIENCE_S * SECOND_NS);
     while (gc_comm_poll(comm, &idle) == GPUCOLL_OK && !idle && gc_now() < deadline)
         gc_backoff(&wait, 0);
     if (!idle || atomic_load(&setups->finished) < atomic_load(&setups->started))

@@ -45,6 +45,15 @@ bool gc_registry_has(uint64_t id)
     return comm != NULL;
 }
 
+void gc_registry_excuse(uint64_t id, int64_t deadline)
+{
+    pthread_mutex_lock(&registry.lock);
+    for (gpucoll_comm_t comm = registry.first; comm; comm = comm->next)
+        if (comm->id == id)
+            atomic_store(&comm->fault.excused_until, deadline);
+    pthread_mutex_unlock(&registry.lock);
+}
+
 void gc_registry_end(unsigned owners)
 {
     gpucoll_comm_t list = gc_registry_take(NULL, owners);

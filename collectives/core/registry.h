@@ -13,6 +13,9 @@ gpucoll_comm_t gc_registry_take(gpucoll_comm_t one, unsigned owners);
 /* Whether any is a rank of the communicator with this id. */
 bool gc_registry_has(uint64_t id);
 
+/* Before `deadline`, those ranks report no stall, and no loss of another rank. */
+void gc_registry_excuse(uint64_t id, int64_t deadline);
+
 /* Collective. End those of `owners`. */
 void gc_registry_end(unsigned owners);
 

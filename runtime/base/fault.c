@@ -104,7 +104,8 @@ bool gc_fault_set_pending(struct gc_fault *fault, gpucoll_status_t status, const
 
 gpucoll_status_t gc_fault_raise(struct gc_fault *fault, gpucoll_status_t status)
 {
-    if (atomic_load(&fault->tolerated) >> status & 1) {
+    if ((atomic_load(&fault->tolerated) >> status & 1) ||
+        (status == GPUCOLL_ERR_PEER && gc_now() < atomic_load(&fault->excused_until))) {
         gc_fault_commit(fault, status, gpucoll_last_error());
     } else if (gc_fault_set_pending(fault, status, gpucoll_last_error())) {
         if (fault->alert)

@@ -18,6 +18,7 @@ struct gc_fault {
     atomic_int in_mpi;  /* threads in a blocking MPI call, which no fault can end */
     /* Once this rank is leaving, and needs no other: a bit for each status that then ends its wait with no report. */
     atomic_uint tolerated;
+    _Atomic int64_t excused_until; /* before then it has no stall, and tolerates GPUCOLL_ERR_PEER */
     const struct gc_settings *settings;
     int rank;
     struct gc_roster roster;

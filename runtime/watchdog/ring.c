@@ -1,6 +1,7 @@
 /* Comparing calls with the two neighbours, and noticing a call that does not end. monitor.h has the protocol. */
 #include <string.h>
 
+#include "runtime/base/wait.h"
 #include "runtime/watchdog/monitor.h"
 
 /* Ranks often exit at about the same time with no destroy, as after a usage error, and that needs no report. */
@@ -103,7 +104,7 @@ static struct gc_stall find_stall(const struct gc_monitor *monitor)
     const uint64_t inferred = guesses ? inferred_device_call(monitor) : 0;
     struct gc_stall stall = {0};
 
-    if (atomic_load(&monitor->fault->tolerated))
+    if (atomic_load(&monitor->fault->tolerated) || gc_now() < atomic_load(&monitor->fault->excused_until))
         return stall;
     for (uint32_t sequence = 0; !stall.call && sequence < GC_SEQUENCE_COUNT; sequence++)
         stall = known_stall(monitor, sequence);

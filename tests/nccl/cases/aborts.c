@@ -55,7 +55,11 @@ static void *watch(void *argument)
     sleep_ms(PATIENCE_MS);
     watchdog->is_overdue = true;
     barrier();
-    comm_abort(watchdog->comm);
+    EACH_RANK (member, watchdog->comm) {
+        if (member == watchdog->comm->members + 1)
+            sleep_ms(2 * PATIENCE_MS); /* in which it hears of the first abort */
+        NCCL(ncclCommAbort(member->handle));
+    }
     watchdog->caller = self;
     return NULL;
 }
