@@ -397,7 +397,7 @@ static int count_lanes(const struct gc_lanes *self, const struct gc_call *call)
     const size_t least = call->kind == GC_ALLREDUCE ? hosts * LEAST_MESSAGE_BYTES : 0;
 
     if (has_blocks(call))
-        return self->count == self->hierarchy->width && bytes >= LEAST_MESSAGE_BYTES ? self->count : 0;
+        return self->count == self->hierarchy->width && bytes >= LEAST_MESSAGE_BYTES ? self->count : 1;
     return (int)gc_min(bytes / gc_max(least, LEAST_PART_BYTES), (size_t)self->count);
 }
 

@@ -111,7 +111,7 @@ static gpucoll_status_t parse_keys(char *text, struct gc_host_mention *mention)
                                                                                            : NULL;
         char *value;
 
-        if (!count && !is_user)
+        if (!is_user && !count)
             return gc_fail(GPUCOLL_ERR_ARGUMENT, "\"%.80s\" after the host is not slots=N, max_slots=N or user=NAME.",
                            text);
         value = trim(strchr(text, '=') + 1);

@@ -280,11 +280,11 @@ void case_same_bits(void)
 void case_across(void)
 {
     enum { COUNT = 24 * 32768 };
-    MPI_Comm comms[] = {WORLD, copy_of_world()};
+    MPI_Comm copy = copy_of_world();
 
-    for (int i = 0; i < LENGTH(comms); i++) {
+    for (int on_copy = 0; on_copy < 2; on_copy++) {
         for (enum kind kind = 0; kind < KINDS; kind++) {
-            const struct reduction call = {kind, COUNT, .comm = comms[i], .in_place = i};
+            const struct reduction call = {kind, COUNT, .comm = on_copy ? copy : WORLD, .in_place = on_copy};
             struct share share;
             double *first = sum_terms(call, false, &share), *again = sum_terms(call, false, &share);
 
@@ -294,7 +294,7 @@ void case_across(void)
             check_double(call, kind % 2);
         }
     }
-    MPI_Comm_free(&comms[1]);
+    MPI_Comm_free(&copy);
 }
 
 /* A comparison of the numbers would itself take a subnormal for zero. */
