@@ -5,6 +5,7 @@ collectives_libcore_la_LIBADD = runtime/libruntime.la runtime/libcpu_places.la c
 collectives_libcore_la_SOURCES = \
 	collectives/algorithms/chained_scan.c collectives/algorithms/chained_scan.h \
 	collectives/algorithms/emulation.c \
+	collectives/algorithms/exact_sum.c collectives/algorithms/exact_sum.h \
 	collectives/algorithms/hierarchy.c collectives/algorithms/hierarchy.h \
 	collectives/algorithms/hierarchy_exchange.c \
 	collectives/algorithms/lanes.c collectives/algorithms/lanes.h \
@@ -21,6 +22,7 @@ collectives_libcore_la_SOURCES = \
 	collectives/api/collectives_v.c \
 	collectives/api/comm.c \
 	collectives/api/completion.c \
+	collectives/api/exact.c \
 	collectives/api/from_id.c \
 	collectives/api/group.c \
 	collectives/api/init.c \

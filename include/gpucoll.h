@@ -389,6 +389,30 @@ GPUCOLL_API gpucoll_status_t gpucoll_alltoallv(const void *send, const size_t *s
 
 /** @} */
 
+/** @name Exact sums
+ * Each result is the mathematically exact sum over all ranks, rounded once to nearest, ties to even. So its bits depend
+ * neither on the order of the terms, nor on how ranks share them, nor on the route or any floating-point mode. Nothing
+ * overflows or underflows before that rounding. An exact zero is +0. A result is NaN if one of its terms is, or if
+ * infinities of both signs meet.
+ *
+ * Field f of a rank is the @p count elements from f * count, and gives results[f] on every rank. All ranks pass the
+ * same
+ * @p fields, at most 2^31 - 1, and the same type. @p count may differ by rank, and may be 0. Inputs are read before
+ * @p results is written, so any of the buffers may overlap. On a stream @p results is device memory, as the inputs are.
+ * @{ */
+
+/** Add up each field of @p values. @p type is GPUCOLL_FLOAT32, _FLOAT64, _COMPLEX64 or _COMPLEX128. */
+GPUCOLL_API gpucoll_status_t gpucoll_exact_sum(const void *values, size_t count, size_t fields, void *results,
+                                               gpucoll_type_t type, gpucoll_comm_t comm, gpucoll_stream_t stream,
+                                               gpucoll_request_t *request);
+
+/** Add up x[i] * y[i] in each field, rounding no product. 0 times infinity is NaN. @p type is _FLOAT32 or _FLOAT64. */
+GPUCOLL_API gpucoll_status_t gpucoll_exact_dot(const void *x, const void *y, size_t count, size_t fields, void *results,
+                                               gpucoll_type_t type, gpucoll_comm_t comm, gpucoll_stream_t stream,
+                                               gpucoll_request_t *request);
+
+/** @} */
+
 /** @name Point to point, and groups
  * Messages between two ranks match in call order, and must agree in count and type. Like any call, a send or a receive
  * holds up the communicator's later calls until it is over, and a send may wait for its receive. So those that depend

@@ -51,6 +51,7 @@ runtime_libruntime_la_SOURCES = \
 	runtime/cuda/nvtx.c runtime/cuda/nvtx.h \
 	runtime/cuda/pointer_cache.c runtime/cuda/pointer_cache.h \
 	runtime/memory/buffer_index.c runtime/memory/buffer_index.h \
+	runtime/memory/device_scratch.c runtime/memory/device_scratch.h \
 	runtime/memory/registered_buffer.c runtime/memory/registered_buffer.h \
 	runtime/memory/shm_segment.c runtime/memory/shm_segment.h \
 	runtime/mpi/arrival_check.c runtime/mpi/arrival_check.h \

@@ -1,6 +1,7 @@
 /* Builds the kinds of call that an engine lacks from its basic collectives, and from sends and receives. */
 #include <stdlib.h>
 
+#include "collectives/algorithms/exact_sum.h"
 #include "collectives/algorithms/uneven.h"
 
 enum {
@@ -13,6 +14,7 @@ struct emulation {
     struct gc_engine engine;
     struct gc_layer layer;
     struct gc_engine *p2p_engine; /* may be NULL */
+    struct gc_exact_sums exact;
     uint32_t guarded;
     bool reproducible;
     bool broadcasts_blocks; /* for an allgatherv, in place of messages between all pairs */
@@ -217,6 +219,14 @@ static gpucoll_status_t reduce_uneven(const struct emulation *self, const struct
                                                     : gc_uneven_pad(layer, call, sizes.largest);
 }
 
+/* For the one step of a call that is not guarded itself. */
+static gpucoll_status_t run_step(const struct emulation *self, const struct gc_call *step)
+{
+    const gpucoll_status_t status = compare_first(self, step);
+
+    return status ? status : self->layer.inner->run(self->layer.inner, step);
+}
+
 static gpucoll_status_t allreduce_fused(const struct emulation *self, const struct gc_call *call)
 {
     const struct gc_layer *layer = &self->layer;
@@ -228,12 +238,20 @@ static gpucoll_status_t allreduce_fused(const struct emulation *self, const stru
         step.count += call->transfers[i].bytes;
     step.count /= gc_types[call->type].size;
     if (!status)
-        status = compare_first(self, &step);
-    if (!status)
-        status = layer->inner->run(layer->inner, &step);
+        status = run_step(self, &step);
     return status
                ? status
                : gc_workspace_pack(&layer->workspace, call->transfers + 1, call->transfer_count - 1, 0, call->stream);
+}
+
+static gpucoll_status_t sum_exactly(struct emulation *self, const struct gc_call *call)
+{
+    struct gc_call step;
+    gpucoll_status_t status = gc_exact_sums_begin(&self->exact, call, &step);
+
+    if (!status)
+        status = run_step(self, &step);
+    return status ? status : gc_exact_sums_end(&self->exact, call, &step);
 }
 
 static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call)
@@ -252,12 +270,14 @@ static gpucoll_status_t run(struct gc_engine *engine, const struct gc_call *call
         [GC_P2P_BATCH] = run_p2p,
         [GC_FUSED] = allreduce_fused,
     };
-    const struct emulation *self = (struct emulation *)engine;
+    struct emulation *self = (struct emulation *)engine;
     struct gc_engine *inner = self->layer.inner;
     const gpucoll_status_t status = compare_first(self, call);
 
     if (status)
         return status;
+    if (gc_kind_is_exact(call->kind))
+        return sum_exactly(self, call);
     return !algorithms[call->kind] || (call->kind != GC_P2P_BATCH && gc_engine_takes(inner, call))
                ? inner->run(inner, call)
                : algorithms[call->kind](self, call);
@@ -289,6 +309,7 @@ static void close_emulation(struct gc_engine *engine)
     struct emulation *self = (struct emulation *)engine;
 
     gc_engine_close(self->p2p_engine);
+    gc_exact_sums_close(&self->exact);
     gc_layer_close(&self->layer);
     free(self);
 }
@@ -341,9 +362,13 @@ gpucoll_status_t gc_emulation_open(const struct gc_team *team, enum gc_space spa
     if (p2p_engine && space == GC_HOST)
         self->layer.chain = p2p_engine;
     *engine = &self->engine;
-    if (status)
+    if (status) {
         close_emulation(*engine);
-    else if (!gc_engine_runs(self->layer.inner, GC_SCAN))
+        return status;
+    }
+    if (!gc_engine_runs(self->layer.inner, GC_SCAN))
         gc_workspace_load_kernels(&self->layer.workspace, team); /* only scans need them */
-    return status;
+    if (!gc_exact_sums_open(&self->exact, team, &self->layer.workspace))
+        self->engine.kinds &= ~(uint32_t)GC_EXACT_KINDS;
+    return GPUCOLL_OK;
 }

@@ -30,6 +30,8 @@ void gc_call_simplify(struct gc_call *call)
 {
     const size_t size = gc_types[call->type].size;
 
+    if (gc_kind_is_exact(call->kind))
+        return;
     if (gc_types[call->type].family == GC_COMPLEX && call->op != GPUCOLL_PROD)
         call->type = call->type == GPUCOLL_COMPLEX64 ? GPUCOLL_FLOAT32 : GPUCOLL_FLOAT64;
     else if (call->op >= GPUCOLL_BAND && call->op <= GPUCOLL_BXOR)
@@ -54,6 +56,10 @@ void gc_call_describe(uint64_t signature, char *text, size_t size)
     }
     if (kind == GC_GROUP) {
         snprintf(text, size, "a group of %zu collectives", count);
+        return;
+    }
+    if (gc_kind_is_exact(kind)) {
+        snprintf(text, size, "%s fields=%zu %s", gc_kinds[kind].name, count, gc_types[type].name);
         return;
     }
     if (count & GC_LAID_OUT)
@@ -88,6 +94,8 @@ const char *gc_call_difference(uint64_t a, uint64_t b)
         return "type";
     if (gc_sign_field(bits, GC_SIGN_OP, GC_SIGN_ROOT))
         return gc_sign_is_kind(a, GC_ALLTOALL) ? "use of one buffer" : "operation";
+    if (gc_kind_is_exact(gc_sign_kind(a)))
+        return "number of fields";
     if (bits >> GC_SIGN_COUNT && (gc_sign_is_placed(a) || gc_sign_is_placed(b)))
         return "place in symmetric buffers, or the count";
     if (bits >> GC_SIGN_COUNT)

@@ -29,6 +29,8 @@
     X(ALLTOALLV, alltoallv, GC_EACH, GC_EACH)            \
     X(P2P_BATCH, sendrecv, GC_EACH, GC_EACH)             \
     X(FUSED, grouped_allreduce, GC_ALL, GC_ALL)          \
+    X(EXACT_SUM, exact_sum, GC_ALL, GC_ALL)              \
+    X(EXACT_DOT, exact_dot, GC_ALL, GC_ALL)              \
     X(GROUP, group, GC_EACH, GC_EACH)
 
 #define X(ID, name, from, to) GC_##ID,
@@ -40,6 +42,7 @@ enum {
     GC_BASIC_KINDS = (1 << GC_GATHER) - 1, /* every engine runs these */
     GC_EVEN_KINDS = (1 << GC_ALLGATHERV) - 1,
     GC_UNEVEN_KINDS = (1 << GC_P2P_BATCH) - 1 - GC_EVEN_KINDS,
+    GC_EXACT_KINDS = 1 << GC_EXACT_SUM | 1 << GC_EXACT_DOT,
     GC_EVERY_KIND = (1 << GC_KIND_COUNT) - 1,
 };
 
@@ -68,6 +71,7 @@ struct gc_call {
     /*
      * A list has these instead of the buffers. Engines mark their progress in them.
      * REDUCE_SCATTERV has each rank's block, and `recv`. FUSED has the send and then the recv of each all-reduce.
+     * The exact kinds have each input whole, and `recv`. Their count is that of the fields.
      */
     union {
         struct gc_transfer *transfers;
@@ -97,6 +101,17 @@ static inline bool gc_call_reduces(const struct gc_call *call)
 static inline bool gc_call_is_list(const struct gc_call *call)
 {
     return call->kind >= GC_ALLGATHERV;
+}
+
+static inline bool gc_kind_is_exact(unsigned kind)
+{
+    return kind == GC_EXACT_SUM || kind == GC_EXACT_DOT;
+}
+
+/* Whether all that travels is one all-reduce of the kind's own making. */
+static inline bool gc_kind_wraps_allreduce(unsigned kind)
+{
+    return kind == GC_FUSED || gc_kind_is_exact(kind);
 }
 
 static inline bool gc_call_scans(const struct gc_call *call)

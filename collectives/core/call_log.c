@@ -63,7 +63,7 @@ bool gc_call_log_has_blocks(const struct gc_call_log *log, const struct gc_call 
     if (gc_call_scans(call))
         return gc_scan_is_chained(call, log->ranks, true);
     if (gc_call_reduces(call))
-        return log->reproducible || !gc_is_common(call->type, call->op);
+        return log->reproducible || !(gc_is_common(call->type, call->op) || gc_kind_is_exact(call->kind));
     return call->kind >= GC_GATHER && call->kind <= GC_ALLTOALL;
 }
 

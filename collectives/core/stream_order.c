@@ -223,8 +223,9 @@ static bool needs_all(const struct gc_call *call)
 {
     const struct gc_flow flow = gc_kinds[call->kind].flow;
 
-    return call->kind == GC_BARRIER || (call->count && (!gc_call_is_list(call) || call->kind == GC_FUSED) &&
-                                        flow.from != GC_ROOT && flow.to != GC_ROOT);
+    return call->kind == GC_BARRIER ||
+           (call->count && (!gc_call_is_list(call) || gc_kind_wraps_allreduce(call->kind)) && flow.from != GC_ROOT &&
+            flow.to != GC_ROOT);
 }
 
 static bool has_empty_receive(const struct gc_call_log *log, const struct gc_call *call)

@@ -136,6 +136,11 @@ gpucoll_status_t gc_route_refuse_kind(const struct gc_route *route, enum gc_kind
 {
     const struct gc_settings *settings = route->team->settings;
 
+    if (gc_kind_is_exact(kind))
+        return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
+                       "%s on device buffers needs gpucoll's own GPU kernels, which could not be loaded.\n"
+                       "Run with GPUCOLL_LOG=info to see why, or pass host buffers.",
+                       gc_kinds[kind].name);
     return gc_fail(
         GPUCOLL_ERR_UNAVAILABLE,
         "%s: on the route %s this call crosses hosts through MPI, and communicator \"%s\" was made without it.\n"

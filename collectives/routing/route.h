@@ -45,8 +45,8 @@ static inline const char *gc_route_name_for(const struct gc_route *route, enum g
 /* GPUCOLL_ERR_UNAVAILABLE, with the reason and the remedy, if nothing is left that could serve. */
 gpucoll_status_t gc_route_check(const struct gc_route *route);
 
-/* The same for a `kind` that its engine does not run: messages, and what is built from them, need a way to every rank.
- */
+/* The same for a `kind` that its engine does not run: messages, and what is built from them, need a way to every rank,
+ * and exact sums on a GPU need our kernels. */
 gpucoll_status_t gc_route_refuse_kind(const struct gc_route *route, enum gc_kind kind);
 
 /*

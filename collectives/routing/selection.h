@@ -33,7 +33,7 @@ struct gc_selection {
 static inline bool gc_selection_has(const struct gc_selection *selection, enum gc_kind kind, uint64_t bytes)
 {
     const struct gc_size_ranges *ranges =
-        &selection->by_kind[kind == GC_FUSED                             ? GC_ALLREDUCE
+        &selection->by_kind[gc_kind_wraps_allreduce(kind)                ? GC_ALLREDUCE
                             : kind >= GC_GATHERV && kind <= GC_ALLTOALLV ? GC_P2P_BATCH
                                                                          : kind];
 

@@ -6,13 +6,13 @@
 #define GC_NCCL_BOUNCE_H
 
 #include "collectives/call/call.h"
-#include "runtime/cuda/gpu.h"
+#include "runtime/memory/device_scratch.h"
 
 /* Zeroed to begin with. */
 struct gc_nccl_bounce {
-    struct gc_bounce_block *blocks; /* the largest first; graphs may still use the others */
-    size_t used;                    /* of the first, in the coming launch */
-    struct gc_transfers receives;   /* in pairs: where each arrives, and where it belongs */
+    struct gc_device_scratch scratch;
+    size_t used;                  /* of that, in the coming launch */
+    struct gc_transfers receives; /* in pairs: where each arrives, and where it belongs */
 };
 
 /* Before the launch: point `message`, which is one of `call`, to ordinary memory if it is not there. */

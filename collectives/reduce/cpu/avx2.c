@@ -1,4 +1,4 @@
-/* AVX2 with F16C: Haswell, Zen and later. */
+/* AVX2 with F16C and FMA: Haswell, Zen and later. */
 #ifdef __x86_64__
 #include <cpuid.h>
 #include <immintrin.h>
@@ -6,7 +6,7 @@
 #define ISA gc_isa_avx2
 #define ISA_NAME "avx2"
 #define VECTOR_BYTES 32
-#define TARGET __attribute__((target("avx2,f16c")))
+#define TARGET __attribute__((target("avx2,f16c,fma")))
 #define CAN_BYPASS 1
 #define HAS_PACK_EVEN_ODD
 #include "collectives/reduce/cpu/vector.h"
@@ -15,7 +15,8 @@ static bool usable(void)
 {
     unsigned eax, ebx, ecx, edx;
     __builtin_cpu_init();
-    return __builtin_cpu_supports("avx2") && __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __get_cpuid(1, &eax, &ebx, &ecx, &edx) &&
+           (ecx & bit_F16C);
 }
 
 INLINE __m128i load_half(const char *from)
@@ -80,5 +81,27 @@ INLINE void fence_bypass(void)
     _mm_sfence();
 }
 
+INLINE vec_u32 min_words(vec_u32 a, vec_u32 b)
+{
+    return (vec_u32)_mm256_min_epu32((__m256i)a, (__m256i)b);
+}
+
+INLINE vec_u32 max_words(vec_u32 a, vec_u32 b)
+{
+    return (vec_u32)_mm256_max_epu32((__m256i)a, (__m256i)b);
+}
+
+INLINE vec_f64 load_widened(const char *from)
+{
+    return _mm256_cvtps_pd((__m128)load_half(from));
+}
+
+INLINE vec_f64 multiply_add(vec_f64 a, vec_f64 b, vec_f64 c)
+{
+    return _mm256_fmadd_pd(a, b, c);
+}
+
+#include "collectives/reduce/cpu/exact_blocks.h"
+/* This comes last, since it lists what the others define. */
 #include "collectives/reduce/cpu/loops.h"
 #endif

@@ -58,5 +58,27 @@ INLINE void fence_bypass(void)
     _mm_sfence();
 }
 
+INLINE vec_u32 min_words(vec_u32 a, vec_u32 b)
+{
+    return (vec_u32)_mm512_min_epu32((__m512i)a, (__m512i)b);
+}
+
+INLINE vec_u32 max_words(vec_u32 a, vec_u32 b)
+{
+    return (vec_u32)_mm512_max_epu32((__m512i)a, (__m512i)b);
+}
+
+INLINE vec_f64 load_widened(const char *from)
+{
+    return _mm512_cvtps_pd((__m256)load_half(from));
+}
+
+INLINE vec_f64 multiply_add(vec_f64 a, vec_f64 b, vec_f64 c)
+{
+    return _mm512_fmadd_pd(a, b, c);
+}
+
+#include "collectives/reduce/cpu/exact_blocks.h"
+/* This comes last, since it lists what the others define. */
 #include "collectives/reduce/cpu/loops.h"
 #endif

@@ -400,10 +400,16 @@ NARROW_FLOATS(DEFINE_NARROW)
 #define LIST_NARROW(ID, name, load, pack) \
     .to_float32[GPUCOLL_##ID] = name##_to_float32, .from_float32[GPUCOLL_##ID] = name##_from_float32,
 
+#ifdef GC_CPU_EXACT_BLOCKS_H
+#define LIST_EXACT(ID, name) .add_block[GC_##ID] = add_block_##name,
+#else
+#define LIST_EXACT(ID, name)
+#endif
+
 const struct gc_isa ISA = {.name = ISA_NAME,
                            .usable = usable,
                            .copy_bypass = copy_bypass,
                            GC_COMMON_TYPES(LIST_TYPE) BIT_LOOPS(LIST_LOOP) NAN_LOOPS(LIST_LOOP)
-                               NARROW_FLOATS(LIST_NARROW)};
+                               NARROW_FLOATS(LIST_NARROW) GC_EXACT_FORMS(LIST_EXACT)};
 
 #endif

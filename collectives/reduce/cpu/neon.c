@@ -40,5 +40,27 @@ INLINE vec pack_floats16(vec_f32 low, vec_f32 high)
     return (vec)vcvt_high_f16_f32(vcvt_f16_f32((float32x4_t)low), (float32x4_t)high);
 }
 
+INLINE vec_u32 min_words(vec_u32 a, vec_u32 b)
+{
+    return (vec_u32)vminq_u32((uint32x4_t)a, (uint32x4_t)b);
+}
+
+INLINE vec_u32 max_words(vec_u32 a, vec_u32 b)
+{
+    return (vec_u32)vmaxq_u32((uint32x4_t)a, (uint32x4_t)b);
+}
+
+INLINE vec_f64 load_widened(const char *from)
+{
+    return (vec_f64)vcvt_f64_f32(vreinterpret_f32_u16(load_half(from)));
+}
+
+INLINE vec_f64 multiply_add(vec_f64 a, vec_f64 b, vec_f64 c)
+{
+    return (vec_f64)vfmaq_f64((float64x2_t)c, (float64x2_t)a, (float64x2_t)b);
+}
+
+#include "collectives/reduce/cpu/exact_blocks.h"
+/* This comes last, since it lists what the others define. */
 #include "collectives/reduce/cpu/loops.h"
 #endif

@@ -13,6 +13,12 @@
  *   HAS_PACK_EVEN_ODD                       if it has pack_even_odd(a, b), a shorter pack_bfloat16()
  *   NARROWER_ISA                            if another set is to take the reductions that are shorter than one vector
  *   load_split(p, q), store_split(p, q, v)  otherwise, at 32 bytes: a vector whose halves lie apart
+ *
+ * A set that speeds exact sums up includes exact_blocks.h before loops.h, and defines for it:
+ *
+ *   min_words(a, b), max_words(a, b)        of unsigned 32-bit lanes
+ *   load_widened(p)                         half a vector of float32, as float64
+ *   multiply_add(a, b, c)                   a * b + c, rounded once
  */
 #ifndef GC_CPU_VECTOR_H
 #define GC_CPU_VECTOR_H

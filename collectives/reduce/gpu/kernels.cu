@@ -1,4 +1,5 @@
 /* The GPU kernels. ipc/ipc.h and peer/peer.h in collectives/backends/ describe the protocols that they take part in. */
+#include "collectives/reduce/gpu/exact_sum.h"
 #include "collectives/reduce/gpu/ipc_chunks.h"
 #include "collectives/reduce/gpu/pack_pattern.h"
 #include "collectives/reduce/gpu/peer_messages.h"
@@ -114,6 +115,28 @@ KERNEL void gc_convert_elements(struct gc_convert_job job)
             store_bits(to + i * to_size, to_size, pack(job.to_type, value));
         }
     }
+}
+
+#define X(ID, name) \
+    KERNEL_FOR(GC_KERNEL_THREADS, GC_LEADER_BLOCKS) void gc_exact_##name(struct gc_exact_job job) \
+    { \
+        SHARED int32_t cells[2 * GC_EXACT_WORDS(GC_##ID) * COLUMNS]; \
+        SHARED int64_t low[2 * GC_EXACT_WORDS(GC_##ID)], high[2 * GC_EXACT_WORDS(GC_##ID)]; \
+        const struct table table = {cells, low, high}; \
+        run_exact(GC_##ID, &job, table); \
+    }
+GC_EXACT_FORMS(X)
+#undef X
+
+KERNEL void gc_round_sums(struct gc_exact_job job)
+{
+    const struct thread_range threads = threads_along_x();
+    const int size = GC_EXACT_BYTES(job.form);
+    const uint64_t bytes = GC_EXACT_WORDS(job.form) * sizeof(int64_t);
+
+    for (uint64_t i = threads.index; i < job.fields * job.parts; i += threads.count)
+        store_bits(kernel_address(job.results + i * size, size), size,
+                   round_sum(job.form, AT(int64_t, kernel_address(job.sums + i * bytes, bytes))));
 }
 
 /* What a block of the leader has read from the control block. */

@@ -6,6 +6,7 @@
 
 #include "collectives/call/flow.h"
 #include "collectives/call/types.h"
+#include "collectives/reduce/exact_form.h"
 #include "collectives/reduce/gpu/peer_state.h"
 #include "gpucoll_handles.h"
 #include "runtime/trace/device_log.h"
@@ -55,6 +56,18 @@ struct gc_convert_job {
     int32_t has_factor;
     uint64_t factor, factor_at; /* the bits of a `from_type`; or their address, unless that is 0 */
 };
+
+/* Write the exact sums of `fields` fields of `count` floats each, or round those to `results`. */
+struct gc_exact_job {
+    uint64_t x, y; /* a sum has `x` for both */
+    uint64_t sums, results;
+    uint64_t count, fields;
+    int32_t form, parts;
+    int32_t is_zeroed; /* the sums are, so several blocks may add to each */
+};
+
+/* Terms that a block takes at a time: eight loads for each thread. */
+#define GC_EXACT_TILE(form) (8U * GC_KERNEL_THREADS / GC_EXACT_FACTORS(form))
 
 /* What the kernels that write a device log keep in device memory, where it is quick to read. It starts zeroed. */
 struct gc_log_state {
@@ -228,7 +241,9 @@ struct gc_chunks_job {
 #define GC_KERNELS(X) \
     X(gc_copy_rows, gc_rows_job) X(gc_convert_elements, gc_convert_job) X(gc_copy_list, gc_list_job) \
     X(gc_move_chunks, gc_chunks_job) X(gc_write_log, gc_log_job) X(gc_pack_pattern, gc_pack_job) \
-    X(gc_write_stamp, gc_stamp_job) \
+    X(gc_write_stamp, gc_stamp_job) X(gc_round_sums, gc_exact_job) \
+    X(gc_exact_sum32, gc_exact_job) X(gc_exact_sum64, gc_exact_job) \
+    X(gc_exact_dot32, gc_exact_job) X(gc_exact_dot64, gc_exact_job) \
     X(gc_peer_packets, gc_peer_job) X(gc_peer_steps, gc_peer_job) \
     X(gc_peer_few_messages, gc_few_messages_job) X(gc_peer_messages, gc_messages_job) \
     GC_LEADER_KERNEL(X, bytes) GC_LEADER_KERNEL(X, extended) \

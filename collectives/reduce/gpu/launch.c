@@ -17,7 +17,7 @@ struct gc_kernels {
     gc_CUmodule module;
     unsigned blocks; /* of the leader, that fill the GPU */
     gc_CUfunction rows, list, pack, chunks, convert, log, stamp, leader[TYPED_COUNT], packets, steps, few_messages,
-        messages;
+        messages, exact[GC_EXACT_FORM_COUNT], round;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -52,11 +52,15 @@ static gpucoll_status_t find_functions(struct gc_kernels *kernels)
         {&kernels->chunks, "gc_move_chunks"},
         {&kernels->log, "gc_write_log"},
         {&kernels->stamp, "gc_write_stamp"},
+        {&kernels->round, "gc_round_sums"},
         {&kernels->packets, "gc_peer_packets"},
         {&kernels->steps, "gc_peer_steps"},
         {&kernels->few_messages, "gc_peer_few_messages"},
         {&kernels->messages, "gc_peer_messages"},
         TYPED(FOR_BYTES, bytes) TYPED(FOR_EXTENDED, extended) GC_COMMON_TYPES(X)
+#undef X
+#define X(ID, name) {&kernels->exact[GC_##ID], "gc_exact_" #name},
+            GC_EXACT_FORMS(X)
 #undef X
 #undef TYPED
     };
@@ -207,6 +211,29 @@ gpucoll_status_t gc_launch_chunks(const struct gc_kernels *kernels, struct gc_ch
 gpucoll_status_t gc_launch_convert(const struct gc_kernels *kernels, struct gc_convert_job *job, gc_CUstream stream)
 {
     return launch_over(BLOCKS_MAX, kernels->convert, job->rows.bytes, (size_t)job->rows.rows, job, stream);
+}
+
+gpucoll_status_t gc_launch_exact(const struct gc_kernels *kernels, struct gc_exact_job *job, gc_CUstream stream)
+{
+    const size_t tile = GC_EXACT_TILE(job->form), rows = gc_min(job->fields, kernels->blocks);
+    gpucoll_status_t status = GPUCOLL_OK;
+    size_t grid_x;
+
+    if (rows == 0)
+        return GPUCOLL_OK;
+    grid_x = gc_max(gc_min((job->count + tile - 1) / tile, kernels->blocks / rows), 1);
+    job->is_zeroed = grid_x > 1;
+    if (job->is_zeroed)
+        status = GC_CU(cuMemsetD8Async, job->sums, 0,
+                       job->fields * (size_t)job->parts * GC_EXACT_WORDS(job->form) * sizeof(int64_t), stream);
+    return status ? status : launch(kernels->exact[job->form], grid_x, rows, job, stream);
+}
+
+gpucoll_status_t gc_launch_exact_round(const struct gc_kernels *kernels, struct gc_exact_job *job, gc_CUstream stream)
+{
+    const size_t blocks = (job->fields * (size_t)job->parts + GC_KERNEL_THREADS - 1) / GC_KERNEL_THREADS;
+
+    return blocks ? launch(kernels->round, gc_min(blocks, BLOCKS_MAX), 1, job, stream) : GPUCOLL_OK;
 }
 
 gpucoll_status_t gc_launch_stamp(const struct gc_kernels *kernels, struct gc_stamp_job *job, gc_CUstream stream)

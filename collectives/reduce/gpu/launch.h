@@ -25,6 +25,8 @@ gpucoll_status_t gc_launch_list(const struct gc_kernels *kernels, struct gc_list
 gpucoll_status_t gc_launch_pack(const struct gc_kernels *kernels, struct gc_pack_job *job, gc_CUstream stream);
 gpucoll_status_t gc_launch_chunks(const struct gc_kernels *kernels, struct gc_chunks_job *job, gc_CUstream stream);
 gpucoll_status_t gc_launch_convert(const struct gc_kernels *kernels, struct gc_convert_job *job, gc_CUstream stream);
+gpucoll_status_t gc_launch_exact(const struct gc_kernels *kernels, struct gc_exact_job *job, gc_CUstream stream);
+gpucoll_status_t gc_launch_exact_round(const struct gc_kernels *kernels, struct gc_exact_job *job, gc_CUstream stream);
 gpucoll_status_t gc_launch_stamp(const struct gc_kernels *kernels, struct gc_stamp_job *job, gc_CUstream stream);
 gpucoll_status_t gc_launch_log(const struct gc_kernels *kernels, struct gc_log_job *job, gc_CUstream stream);
 gpucoll_status_t gc_launch_leader(const struct gc_kernels *kernels, int type, struct gc_leader_job *job, int blocks,

@@ -2,6 +2,7 @@
 kernel_sources = \
 	collectives/call/flow.h \
 	collectives/reduce/gpu/element.h \
+	collectives/reduce/gpu/exact_sum.h \
 	collectives/reduce/gpu/ipc_chunks.h \
 	collectives/reduce/gpu/ipc_flags.h \
 	collectives/reduce/gpu/kernels.cu \
@@ -18,6 +19,8 @@ kernel_sources = \
 	collectives/reduce/gpu/reduce_copy.h \
 	collectives/reduce/gpu/target.h \
 	collectives/reduce/gpu/target_host.h \
+	collectives/reduce/exact.h \
+	collectives/reduce/exact_form.h \
 	collectives/reduce/extended_types.h \
 	collectives/call/types.h \
 	include/gpucoll.h \

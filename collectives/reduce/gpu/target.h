@@ -79,6 +79,18 @@ INLINE void store_once(uint64_t address, struct vector v)
                  "r"(v.word[2]), "r"(v.word[3]));
 }
 
+/* Of 4 or 8 bytes, in global memory. */
+INLINE uint64_t load_element(uint64_t address, int size)
+{
+    uint64_t bits;
+
+    if (size == 4)
+        asm volatile("ld.global.u32 %0, [%1];" : "=l"(bits) : "l"(address));
+    else
+        asm volatile("ld.global.u64 %0, [%1];" : "=l"(bits) : "l"(address));
+    return bits;
+}
+
 INLINE void relax(void)
 {
 }
@@ -196,6 +208,19 @@ INLINE uint32_t count_in_block(uint32_t *word)
     uint32_t old;
     asm volatile("atom.relaxed.cta.add.u32 %0, [%1], 1;" : "=r"(old) : "l"(word) : "memory");
     return old;
+}
+
+/* Add to a word of shared memory, or of global memory, ordering nothing else. */
+INLINE void add_in_block(int32_t *word, int32_t value)
+{
+    asm volatile("{ .reg .u64 at; cvta.to.shared.u64 at, %0; red.relaxed.cta.shared.add.s32 [at], %1; }" ::"l"(word),
+                 "r"(value)
+                 : "memory");
+}
+
+INLINE void add_in_grid(int64_t *word, int64_t value)
+{
+    asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(word), "l"(value) : "memory");
 }
 
 /* Add one, wrapping to 0 after `last`, and return the old value. */

@@ -45,6 +45,8 @@ enum { LONG_PATIENCE = 8, SHORT_PATIENCE = 2 };
 #define leading_zeros(word) ((word) ? (uint32_t)__builtin_clz(word) : 32)
 #define sync_workers() ((void)0)
 #define count_in_block(word) ((*(word))++)
+#define add_in_block(word, value) (*(word) += (value))
+#define add_in_grid add_in_block
 
 INLINE bool sync_block_or(bool value)
 {
@@ -75,6 +77,7 @@ INLINE struct vector *vector_at(uint64_t address)
 
 #define load_vector(address) (*vector_at(address))
 #define store_vector(address, value) (*vector_at(address) = (value))
+#define load_element load_bits
 #define load_once load_vector
 #define store_once store_vector
 
