@@ -64,5 +64,5 @@ endif
 if !HAVE_CMOCKA
 $(first_step_of_check): need-cmocka
 need-cmocka:
-	@echo 'The tests need cmocka. Install libcmocka-dev or libcmocka-devel, and run configure again.' >&2; exit 1
+	@echo 'The tests need cmocka and GMP. Install libcmocka-dev and libgmp-dev, or their -devel, and run configure again.' >&2; exit 1
 endif

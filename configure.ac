@@ -28,6 +28,7 @@ PKG_CHECK_MODULES([JANSSON], [jansson >= 2.8], [],
   [AC_MSG_ERROR([Jansson 2.8 or later was not found. Install libjansson-dev or jansson-devel, or set PKG_CONFIG_PATH.
 $JANSSON_PKG_ERRORS])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [gc_cmocka=yes], [gc_cmocka=no])
+AC_CHECK_HEADER([gmp.h], [], [gc_cmocka=no])
 GC_RUN_PATH([HWLOC_LIBS])
 GC_RUN_PATH([UV_LIBS])
 GC_RUN_PATH([JANSSON_LIBS])
@@ -78,7 +79,7 @@ AS_IF([test $gc_ptx$gc_cubins = nono], [
 ])
 AS_IF([test $GC_MPI_FAMILY != none], [gc_mpi_text=$GC_MPI_FAMILY],
   [gc_mpi_text="none, so no mpi back end, --accelerate-mpi, or gpurun over several hosts; set MPICC"])
-AS_IF([test $gc_cmocka = no], [gc_cmocka="no; \`make check' needs libcmocka-dev or libcmocka-devel"])
+AS_IF([test $gc_cmocka = no], [gc_cmocka="no; \`make check' needs libcmocka-dev and libgmp-dev, or their -devel"])
 AS_IF([test "$gc_fortran" = no], [gc_fortran="its source alone; install gfortran to have it compiled"])
 AS_IF([test "$HELP2MAN" = no], [gc_man="no; they need help2man, and a build that is not a cross build"], [gc_man=yes])
 cat <<END >&AS_MESSAGE_FD

@@ -26,6 +26,7 @@ bench_gpucoll_bench_SOURCES = \
 	bench/cli/communicator.c bench/cli/communicator.h \
 	bench/cli/compare.c \
 	bench/cli/environment.c bench/cli/environment.h \
+	bench/cli/exact.c \
 	bench/cli/main.c \
 	bench/cli/options.c bench/cli/options.h \
 	bench/cli/overlap.c \
@@ -33,14 +34,17 @@ bench_gpucoll_bench_SOURCES = \
 	bench/cli/series.c bench/cli/series.h \
 	bench/cli/sweep.c \
 	bench/implementations/implementations.c bench/implementations/implementations.h \
+	bench/implementations/plain_sum.c bench/implementations/plain_sum.h bench/implementations/cub.h \
 	bench/measure/marks.c bench/measure/marks.h \
 	bench/measure/measure.c bench/measure/measure.h \
+	bench/measure/terms.c bench/measure/terms.h \
 	bench/report/iterations.c bench/report/iterations.h \
 	bench/report/json_file.c bench/report/json_file.h \
 	bench/report/memory.c bench/report/memory.h \
 	bench/report/report.c bench/report/report.h \
 	bench/report/table.c bench/report/table.h \
 	bench/world/find.c \
+	bench/world/module.c bench/world/module.h \
 	bench/world/threads.c \
 	bench/world/world.h
 
@@ -58,6 +62,15 @@ bench_bench_mpich_la_SOURCES = bench/world/mpi.c
 bench_bench_mpich_la_CPPFLAGS = $(mpich_cppflags)
 bench_bench_mpich_la_LDFLAGS = -module -avoid-version
 endif
+
+# This one lies where Libtool leaves the others.
+if HAVE_CUB
+bench_modulesdir = $(pkglibdir)
+bench_modules_DATA = bench/.libs/bench-cub.so
+bench/.libs/bench-cub.so: bench/implementations/cub.cu bench/implementations/cub.h
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) $(NVCC_MODULE_FLAGS) -O2 -I$(top_srcdir) $(srcdir)/bench/implementations/cub.cu -o $@
+endif
+EXTRA_DIST += bench/implementations/cub.cu
 
 if HAVE_MPI
 noinst_PROGRAMS += bench/interposer

@@ -9,7 +9,8 @@ echo 'extern "C" __attribute__((global)) void probe(float *x) { *x += 1; }' >con
 gc_ptx=no gc_cubins=no
 _GC_CLANG
 _GC_NVCC
-rm -f conftest.cu conftest.ptx conftest.fatbin
+_GC_CUB
+rm -f conftest.so conftest.cu conftest.ptx conftest.fatbin
 AS_IF([test $gc_ptx = no && test -f "$srcdir/collectives/reduce/gpu/shipped/kernels.ptx"], [gc_ptx=shipped])
 AS_IF([test $gc_cubins = no && test -f "$srcdir/collectives/reduce/gpu/shipped/kernels.fatbin"], [gc_cubins=shipped])
 AM_CONDITIONAL([COMPILE_PTX], [test $gc_ptx = compiled])
@@ -50,4 +51,21 @@ AS_IF([test "$NVCC" != no], [
   AS_IF([$NVCC $NVCC_FATBIN_FLAGS conftest.cu -o conftest.fatbin >&AS_MESSAGE_LOG_FD 2>&1],
     [gc_cubins=compiled; AC_MSG_RESULT([$CUDA_ARCHS])], [AC_MSG_RESULT([none; see config.log])])
 ])
+])
+
+# The benchmark's module for CUB. CUB tunes itself by virtual architecture, so each GPU gets its own.
+AC_DEFUN([_GC_CUB], [
+gc_cub=no
+AS_IF([test $gc_cubins = compiled], [
+  AC_MSG_CHECKING([whether $NVCC links a module with CUB])
+  NVCC_MODULE_FLAGS="-shared -t0 -Xcompiler -fPIC -Xfatbin -compress-all"
+  echo '#include <cub/version.cuh>' >conftest.cu
+  AS_IF([$NVCC $NVCC_MODULE_FLAGS conftest.cu -o conftest.so >&AS_MESSAGE_LOG_FD 2>&1], [gc_cub=yes])
+  for gc_arch in $CUDA_ARCHS; do
+    NVCC_MODULE_FLAGS="$NVCC_MODULE_FLAGS -gencode=arch=compute_$gc_arch,code=sm_$gc_arch"
+  done
+  AC_MSG_RESULT([$gc_cub])
+])
+AC_SUBST([NVCC_MODULE_FLAGS])
+AM_CONDITIONAL([HAVE_CUB], [test $gc_cub = yes])
 ])

@@ -105,6 +105,7 @@ has_mpi() {
 
 need_for_tests() {
     need libcmocka-dev libcmocka-devel pkg-config --exists cmocka
+    need libgmp-dev gmp-devel links "${CC:-cc}" -include gmp.h
     need_libdw
     need g++ gcc-c++ has c++
     need gfortran gcc-gfortran has "${FC:-gfortran}"

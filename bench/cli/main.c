@@ -109,7 +109,9 @@ static bool time_series(enum bench_memory memory)
     bool is_fast = true;
     int count = 0;
     struct bench_call *series = bench_series(&count);
-    if (bench_options.compare)
+    if (bench_is_exact(bench_options.collective))
+        bench_exact(series, count);
+    else if (bench_options.compare)
         bench_compare(series, count);
     else if (bench_options.overlap)
         bench_overlap(series, count);

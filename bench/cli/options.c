@@ -89,6 +89,10 @@ static const struct flag {
 static const char *given[BENCH_LENGTH(flags)];
 static const char *ignored[BENCH_LENGTH(flags)];
 
+/* Those that follow bench_collectives, up to a NULL. */
+static const struct bench_collective *const more_collectives[] = {&bench_hypercube, &bench_exact_sum, &bench_exact_dot,
+                                                                  NULL};
+
 static char problem[512];
 
 /* Add to the message, and return false. */
@@ -177,10 +181,12 @@ static bool parse_collective(const char *text, size_t length)
     int index = 0;
     for (; bench_collectives[count].name; count++)
         names[count] = bench_collectives[count].name;
-    names[count] = bench_hypercube.name;
-    if (!parse_name(text, length, names, count + 1, &index))
+    int all = count;
+    for (; more_collectives[all - count]; all++)
+        names[all] = more_collectives[all - count]->name;
+    if (!parse_name(text, length, names, all, &index))
         return false;
-    bench_options.collective = index < count ? &bench_collectives[index] : &bench_hypercube;
+    bench_options.collective = index < count ? &bench_collectives[index] : more_collectives[index - count];
     return true;
 }
 
@@ -331,6 +337,21 @@ static bool parse_operands(const char *command, int count, char **operands)
     return true;
 }
 
+/* They are always compared, and with the plain sum alone. */
+static bool adapt_to_exact(struct bench_options *o)
+{
+    if (!given[find_flag('d')])
+        parse_type("double", &o->type);
+    if (o->type != BENCH_ALL && !bench_has_exact_sum(&bench_types[o->type]))
+        return refuse("exact_sum and exact_dot take -d float, double or all.");
+    if (o->op != 0 || o->peers || o->overlap)
+        return refuse("-o, --peers and --overlap do not apply to exact_sum and exact_dot. Leave them out.");
+    if (bench_ranks_per_process() > 1)
+        return refuse("exact_sum and exact_dot need a process for each rank. Use gpurun -np in place of -g and -t.");
+    o->compare = true;
+    return true;
+}
+
 static void apply_defaults(struct bench_options *o)
 {
     bool comparing = !bench_is_sweep();
@@ -400,7 +421,7 @@ const char *bench_options_parse(int argc, char **argv)
         return problem;
     if (o->help || o->version)
         return NULL;
-    if (!parse_operands(command, argc - optind, argv + optind))
+    if (!parse_operands(command, argc - optind, argv + optind) || (bench_is_exact(o->collective) && !adapt_to_exact(o)))
         return problem;
     apply_defaults(o);
     ignore_what_cannot_apply(o);
@@ -416,7 +437,9 @@ void bench_options_help(FILE *to)
     fputs("Usage: gpurun -np N gpucoll-bench COLLECTIVE [FLAGS]\n\nTime and check one of:", to);
     for (int i = 0; bench_collectives[i].name; i++)
         fprintf(to, "%s %s", i % 9 == 0 ? "\n " : "", bench_collectives[i].name);
-    fprintf(to, " %s\n\n", bench_hypercube.name);
+    for (int i = 0; more_collectives[i]; i++)
+        fprintf(to, "%s %s", i == 1 ? "\n " : "", more_collectives[i]->name);
+    fputs("\n\n", to);
     for (const struct flag *flag = flags; flag->help; flag++) {
         int width = flag->key < HOST ? fprintf(to, "  -%c, ", flag->key) : fprintf(to, "      ");
         width += fprintf(to, "--%s %s", flag->name, flag->value ? flag->value : "");

@@ -13,4 +13,7 @@ void bench_compare(const struct bench_call *series, int count);
 /* --overlap */
 void bench_overlap(const struct bench_call *series, int count);
 
+/* exact_sum and exact_dot */
+void bench_exact(const struct bench_call *series, int count);
+
 #endif

@@ -13,6 +13,8 @@ static bool has_type(const struct bench_options *o, int type)
 {
     if (o->type != BENCH_ALL)
         return type == o->type;
+    if (bench_is_exact(o->collective))
+        return bench_has_exact_sum(&bench_types[type]);
     return o->is_perf ? bench_types[type].nccl != BENCH_NCCL_LACKS : type < BENCH_TYPES;
 }
 

@@ -45,6 +45,14 @@ const struct bench_collective bench_collectives[] = {
 const struct bench_collective bench_hypercube = {"hypercube", GPUCOLL_SENDRECV, BENCH_FROM_BLOCK_OWNER, the_whole,
                                                  .receives_blocks = true};
 
+const struct bench_collective bench_exact_sum = {"exact_sum", GPUCOLL_ALLREDUCE, .source = BENCH_FROM_ALL};
+const struct bench_collective bench_exact_dot = {"exact_dot", GPUCOLL_ALLREDUCE, .source = BENCH_FROM_ALL};
+
+bool bench_is_exact(const struct bench_collective *collective)
+{
+    return collective == &bench_exact_sum || collective == &bench_exact_dot;
+}
+
 bool bench_reduces(const struct bench_collective *collective)
 {
     return collective->source >= BENCH_FROM_ALL;

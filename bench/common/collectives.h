@@ -46,6 +46,10 @@ extern const struct bench_collective bench_collectives[];
 /* No call of gpucoll's, but an all-gather made of messages, in steps that depend on each other. */
 extern const struct bench_collective bench_hypercube;
 
+/* These take the route of an all-reduce. Their inputs are those of terms.h. */
+extern const struct bench_collective bench_exact_sum, bench_exact_dot;
+
+bool bench_is_exact(const struct bench_collective *collective);
 bool bench_reduces(const struct bench_collective *collective);
 bool bench_has_root(const struct bench_collective *collective);
 bool bench_has_input(const struct bench_call *call, int rank);

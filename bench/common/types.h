@@ -30,6 +30,11 @@ struct bench_op {
 extern const struct bench_type bench_types[BENCH_NAMED_TYPES];
 extern const struct bench_op bench_ops[BENCH_NAMED_OPS];
 
+static inline bool bench_has_exact_sum(const struct bench_type *type)
+{
+    return type->id == GPUCOLL_FLOAT32 || type->id == GPUCOLL_FLOAT64;
+}
+
 /* 1 or 2, as in nccl-tests. */
 int bench_factor(int rank);
 

@@ -18,6 +18,7 @@ struct bench_implementation {
     enum bench_memory memory;
     enum bench_owner owner;
     bool on_host, on_gpu;
+    const struct bench_data *data; /* NULL for the patterns of buffers.h */
 };
 
 extern const struct bench_implementation bench_gpucoll;

@@ -116,10 +116,8 @@ char *bench_products(void)
     return products;
 }
 
-/* Fill `bytes` with copies of one period. */
-static void repeat(char *to, size_t bytes, const char *period)
+void bench_repeat(char *to, size_t bytes, const char *period, size_t stride)
 {
-    size_t stride = pattern.period * pattern.type->size;
     if (!bench_job.on_gpu) {
         for (size_t at = 0; at < bytes; at += stride)
             memcpy(to + at, period, MIN(stride, bytes - at));
@@ -130,6 +128,11 @@ static void repeat(char *to, size_t bytes, const char *period)
     for (size_t done = stride; done < bytes; done *= 2)
         bench_gpu_copy(to + done, to, MIN(done, bytes - done));
     bench_gpu_wait();
+}
+
+static void repeat(char *to, size_t bytes, const char *period)
+{
+    bench_repeat(to, bytes, period, pattern.period * pattern.type->size);
 }
 
 void bench_inputs_select(const struct bench_call *call, uint64_t seed)

@@ -41,4 +41,15 @@ void bench_outputs_poison(const struct bench_call *call);
 /* Collective. The wrong elements in the outputs of all ranks. */
 uint64_t bench_outputs_wrong(const struct bench_call *call);
 
+/* The functions above, or others in their place. */
+struct bench_data {
+    void (*change)(const struct bench_call *call);
+    void (*write)(const struct bench_call *call);
+    void (*poison)(const struct bench_call *call);
+    uint64_t (*wrong)(const struct bench_call *call);
+};
+
+/* Fill `bytes` of a buffer with copies of `stride` bytes of host memory, which are at most 4 MiB. */
+void bench_repeat(char *to, size_t bytes, const char *period, size_t stride);
+
 #endif

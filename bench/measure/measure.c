@@ -8,6 +8,13 @@
 #include "bench/measure/clock.h"
 #include "bench/measure/marks.h"
 
+static const struct bench_data *data_of(const struct bench_measurement *measurement)
+{
+    static const struct bench_data patterns = {bench_inputs_change, bench_inputs_write, bench_outputs_poison,
+                                               bench_outputs_wrong};
+    return measurement->implementation->data ? measurement->implementation->data : &patterns;
+}
+
 /* All implementations wait in the same way. */
 static void wait_for_stream(void)
 {
@@ -77,8 +84,8 @@ void bench_measurement_open(struct bench_measurement *measurement, const struct 
     char *const *buffers = bench_buffers(implementation->memory);
     size_t skew = (size_t)bench_options.unalign * call->type->size;
     bench_call_place(&measurement->call, (char *[]){buffers[0] + skew, buffers[1] + skew});
-    bench_inputs_change(&measurement->call);
-    bench_inputs_write(&measurement->call);
+    data_of(measurement)->change(&measurement->call);
+    data_of(measurement)->write(&measurement->call);
     /* nccl-tests makes one more call before it starts the clock, even with -w 0. */
     make_calls(measurement, bench_options.warmups + bench_options.is_perf, bench_options.aggregated, NULL);
     finish();
@@ -111,7 +118,7 @@ static struct bench_times time_whole_run(const struct bench_measurement *measure
 {
     int launches = measurement->graph ? bench_options.graph_launches : 0;
     double calls = (double)measurement->calls * bench_options.aggregated * MAX(launches, 1);
-    bench_inputs_write(&measurement->call);
+    data_of(measurement)->write(&measurement->call);
     int64_t start = bench_start();
     double untimed =
         measurement->graph ? 0 : make_calls(measurement, measurement->calls, bench_options.aggregated, marks);
@@ -125,7 +132,7 @@ static struct bench_times time_whole_run(const struct bench_measurement *measure
 static double time_one_call(const struct bench_measurement *measurement)
 {
     if (measurement->mode == BENCH_FRESH_INPUT)
-        bench_inputs_write(&measurement->call);
+        data_of(measurement)->write(&measurement->call);
     int64_t start = bench_start();
     iterate(measurement, bench_options.aggregated);
     if (measurement->mode == BENCH_FRESH_INPUT)
@@ -190,15 +197,15 @@ double bench_measurement_check(const struct bench_measurement *measurement)
     int checks = bench_options.checks + (graph ? 2 : 0);
     uint64_t wrong = 0;
     for (int i = 0; i < checks && wrong == 0; i++) {
-        bench_inputs_change(&measurement->call);
-        bench_outputs_poison(&measurement->call);
-        bench_inputs_write(&measurement->call);
+        data_of(measurement)->change(&measurement->call);
+        data_of(measurement)->poison(&measurement->call);
+        data_of(measurement)->write(&measurement->call);
         if (graph)
             bench_graph_launch(graph);
         else
             make_calls(measurement, 1, calls, NULL);
         finish();
-        wrong = bench_outputs_wrong(&measurement->call);
+        wrong = data_of(measurement)->wrong(&measurement->call);
     }
     if (graph)
         bench_graph_destroy(graph);

@@ -38,6 +38,8 @@ const char *bench_route(const struct bench_call *call)
 const char *bench_route_for(const struct bench_call *call)
 {
     const char *route = NULL;
+    if (bench_is_exact(call->collective))
+        return bench_route(call);
     bench_check(gpucoll_comm_route_for(bench_job.comm, call->collective->id, call->count, call->type->id,
                                        call->op ? call->op->id : GPUCOLL_SUM, bench_job.stream, &route));
     return route;

@@ -1,39 +1,19 @@
 /* The command links no MPI. It loads one as libgpucoll does, and then the module that was compiled for its family. */
 #include <dlfcn.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
+#include "bench/world/module.h"
 #include "bench/world/world.h"
-#include "config.h"
 #include "runtime/base/error.h"
 #include "runtime/base/host_info.h"
 #include "runtime/mpi/loader.h"
-
-static bool find_module(const char *family, char path[static PATH_MAX])
-{
-    /* Where it is installed, and where the build leaves it. Both hold after the tree is moved. */
-    static const char *const places[] = {GC_BINDIR_TO_LIBDIR "/gpucoll", "."};
-    char home[PATH_MAX];
-
-    if (!realpath("/proc/self/exe", home))
-        return false;
-    *strrchr(home, '/') = '\0';
-    for (size_t i = 0; i < sizeof places / sizeof *places; i++)
-        if (snprintf(path, PATH_MAX, "%s/%s/bench-%s.so", home, places[i], family) < PATH_MAX &&
-            access(path, F_OK) == 0)
-            return true;
-    return false;
-}
 
 static gpucoll_status_t open_module(const char *family, const struct bench_world **world)
 {
     char path[PATH_MAX];
     void *module;
 
-    if (!find_module(family, path))
+    if (!bench_module_find(family, path))
         return gc_fail(GPUCOLL_ERR_UNAVAILABLE,
                        "the benchmark was not built for this MPI's family, %s.\n"
                        "Build gpucoll with that MPI's mpicc in MPICC.",

@@ -62,7 +62,7 @@ def check_compared_row(row: dict[str, Any], line: list[str]) -> None:
     assert line[0] == str(row["size"]) and line[-1] == "0"
     for field, (name, time) in zip(line[1::2], row["times"].items()):
         assert 0 < time["q1"] <= time["median"] <= time["q3"]
-        assert time["nwrong"] == (None if name in ("limit", "work") else 0)
+        assert time["nwrong"] == (None if name in ("limit", "work", "plain") else 0)
         assert_printed(field, time["median"])
     fields = line[1 + 2 * len(medians) : -1]
     assert len(fields) == len(row["ratios"])

@@ -4,6 +4,7 @@ tests_bench_pattern_LDADD = bench/libcommon.la $(CMOCKA_LIBS) -lm
 bench_tests = \
 	tests/bench/compare.sh \
 	tests/bench/device.sh \
+	tests/bench/exact.sh \
 	tests/bench/example.sh \
 	tests/bench/headers.sh \
 	tests/bench/nccl_tests.sh \

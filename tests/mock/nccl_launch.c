@@ -222,6 +222,8 @@ static void trace_group(const struct batch *batch)
 
     for (size_t i = 0; i < batch->count; i++)
         counts[batch->transfers[i].shape.kind]++;
+    if (batch->count == 1 && counts[ALL_REDUCE])
+        trace("all-reduces %zu elements of type %d", batch->transfers->shape.count, batch->transfers->shape.type);
     if (batch->count > 1)
         trace("launches together: %zu broadcasts, %zu reduces, %zu other collectives, %zu sends", counts[BROADCAST],
               counts[REDUCE], counts[ALL_REDUCE] + counts[REDUCE_SCATTER] + counts[ALL_GATHER], counts[SEND]);

@@ -8,6 +8,7 @@ if [[ ${HUGE-} != 1 ]]; then
     exit 77
 fi
 huge=(--deadline 0 huge.calls)
+suite 2 --deadline 0 exact.huge
 suite 2 --host-route shm setup.routes "${huge[@]}"
 GPUCOLL_BACKENDS=mpi suite 2 --host-route mpi setup.routes "${huge[@]}"
 suite a,b,b --host-route shm+mpi setup.routes "${huge[@]}"

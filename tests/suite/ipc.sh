@@ -7,6 +7,7 @@ needs_kernels
 on_mock 1
 suite 2 --gpus 1 --device-route ipc
 suite 8 --only device --device-route ipc --thin 4
+suite 8 --only device --draws 1 exact.any_ranks
 MOCK_MPS=1 suite 3 --only device --device-route ipc --start mpi --thin 2
 CUDA_DEVICE_MAX_CONNECTIONS=1 suite 3 --only device --device-route ipc --thin 3
 CUDA_LAUNCH_BLOCKING=1 MOCK_DRIVER_VERSION=11080 suite 2 --only device --device-route ipc --thin 3

@@ -4,6 +4,7 @@ tests_suite_suite_SOURCES = \
 	tests/suite/batch.c tests/suite/batch.h \
 	tests/suite/cases/arguments.c \
 	tests/suite/cases/comms.c \
+	tests/suite/cases/exact.c \
 	tests/suite/cases/faults.c \
 	tests/suite/cases/graphs.c \
 	tests/suite/cases/groups.c \
@@ -25,10 +26,12 @@ tests_suite_suite_SOURCES = \
 	tests/suite/layout.h \
 	tests/suite/main.c \
 	tests/suite/oracle.c tests/suite/oracle.h \
+	tests/suite/rational.c tests/suite/rational.h \
 	tests/suite/spy.c tests/suite/spy.h \
-	tests/suite/suite.h
+	tests/suite/suite.h \
+	tests/suite/terms.c tests/suite/terms.h
 tests_suite_suite_CPPFLAGS = $(mpi_cppflags)
-tests_suite_suite_LDADD = libgpucoll.la $(MPI_LIBS) -lm
+tests_suite_suite_LDADD = libgpucoll.la $(MPI_LIBS) -lgmp -lm
 
 check_LTLIBRARIES += tests/suite/saboteur.la
 tests_suite_saboteur_la_SOURCES = tests/suite/saboteur.c

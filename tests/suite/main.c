@@ -18,7 +18,7 @@ static const char usage[] =
     "  --large                add the cases that take about 1 GiB on each rank\n"
     "  --few-setups           leave out the cases that set up a device route of their own\n"
     "  --thin N               keep about one in N calls of each sweep\n"
-    "  --seed N, --draws N    where random.calls starts (1), and how many communicators it draws (4)\n"
+    "  --seed N, --draws N    where the property tests start (1), and how much they draw (4)\n"
     "  --deadline SECONDS     for each case (default 120)\n"
     "  --start init|mpi|from-mpi\n"
     "                         gpucoll_init alone (default), after MPI_Init, or MPI_Init with no gpucoll_init\n"

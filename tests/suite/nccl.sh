@@ -28,6 +28,10 @@ says 'launches together: 3 broadcasts, 0 reduces, 0 other collectives, 0 sends' 
 says 'launches together: 0 broadcasts, 2 reduces, 0 other collectives, 0 sends' 3
 says 'launches together: 1 broadcasts, 2 reduces, 2 other collectives, 2 sends' 3
 
+# 8,000 dot products are one all-reduce of int64, on each rank.
+MOCK_TRACE=1 suite 2 --only device exact.many_fields
+says 'all-reduces 1080000 elements of type 4$' 2
+
 # The parts need no id of their own, but for a part of one rank.
 MOCK_TRACE=1 suite 3 --only device comms.split_in_use
 says 'rank 0 splits with color -1$' 1

@@ -8,6 +8,8 @@ suite 3 --host-route shm --start mpi
 suite 8 --host-route shm --thin 3
 suite 19 --host-route shm --only host --thin 6 'results.*' 'faults.*' 'random.*'
 GPUCOLL_REPRODUCIBLE=1 suite 5 --host-route shm --thin 3 'results.*'
+suite 8 exact.any_ranks
+suite 2 --thin 100 exact.huge
 # MPI must do without such copies too.
 for ranks in 2 3; do
     OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma MPIR_CVAR_CH4_CMA_ENABLE=0 UCX_TLS=^cma \

@@ -23,7 +23,7 @@ enum {
     PEERS = 4,    /* needs two ranks or more */
     LARGE = 8,    /* runs with --large */
     SETS_UP = 16, /* sets up a device route of its own */
-    BY_NAME = 32  /* ends the job or takes gigabytes, so it runs only when named in full */
+    BY_NAME = 32  /* ends the job, or takes gigabytes or long, so it runs only when named in full */
 };
 
 /* X(file, name, traits) is the function file_name(). */
@@ -43,6 +43,14 @@ enum {
     X(results, large, ON_BOTH | LARGE)                    \
     X(random, calls, ON_BOTH | SETS_UP)                   \
     X(huge, calls, ON_BOTH | PEERS | BY_NAME)             \
+    X(exact, known, ON_BOTH)                              \
+    X(exact, drawn, ON_BOTH)                              \
+    X(exact, any_ranks, ON_BOTH | BY_NAME)                \
+    X(exact, many_fields, ON_BOTH)                        \
+    X(exact, long_fields, ON_BOTH)                        \
+    X(exact, huge, ON_BOTH | BY_NAME)                     \
+    X(exact, arguments, ON_BOTH)                          \
+    X(exact, mismatch, ON_BOTH | PEERS | SETS_UP)         \
     X(groups, ring, ON_BOTH | PEERS)                      \
     X(groups, halo, ON_BOTH)                              \
     X(groups, one_sided, ON_BOTH)                         \
