@@ -15,7 +15,7 @@ file == 2 && NF && !/^#/ {
         types++
         type_name[types] = cell[1]; type_declaration[types] = cell[2]; type_code[types] = cell[3]
     } else if (table == "[procedures]") {
-        procedure(cell[1], cell[2], cell[3], cell[4], cell[5])
+        procedure(cell[1], cell[2], cell[3], cell[4], cell[5], cell[6])
     } else {
         for (i = split(cell[1], words, " "); i > 0; i--) {
             declaration[table, words[i]] = named(cell[2], words[i])
@@ -86,8 +86,8 @@ function c_call(name, values,    words, count, i, names, passed, declared) {
     return "if (c%status == GPUCOLL_OK) c%status = c_" name "(" passed ")"
 }
 
-function procedure(names, arguments, values, before, after,    name, called, words, count, i, list, head, body) {
-    if (sub(/\.\.\./, "comm.site stream request datatype", arguments)) {
+function procedure(names, arguments, values, before, after, only,    name, called, words, count, i, list, head, body) {
+    if (sub(/\.\.\./, "comm.site stream request" (only == "" ? " datatype" : ""), arguments)) {
         before = (before == "" ? "" : before "; ") "call make_lasting(c)"
         after = "call c_comm_tie_copies(c%comm, c%request)"
     }
@@ -110,7 +110,8 @@ function procedure(names, arguments, values, before, after,    name, called, wor
     if (head !~ /TYPE/)
         specific(name[1] "_" rows[name[1]], list, body)
     for (i = 1; head ~ /TYPE/ && i <= types; i++)
-        specific(name[1] "_" type_name[i], list, body, type_declaration[i], type_code[i])
+        if (only == "" || index(" " only " ", " " type_name[i] " "))
+            specific(name[1] "_" type_name[i], list, body, type_declaration[i], type_code[i])
     add("generics", 1, "end interface")
 }
 

@@ -22,6 +22,9 @@ program calls
         call test_rooted
         call test_scans
         call test_uneven
+        call test_exact_types
+        call test_exact_fields
+        call test_exact_refusals
         call test_messages
         call test_requests
         call test_refusals
@@ -31,6 +34,7 @@ program calls
         call test_from_id
     end if
     call test_memory
+    call test_exact_on_a_stream
     call test_register
     print '(a, i0, 2a)', 'passed with device ', gpucoll_device(comm), ' on ', gpucoll_version()
     if (command_argument_count() > 0) call gpucoll_allgather(me, i, comm)
@@ -158,6 +162,81 @@ contains
         call refused('an integer for each rank')
         call gpucoll_allgatherv(own, whole, real(ranks), comm, stat=stat, errmsg=message)
         call refused('an integer for each rank')
+    end subroutine
+
+    ! A plain sum loses the small terms, and a plain product the last bits.
+    subroutine test_exact_types
+        real, parameter :: big = 2.0**100, small = 2.0**(-20)
+        real(c_double), parameter :: tiny = 2d0**(-40)
+        real :: single
+        real(c_double) :: double
+        complex :: z
+        complex(c_double_complex) :: zz
+        call gpucoll_exact_sum([big, real(me), -big], single, comm)
+        call gpucoll_exact_sum([1d300, dble(me), -1d300], double, comm)
+        call check('exact sums', single == sum(ranks) .and. double == sum(ranks))
+        call gpucoll_exact_sum([cmplx(big, 1), cmplx(me, big), cmplx(-big, -big)], z, comm)
+        call gpucoll_exact_sum([(1d300, 1d0), cmplx(me, 1d300, c_double), (-1d300, -1d300)], zz, comm)
+        call check('exact complex sums', z == cmplx(sum(ranks), n) .and. zz == z)
+        call gpucoll_exact_dot([1 + small, 1.0], [1 - small, -1.0], single, comm)
+        call gpucoll_exact_dot([1 + tiny, 1d0], [1 - tiny, -1d0], double, comm)
+        call check('exact dot products', single == -n * small**2 .and. double == -n * tiny**2)
+    end subroutine
+
+    ! Rank 0 has no terms.
+    subroutine test_exact_fields
+        real(c_double) :: x(me, 2, 3), weights(2, 3), table(2, 3), row(3), kept(1, 1, 3), total, one(1), none(0)
+        weights = reshape([1, 2, 3, 4, 5, 6], [2, 3])
+        x = spread(weights, 1, me)
+        call gpucoll_exact_sum(x, table, comm)
+        call gpucoll_exact_sum(x, row, comm)
+        call gpucoll_exact_sum(x, kept, comm)
+        call gpucoll_exact_sum(x, total, comm)
+        call gpucoll_exact_sum(x, one, comm)
+        call check('fields', all(table == sum(ranks) * weights) .and. all(row == sum(ranks) * [3, 7, 11]))
+        call check('one field', total == 21 * sum(ranks) .and. one(1) == total .and. all(kept(1, 1, :) == row))
+        call gpucoll_exact_dot(x, x + 1, row, comm)
+        call check('fields of a dot product', all(row == sum(ranks) * [8, 32, 72]))
+        call gpucoll_exact_sum(none, row, comm)
+        call check('no terms', all(row == 0))
+        call gpucoll_exact_sum(none, none, comm)
+        total = me
+        call gpucoll_exact_sum(total, total, comm)
+        call gpucoll_exact_sum(weights, weights, comm)
+        call check('exact in place', total == sum(ranks) .and. weights(2, 3) == 6 * n)
+    end subroutine
+
+    subroutine test_exact_refusals
+        real :: x(4, 2), y(2, 4), sums(4), total
+        x = 1
+        y = 1
+        call gpucoll_exact_sum(x, sums, comm, stat=stat, errmsg=message)
+        call refused('gpucoll_exact_sum: values has shape [4, 2] and results has shape [4]')
+        call gpucoll_exact_sum(x(:, 1), sums(:2), comm, stat=stat, errmsg=message)
+        call refused('Pass values(count, fields) and results(fields)')
+        call gpucoll_exact_sum(sums, y, comm, stat=stat, errmsg=message)
+        call refused('results has shape [2, 4]')
+        call gpucoll_exact_sum(x, sums(:0), comm, stat=stat, errmsg=message)
+        call refused('results has shape [0]')
+        call gpucoll_exact_sum(x(2:3, :), total, comm, stat=stat, errmsg=message)
+        call refused('values is not contiguous')
+        call gpucoll_exact_sum(x, sums(::2), comm, stat=stat, errmsg=message)
+        call refused('results is not contiguous')
+        call gpucoll_exact_dot(x, y, total, comm, stat=stat, errmsg=message)
+        call refused('x has shape [4, 2] and y has shape [2, 4]')
+        call gpucoll_exact_dot(x(:0, 1), x(:, 1), total, comm, stat=stat, errmsg=message)
+        call refused('one shape')
+        call gpucoll_exact_dot(x(:, 1), y(1, :), total, comm, stat=stat, errmsg=message)
+        call refused('y is not contiguous')
+        call gpucoll_exact_sum((x(2:3, :)), total, comm)
+        call check('a copy of a section', total == 4 * n)
+        call sum_assumed_size(x, total)
+        call refused('values is an assumed-size array')
+    end subroutine
+
+    subroutine sum_assumed_size(x, total)
+        real :: x(4, *), total
+        call gpucoll_exact_sum(x, total, comm, stat=stat, errmsg=message)
     end subroutine
 
     subroutine test_messages
@@ -293,6 +372,23 @@ contains
         call gpucoll_copy(comm, x, array, GPUCOLL_DEFAULT_STREAM)
         call gpucoll_sync(comm, GPUCOLL_DEFAULT_STREAM)
         call check('memory', all(x(:, 1) == me) .and. all(x(:, 2) == sum(ranks)))
+        call gpucoll_free(comm, buffer)
+    end subroutine
+
+    subroutine test_exact_on_a_stream
+        real(c_double) :: x(3, 4)
+        real(c_double), pointer :: array(:, :)
+        type(c_ptr) :: buffer
+        type(gpucoll_request) :: request
+        x = reshape([1d300, dble(me), -1d300, 1d0, 2d0, 1d0, (-1d0, i = 1, 6)], shape(x))
+        call gpucoll_alloc(comm, c_sizeof(x), buffer)
+        call c_f_pointer(buffer, array, shape(x))
+        call gpucoll_copy(comm, array, x, GPUCOLL_DEFAULT_STREAM)
+        call gpucoll_exact_sum(array(:, :2), array(:2, 3), comm, GPUCOLL_DEFAULT_STREAM)
+        call gpucoll_exact_dot(array(:, 1), array(:, 2), array(3, 3), comm, GPUCOLL_DEFAULT_STREAM, request)
+        call gpucoll_stream_wait(request, GPUCOLL_DEFAULT_STREAM)
+        call gpucoll_copy(comm, x, array, GPUCOLL_DEFAULT_STREAM)
+        call check('exact on a stream', all(x(:, 3) == [sum(ranks), 4 * n, 2 * sum(ranks)]) .and. all(x(:, 4) == -1))
         call gpucoll_free(comm, buffer)
     end subroutine
 

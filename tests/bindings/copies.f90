@@ -22,6 +22,7 @@ program copies
     call test_counts
     call test_refusals
     call test_expressions
+    call test_exact_sums
     call test_a_chain_of_requests
     call test_variables
     call test_variables_that_start_at_zero
@@ -157,6 +158,27 @@ contains
         call gpucoll_wait(request)
         call check('vector subscripts', all([(all(got(:, turn) == cshift(backward, turn)), turn = 1, 3)]))
         call check('scalar expressions', all(one == n * [10, 20, 30]))
+    end subroutine
+
+    subroutine test_exact_sums
+        real(8), allocatable, asynchronous :: x(:)
+        real(8), asynchronous :: sums(3), dots(3), squares
+        type(cell), asynchronous :: cells(4)
+        integer :: turn
+        allocate (x(500), source=1d0)
+        call gpucoll_group_start(comm)
+        do turn = 1, 3
+            call gpucoll_exact_sum(turn * x, sums(turn), comm)
+            call gpucoll_exact_dot(turn * x, (turn + 1) * x, dots(turn), comm)
+        end do
+        call gpucoll_exact_dot(x, x, squares, comm)
+        call gpucoll_group_end(comm, request)
+        call gpucoll_wait(request)
+        call check('exact expressions', all([sums, dots, squares] == 500 * n * [1, 2, 3, 2, 6, 12, 1]))
+        call gpucoll_exact_dot(cells%mass, cells%speed, squares, comm, stat=stat)
+        call right_or_refused('components as factors', .true., squares == 28 * n, squares == 500 * n)
+        call gpucoll_exact_sum(x(:4), cells%mass, comm, request=request, stat=stat, errmsg=message)
+        call refused('a component as results')
     end subroutine
 
     subroutine test_a_chain_of_requests
