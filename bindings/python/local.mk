@@ -7,6 +7,7 @@ EXTRA_DIST += pyproject.toml \
 	bindings/python/gpucoll/_create.py \
 	bindings/python/gpucoll/_dlpack.py \
 	bindings/python/gpucoll/_errors.py \
+	bindings/python/gpucoll/_exact.py \
 	bindings/python/gpucoll/_group.py \
 	bindings/python/gpucoll/_layout.py \
 	bindings/python/gpucoll/_library.py \

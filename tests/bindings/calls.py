@@ -4,8 +4,10 @@ Each call gives NumPy's result, on each framework of frameworks.py that is named
 """
 
 import importlib.util
+import math
 import sys
 import weakref
+from fractions import Fraction
 
 import frameworks
 import numpy as np
@@ -264,6 +266,124 @@ def test_scatterv():
 def test_alltoallv():
     comm.alltoallv(mine(sum(ranks)), recv := blank(size, rank), ranks, [rank] * size)
     holds(recv, everyones(sum(ranks))[:, sum(range(rank)) :][:, :rank])
+
+
+def terms(of, *shape, seed=0):
+    """Rank `of`'s terms, of many sizes, which no plain sum adds up exactly."""
+    random = np.random.default_rng([of, seed])
+    return random.normal(size=shape) * 2.0 ** random.integers(-6, 6, shape)
+
+
+def exactly(fields, *factors):
+    """Each field's sum of products. A factor is a list of all ranks' arrays."""
+    sums = [Fraction(0)] * fields
+    for arrays in zip(*factors):
+        for field in range(fields):
+            rows = (array.reshape(fields, -1)[field].tolist() for array in arrays)
+            sums[field] += sum(math.prod(map(Fraction, row)) for row in zip(*rows))
+    return np.array([float(total) for total in sums])
+
+
+def test_exact_types():
+    for dtype, big, unit in (
+        ("float32", 2.0**100, 1),
+        ("float64", 2.0**1000, 1),
+        ("complex64", 2.0**100, 1 - 2j),
+        ("complex128", 2.0**1000, 1 - 2j),
+    ):
+        own = np.array([big, rank + 1, -big], dtype) * unit
+        comm.exact_sum(f.put(own), total := f.put(np.zeros((), dtype)))
+        holds(total, unit * size * (size + 1) / 2)
+    for dtype, small in ("float32", 2.0**-20), ("float64", 2.0**-40):
+        x, y = (f.put(np.array([1 + s * small, s], dtype)) for s in (1, -1))
+        comm.exact_dot(x, y, total := f.put(np.zeros(1, dtype)))
+        holds(total, -size * small**2)
+
+
+def test_exact_fields_of_any_count():
+    xs, ys = ([terms(of, 2, 3, 50 * of, seed=s) for of in ranks] for s in (0, 1))
+    for form in frameworks.FORMS:
+        for shape in (), (1,), (2,), (2, 3), (2, 1, 1):
+            sums, dots, squares = (blank(*shape) for _ in range(3))
+            form(comm, comm.exact_sum, x := f.put(xs[rank]), sums)
+            form(comm, comm.exact_dot, x, f.put(ys[rank]), dots)
+            form(comm, comm.exact_dot, x, x, squares)
+            for got, *factors in (sums, xs), (dots, xs, ys), (squares, xs, xs):
+                holds(got, exactly(math.prod(shape), *factors).reshape(shape))
+
+
+def test_exact_with_nothing_and_in_place():
+    comm.exact_sum(f.put(np.ones((2, 5))) if rank else blank(0), sums := blank(2))
+    holds(sums, 5 * (size - 1))
+    comm.exact_dot(blank(0), blank(3, 0), sums)
+    holds(sums, 0)
+    comm.exact_sum(blank(0, 4), blank(0))
+    comm.exact_sum(array := mine(), array)
+    holds(array, everyones().sum(0))
+
+
+def test_exact_layouts_may_differ_by_rank():
+    def turned(array, axes):
+        """The same elements at the same indices, with these axes in C order."""
+        stored = f.put(np.ascontiguousarray(array.transpose(axes)))
+        return f.transpose(stored, tuple(np.argsort(axes).tolist()))
+
+    xs, ys = ([terms(of, 2, 3, 4 + of, seed=s) for of in ranks] for s in (0, 1))
+    for axes, fields in ((2, 1, 0), 1), ((1, 2, 0), 1), ((0, 2, 1), 2):
+        x, y = (turned(a[rank], axes) if rank else f.put(a[0]) for a in (xs, ys))
+        comm.exact_sum(x, sums := blank(fields))
+        comm.exact_dot(x, y, dots := blank(fields))
+        holds(sums, exactly(fields, xs))
+        holds(dots, exactly(fields, xs, ys))
+
+
+def test_exact_arrays_that_do_not_fit():
+    def refused(words, *call):
+        np.testing.assert_raises_regex(gpucoll.ArgumentError, words, *call)
+
+    add, dot, one = comm.exact_sum, comm.exact_dot, blank()
+    turned = f.transpose(blank(3, 3), (1, 0))
+    refused(r"shape \(4, 2\) and results has shape \(2,\)", add, blank(4, 2), blank(2))
+    refused("leading axes", add, blank(6), blank(2))
+    refused("leading axes", add, blank(2), blank(2, 3))
+    refused("leading axes", add, blank(2), blank(0))
+    refused("one after another", add, turned, blank(3))
+    refused("one after another", add, f.transpose(blank(2, 2, 5), (1, 0, 2)), blank(2))
+    refused("results is not in C order", add, blank(3, 3, 2), turned)
+    refused("differ in layout", dot, turned, blank(3, 3), one)
+    refused(r"y has shape \(3, 2\)", dot, blank(2, 3), blank(3, 2), one)
+    refused(r"y has shape \(2,\)", dot, blank(0), blank(2), one)
+    single, whole, pair = (f.put(np.ones(1, t)) for t in ("f4", "i8", "c16"))
+    refused("y is float32 and results is float64", dot, blank(1), single, one)
+    refused("values is int64, which is not", add, whole, whole)
+    refused("x is complex128, which is not", dot, pair, pair, pair)
+    holds(one, -1)
+
+
+def test_exact_waits_for_each_factor_and_keeps_it():
+    needs(f.on_gpu, "a GPU")
+    with f.new_stream() as other:
+        pass
+    for form in frameworks.FORMS:
+        with f.new_stream():
+            total, x, y = blank(1), mine(), f.put_late(values(rank))
+            alive = weakref.ref(getattr(y, "array", y))
+            form(comm, comm.exact_dot, x, y, total, stream=other)
+            del y
+            assert alive() is not None, form
+            comm.sync(other)
+            holds(total, (everyones() ** 2).sum())
+
+
+def test_exact_in_a_graph():
+    needs(hasattr(f, "capture"), "graphs")
+    comm.prepare()
+    with f.new_stream():
+        array = f.put(np.ones(1))
+        replay = f.capture(lambda: comm.exact_dot(array, array, array))
+        replay()
+        replay()
+        holds(array, size**3)
 
 
 def test_sendrecv():

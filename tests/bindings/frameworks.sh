@@ -18,7 +18,7 @@ succeeds "$gpurun" -np 2 "$python" "$here/calls.py" torch-cpu torch-cpu-dlpack
 says '^torch-cpu(-dlpack)?: [0-9]+ passed on shm' 4
 
 succeeds "$gpurun" -np 2 "$python" "$here/tensors.py" cpu
-says '^tensors: [0-9]+ passed on shm$' 2
+says '^tensors: [0-9]+ passed on shm(; 1 skipped that need torch.jit.trace)?$' 2
 never_says 'recompile_limit|Warning.*[Dd]ynamo'
 
 succeeds "$gpurun" -np 2 "$python" "$here/jax_arrays.py" numpy

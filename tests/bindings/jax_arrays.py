@@ -58,6 +58,15 @@ def test_every_type_is_read_and_none_is_written():
         assert_array_equal(f.get(recv), np.asarray(x).view("uint8"))
 
 
+def test_exact_sums_read_it():
+    x = jnp.array([[2.0**100, 3, -(2.0**100)], [1, 2, 4]])
+    comm.exact_sum(x, results := f.put(np.zeros(2, "float32")))
+    assert_array_equal(f.get(results), [3 * comm.size, 7 * comm.size])
+    comm.exact_dot(late(2.0), late(3.0), total := f.put(np.zeros(1, "float32")))
+    assert_array_equal(f.get(total), 6 * COUNT * comm.size)
+    assert_raises_regex(gpucoll.ArgumentError, "read-only", comm.exact_sum, x, x)
+
+
 def test_a_traced_array_is_refused():
     traced = jax.jit(comm.allreduce)
     assert_raises_regex(gpucoll.ArgumentError, "outside jax.jit", traced, jnp.ones(2))

@@ -253,6 +253,28 @@ def test_bad_blocks():
         refused("one for each rank", comm.allgatherv, one, x, counts)
 
 
+def test_bad_arguments_of_exact_sums():
+    x, total = np.ones(4), np.zeros(1)
+    refused("values is strided", comm.exact_sum, x[::2], total)
+    refused("y is strided", comm.exact_dot, x, x[::-1], total)
+    refused("results is read-only", comm.exact_sum, x, np.float64(0))
+    refused("not supported", comm.exact_sum, x.astype(">f8"), total.astype(">f8"))
+    refused("dtype= does not apply", comm.exact_sum, x, total, dtype="float32")
+    assert_raises_regex(TypeError, "results is a float", comm.exact_sum, x, 0.0)
+    assert_raises_regex(TypeError, "y is a NoneType", comm.exact_dot, x, None, total)
+    interface = {"data": (8, False), "shape": (4,), "typestr": "<f8"}
+    on_gpu = types.SimpleNamespace(__cuda_array_interface__=interface)
+    refused("other on a GPU", comm.exact_dot, x, on_gpu, total)
+    comm.exact_sum(array.array("d", [1e300, 1.5, -1e300]), number := ctypes.c_double())
+    assert (number.value, total[0]) == (3, 0)
+
+
+def test_ranks_must_agree_on_the_fields():
+    doomed = gpucoll.from_mpi(world, device="none")
+    x, sums = np.ones((1 + rank, 4)), np.zeros(1 + rank)
+    np.testing.assert_raises(gpucoll.Fault, doomed.exact_sum, x, sums)
+
+
 def test_an_exception_drops_its_group():
     x = np.ones(1)
     with assert_raises_regex(KeyError, "mine"), comm.group():

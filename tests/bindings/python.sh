@@ -42,6 +42,15 @@ $call"
     [[ $call == with* ]] || says 'differ in the layout of the array'
 done
 
+# A report names an exact sum, and the line that made it.
+fails "$gpurun" -np 2 python3 -c '
+import gpucoll, numpy
+comm = gpucoll.init()
+comm.exact_sum(numpy.ones((1 + comm.rank, 4)), numpy.ones(1 + comm.rank))'
+says 'ranks disagree'
+says 'exact_sum'
+says '<string>:4'
+
 # An exception on one rank ends the job, though the other waits for it.
 fails "$gpurun" -np 2 python3 -c '
 import gpucoll

@@ -8,7 +8,7 @@ import sys
 import torch
 from frameworks import FORMS
 from numpy.testing import assert_raises_regex
-from runner import run_tests
+from runner import needs, run_tests
 
 import gpucoll
 
@@ -34,6 +34,8 @@ WRITES = (
     lambda x, **how: comm.allgather(ones(1), x, **how),
     lambda x, **how: comm.allgatherv(ones(1), x, [1] * size, **how),
     lambda x, **how: comm.sendrecv(ones(), after, x, before, **how),
+    lambda x, **how: comm.exact_sum(ones(size, 2), x, **how),
+    lambda x, **how: comm.exact_dot(ones(size, 2), ones(size, 2), x, **how),
 )
 
 
@@ -162,6 +164,7 @@ def test_compile():
 
 
 def test_a_trace_that_would_omit_the_call_is_refused():
+    needs(hasattr(torch.jit, "trace"), "torch.jit.trace")
     trace = torch.jit.trace
     assert_raises_regex(gpucoll.ArgumentError, "torch.compile", trace, step, ones())
 

@@ -20,6 +20,7 @@ OBJECTS = "object"
 """The type of an array that holds references, which mean nothing to another rank."""
 
 _LEGACY_STREAM = 1  # what both protocols call stream 0
+_OUTPUTS = "recv", "results"
 _WITH_STRIDES = 0x18  # PyBUF_STRIDES
 _KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
 _LETTERS = {"i": "b h i l q n", "u": "B H I L Q N c", "f": "e f d", "c": "Zf Zd"}
@@ -40,6 +41,8 @@ class Array(NamedTuple):
     layout: int
     read_only: bool
     owner: object  # while this lives, the memory stays where it is
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()  # in any unit, and only if it is not in C order
     pooled: bool = False  # its memory is reused only by later work on its stream
     tensor: Any = None  # if it is PyTorch's
 
@@ -72,18 +75,19 @@ def _buffer_address(view: memoryview) -> int:
 
 
 def _from_buffer(view: memoryview) -> Array:
-    nbytes, read_only = view.nbytes, view.readonly
+    nbytes, read_only, shape = view.nbytes, view.readonly, view.shape or ()
+    strides: tuple[int, ...] = ()
     if not nbytes:
         address, layout = 0, C_ORDER
     elif view.suboffsets:
         address, layout = 0, STRIDED
     elif read_only or not view.c_contiguous:
-        address = _buffer_address(view)
-        layout = layout_of(view.shape, view.strides, view.itemsize)
+        address, strides = _buffer_address(view), view.strides or ()
+        layout = layout_of(shape, strides, view.itemsize)
     else:
         address, layout = ctypes.addressof(ctypes.c_char.from_buffer(view)), C_ORDER
     dtype = _buffer_type(view.format, view.itemsize)
-    return Array(address, nbytes, dtype, HOST, layout, read_only, view)
+    return Array(address, nbytes, dtype, HOST, layout, read_only, view, shape, strides)
 
 
 def own_type(dtype: object) -> str:
@@ -136,19 +140,31 @@ def _from_torch(torch: Any, tensor: Any) -> Array:
         raise _unresolved("conjugate", "resolve_conj")
     if tensor.is_neg():
         raise _unresolved("negative", "resolve_neg")
+    shape, strides = tensor.shape, ()
     if not tensor.is_contiguous():
-        layout = layout_of(tuple(tensor.shape), tensor.stride(), 1)
+        strides = tensor.stride()
+        layout = layout_of(tuple(shape), strides, 1)
     address, dtype = tensor.data_ptr(), _tensor_type(tensor.dtype)
     owner = tensor.untyped_storage()  # which an assignment to tensor.data would free
     return Array(
-        address, tensor.nbytes, dtype, stream, layout, False, owner, True, tensor
+        address,
+        tensor.nbytes,
+        dtype,
+        stream,
+        layout,
+        False,
+        owner,
+        shape,
+        strides,
+        True,
+        tensor,
     )
 
 
 def _from_interface(array: object, interface: dict[str, Any], stream: int) -> Array:
     """NumPy's array interface, of which CUDA's is a copy."""
     address, read_only = interface["data"]
-    shape, code = interface["shape"], interface["typestr"]
+    shape, code = tuple(interface["shape"]), interface["typestr"]
     digits = code[2:].partition("[")[0]  # a time has its unit in brackets
     size = int(digits) * (4 if code[1] == "U" else 1) if digits.isdigit() else 0
     dtype = "bool" if code == "|b1" else repr(code)
@@ -159,12 +175,24 @@ def _from_interface(array: object, interface: dict[str, Any], stream: int) -> Ar
     elif code[0] != ">" and code[1] in _KINDS:
         dtype = f"{_KINDS[code[1]]}{8 * size}"
     layout = C_ORDER if interface.get("mask") is None else STRIDED
-    if layout == C_ORDER and (strides := interface.get("strides")) is not None:
-        layout = layout_of(tuple(shape), tuple(strides), size)
+    strides = tuple(interface.get("strides") or ())
+    if layout == C_ORDER and strides:
+        layout = layout_of(shape, strides, size)
     nbytes = math.prod(shape) * size
     read_only = read_only or "__ref" in interface  # a NumPy scalar shows a copy
     owner, pooled = (array, interface), type(array).__module__ == "cupy"
-    return Array(address or 0, nbytes, dtype, stream, layout, read_only, owner, pooled)
+    return Array(
+        address or 0,
+        nbytes,
+        dtype,
+        stream,
+        layout,
+        read_only,
+        owner,
+        shape,
+        strides,
+        pooled,
+    )
 
 
 def _from_dlpack(array: Any, wanted: int | None) -> Array:
@@ -178,9 +206,9 @@ def _from_dlpack(array: Any, wanted: int | None) -> Array:
     else:
         raise TypeError(f"DLPack device {device} is neither host nor CUDA memory")
     capsule, tensor, read_only = _dlpack.export(array, handed)
-    shape, layout = tuple(tensor.shape[: tensor.ndim]), C_ORDER
-    if tensor.strides:
-        layout = layout_of(shape, tuple(tensor.strides[: tensor.ndim]), 1)
+    shape = tuple(tensor.shape[: tensor.ndim])
+    strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else ()
+    layout = layout_of(shape, strides, 1) if strides else C_ORDER
     return Array(
         tensor.data + tensor.byte_offset,
         math.prod(shape) * tensor.bits * tensor.lanes // 8,
@@ -189,6 +217,8 @@ def _from_dlpack(array: Any, wanted: int | None) -> Array:
         layout,
         read_only,
         (array, capsule),
+        shape,
+        strides,
     )
 
 
@@ -229,7 +259,7 @@ def _inspect(array: Any, stream: int | None) -> Array | None:
 
 
 def describe(array: object, stream: int | None, call: str, role: str) -> Array:
-    """Describe the argument `role` of `call`, which writes to it if that is "recv"."""
+    """Describe the argument `role` of `call`, which writes to it if it is an output."""
     try:
         found = _inspect(array, stream)
     except _Unfit as flaw:
@@ -245,10 +275,10 @@ def describe(array: object, stream: int | None, call: str, role: str) -> Array:
             " backwards.\n"
             "Pass a contiguous copy, from ascontiguousarray() or .contiguous()."
         )
-    if found.read_only and role == "recv":
+    if found.read_only and role in _OUTPUTS:
         raise ArgumentError(
-            f"{call}: recv is read-only.\n"
-            "Pass a writable array as recv, such as one of NumPy, CuPy or PyTorch."
+            f"{call}: {role} is read-only.\n"
+            f"Pass a writable array as {role}, such as one of NumPy, CuPy or PyTorch."
         )
     return found
 

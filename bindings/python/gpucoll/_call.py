@@ -23,13 +23,18 @@ _ELEMENTWISE = "allreduce", "reduce", "broadcast", "scan", "exscan"
 _ACCUMULATING = "allreduce", "reduce", "scan"
 
 
-class Options(TypedDict, total=False):
+class Timing(TypedDict, total=False):
     """The keywords that every collective takes."""
 
     stream: object
     """Where it runs. By default, the current stream of the arrays' framework."""
     async_op: bool
     """Run beside later work, until the request is waited on."""
+
+
+class Options(Timing, total=False):
+    """The keywords of those that can take an array as another type."""
+
     dtype: object
     """Take the arrays' bytes as this type, such as "bfloat16" or numpy.uint8."""
 
@@ -102,8 +107,10 @@ class Call:
     def _choose_stream(self, wanted: int | None) -> int:
         if not self._arrays:
             return HOST if wanted is None else wanted
-        first, last = self._arrays[0].stream, self._arrays[-1].stream
-        if (first == HOST) != (last == HOST):
+        first, differ = self._arrays[0].stream, False
+        for array in self._arrays:
+            differ = differ or array.stream != first
+        if differ and any(array.stream == HOST for array in self._arrays):
             raise self._refusal(
                 "one array is on the host and the other on a GPU", "Move one of them"
             )
@@ -112,7 +119,7 @@ class Call:
                 f"{self._name}: the array is on a GPU, and the communicator has none.\n"
                 "Pass host arrays. gpucoll-info says which GPUs can be used."
             )
-        if wanted is None and first != last:
+        if wanted is None and differ:
             raise self._refusal("the arrays are on different streams", "Pass stream=")
         return first if wanted is None else wanted
 

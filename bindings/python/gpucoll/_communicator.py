@@ -14,8 +14,9 @@ from ctypes import byref
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from ._arrays import HOST, Array, describe, stream_handle
-from ._call import Call, Options, element_name
+from ._call import Call, Options, Timing, element_name
 from ._errors import ArgumentError, Error, Fault
+from ._exact import ExactCall
 from ._group import Group
 from ._library import COLLECTIVES, OPS, TYPES, api, c_int, c_text, raised_faults
 from ._request import Request
@@ -462,6 +463,26 @@ class Communicator:
         sent = c.blocks("send", send_counts, send_offsets)
         received = c.blocks("recv", recv_counts, recv_offsets)
         return c.run(c.send, *sent, c.recv, *received, c.type)
+
+    @_awaited
+    def exact_sum(
+        self, values: object, results: object, **how: Unpack[Timing]
+    ) -> Request:
+        """Leave in results[f] the exact sum of all ranks' values[f], rounded once.
+
+        `results` has the shape of the leading axes of `values`, or one element for the
+        sum of all. The other axes may differ between ranks.
+        """
+        c = ExactCall(self, "exact_sum", {"values": values}, results, **how)
+        return c.run(*c.arguments)
+
+    @_awaited
+    def exact_dot(
+        self, x: object, y: object, results: object, **how: Unpack[Timing]
+    ) -> Request:
+        """As exact_sum() of x * y, with no product rounded."""
+        c = ExactCall(self, "exact_dot", {"x": x, "y": y}, results, **how)
+        return c.run(*c.arguments)
 
     @_awaited
     def send(self, send: object, to: int | None, **how: Unpack[Options]) -> Request:

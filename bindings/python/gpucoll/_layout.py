@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import math
 
 C_ORDER = 0
 
@@ -42,3 +43,15 @@ def layout_of(shape: tuple[int, ...], strides: tuple[int, ...], step: int) -> in
         return C_ORDER
     text = repr([(int(stride // step), int(extent)) for stride, extent in axes])
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little") | 1
+
+
+def is_in_blocks(shape: tuple[int, ...], strides: tuple[int, ...], axes: int) -> bool:
+    """Whether a dense array's first `axes` axes have the strides of C order.
+
+    Then each index into them picks one block of memory, in whatever order that is.
+    """
+    step = min(stride for stride, extent in zip(strides, shape) if extent > 1)
+    return all(
+        shape[axis] == 1 or strides[axis] == step * math.prod(shape[axis + 1 :])
+        for axis in range(axes)
+    )

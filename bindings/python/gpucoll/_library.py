@@ -87,6 +87,8 @@ SIGNATURES = {
     "gatherv": "S pnpppiippp",
     "scatterv": "S ppppniippp",
     "alltoallv": "S ppppppippp",
+    "exact_sum": "S pnnpippp",
+    "exact_dot": "S ppnnpippp",
     "send": "S pniippp",
     "recv": "S pniippp",
     "sendrecv": "S pnipniippp",
