@@ -4,17 +4,21 @@
  * waits only to look at the residual now and then. MPI is given device pointers if it says that it takes them, as
  * any MPI does under gpurun --accelerate-mpi. Otherwise the solver copies through pinned memory.
  *
+ * With --exact, the run on gpucoll uses exact dot products and prints its residuals. They have the same bits on any
+ * number of ranks, on the CPU and on the GPU.
+ *
  * For the CPU, and for the GPU:
  *
  *     cc -O2 poisson.c -o poisson $(pkg-config --cflags --libs gpucoll) -lm
  *     nvcc -O2 -arch=native -forward-unknown-to-host-compiler -x cu poisson.c -o poisson \
  *         $(pkg-config --cflags --libs gpucoll)
  *
- *     gpurun -np 2 ./poisson [POINTS_ON_AN_EDGE [REPEATS]]
+ *     gpurun -np 2 ./poisson [--exact] [POINTS_ON_AN_EDGE [REPEATS]]
  */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <gpucoll_mpi.h>
 #if defined(__CUDACC__) && defined(OPEN_MPI)
@@ -40,11 +44,11 @@ struct solver {
     double *bounce;            /* four planes of pinned memory, or NULL if MPI takes the solver's own buffers */
 };
 
-/* All that differs between the two runs. */
+/* All that differs between the two runs. dot() finds this rank's part of a.b in `value`, and leaves the whole there. */
 struct method {
     const char *name;
     void (*exchange)(const struct solver *);
-    void (*sum)(const struct solver *, double *value);
+    void (*dot)(const struct solver *, const double *a, const double *b, double *value);
 };
 
 static void require(int ok, const char *message)
@@ -72,9 +76,19 @@ static void exchange_with_gpucoll(const struct solver *s)
     check(gpucoll_group_end(s->comm, NULL));
 }
 
-static void sum_with_gpucoll(const struct solver *s, double *value)
+static void dot_with_gpucoll(const struct solver *s, const double *a, const double *b, double *value)
 {
+    (void)a, (void)b;
     check(gpucoll_allreduce(value, value, 1, GPUCOLL_FLOAT64, GPUCOLL_SUM, s->comm, s->stream, NULL));
+}
+
+/* This rank's part is already rounded, so start again from its planes. The boundary's zeros in them add nothing. */
+static void dot_exactly(const struct solver *s, const double *a, const double *b, double *value)
+{
+    const size_t plane = plane_size(s->slab);
+
+    check(gpucoll_exact_dot(a + plane, b + plane, plane * s->slab.planes, 1, value, GPUCOLL_FLOAT64, s->comm, s->stream,
+                            NULL));
 }
 
 #ifdef __CUDACC__
@@ -150,8 +164,9 @@ static void exchange_with_mpi(const struct solver *s)
             move(s, s->halo[side], for_mpi(s, s->halo[side], 2 + side), count);
 }
 
-static void sum_with_mpi(const struct solver *s, double *value)
+static void dot_with_mpi(const struct solver *s, const double *a, const double *b, double *value)
 {
+    (void)a, (void)b;
     move(s, for_mpi(s, value, 0), value, 1);
     finish_moves(s);
     MPI_Allreduce(MPI_IN_PLACE, for_mpi(s, value, 0), 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
@@ -183,15 +198,15 @@ static int solve(const struct solver *s, const struct method *method)
     int k = 0;
 
     LAUNCH(begin, s->stream, s->slab, s->r, s->p, s->rr);
-    method->sum(s, s->rr);
+    method->dot(s, s->r, s->r, s->rr);
     const double goal = look_at(s, s->rr) * residual_wanted * residual_wanted;
 
     for (; k < s->limit && (k % LOOK_EVERY || look_at(s, &s->rr[k]) > goal); k++) {
         method->exchange(s);
         LAUNCH(multiply, s->stream, s->slab, s->p, s->q, &s->pq[k]);
-        method->sum(s, &s->pq[k]);
+        method->dot(s, s->p, s->q, &s->pq[k]);
         LAUNCH(step, s->stream, s->slab, s->x, s->r, s->p, s->q, &s->rr[k], &s->pq[k]);
-        method->sum(s, &s->rr[k + 1]);
+        method->dot(s, s->r, s->r, &s->rr[k + 1]);
         LAUNCH(turn, s->stream, s->slab, s->r, s->p, &s->rr[k]);
     }
     return k;
@@ -214,11 +229,19 @@ static struct outcome measure(const struct solver *s, const struct method *metho
     outcome.iterations = solve(s, method);
     outcome.seconds = MPI_Wtime() - start;
 
-    LAUNCH(compare, s->stream, s->slab, s->x, s->squares);
-    method->sum(s, &s->squares[0]);
-    method->sum(s, &s->squares[1]);
+    LAUNCH(compare, s->stream, s->slab, s->x, s->q, s->r, s->squares);
+    method->dot(s, s->q, s->q, &s->squares[0]);
+    method->dot(s, s->r, s->r, &s->squares[1]);
     outcome.error = sqrt(look_at(s, &s->squares[0]) / look_at(s, &s->squares[1]));
     return outcome;
+}
+
+/* Of the latest run. 17 digits tell any two doubles apart. */
+static void print_residuals(const struct solver *s, struct outcome outcome)
+{
+    for (int k = 0; k <= outcome.iterations; k += LOOK_EVERY)
+        printf("residual %.16e after %d iterations\n", sqrt(look_at(s, &s->rr[k])), k);
+    printf("error    %.16e\n", outcome.error);
 }
 
 /* On the communicator's GPU if it has one. It lasts as long as the communicator. */
@@ -264,6 +287,19 @@ static void set_up(struct solver *s, int n)
     s->halo[1] = s->edge[1] + plane;
 }
 
+/* Returns whether the option is among the arguments, and takes it out of them. */
+static int take_option(int *argc, char **argv, const char *option)
+{
+    const int given = *argc;
+
+    *argc = 1;
+    for (int i = 1; i < given; i++)
+        if (strcmp(argv[i], option) != 0)
+            argv[(*argc)++] = argv[i];
+    argv[*argc] = NULL;
+    return *argc < given;
+}
+
 static int argument(int argc, char **argv, int index, int preset)
 {
     char *end;
@@ -273,14 +309,15 @@ static int argument(int argc, char **argv, int index, int preset)
     const long value = strtol(argv[index], &end, 10);
 
     require(argc <= 3 && !*end && value >= 1 && value <= EDGE_MAX,
-            "usage: poisson [POINTS_ON_AN_EDGE [REPEATS]], each from 1 to 2000.");
+            "usage: poisson [--exact] [POINTS_ON_AN_EDGE [REPEATS]], each number from 1 to 2000.");
     return (int)value;
 }
 
 int main(int argc, char **argv)
 {
-    static const struct method methods[] = {{"gpucoll", exchange_with_gpucoll, sum_with_gpucoll},
-                                            {"MPI", exchange_with_mpi, sum_with_mpi}};
+    const int exact = take_option(&argc, argv, "--exact");
+    const struct method methods[] = {{"gpucoll", exchange_with_gpucoll, exact ? dot_exactly : dot_with_gpucoll},
+                                     {"MPI", exchange_with_mpi, dot_with_mpi}};
     static struct solver s;
     const int n = argument(argc, argv, 1, 64), repeats = argument(argc, argv, 2, 3);
     struct outcome best[2];
@@ -292,6 +329,8 @@ int main(int argc, char **argv)
         for (int m = 0; m < 2; m++) {
             const struct outcome outcome = measure(&s, &methods[m]);
 
+            if (exact && repeat == 0 && m == 0 && gpucoll_rank(s.comm) == 0)
+                print_residuals(&s, outcome);
             require(outcome.error < error_allowed, "the result is not the known solution.");
             if (repeat == 0 || outcome.seconds < best[m].seconds)
                 best[m] = outcome;
