@@ -35,7 +35,7 @@ INLINE struct term term_of(int form, uint64_t bits)
     const uint32_t exponent = exponent_of(form, bits);
     const uint64_t one = UINT64_C(1) << (GC_EXACT_PRECISION(form) - 1);
     const struct term term = {(bits & (one - 1)) | (exponent ? one : 0), exponent ? exponent : 1,
-                              (bits >> (8 * GC_EXACT_BYTES(form) - 1)) != 0};
+                              (int32_t)(bits >> (8 * GC_EXACT_BYTES(form) - 32)) < 0};
 
     return term;
 }

@@ -15,6 +15,7 @@
 
 enum {
     COLUMNS = 32,
+    ROW_BYTES = COLUMNS * sizeof(int32_t),
     LOADS_MAX = GC_EXACT_TILE(GC_SUM32) / GC_KERNEL_THREADS,
     TERMS_PER_CELL = 1920, /* between two folds. One adds at most 2^20, and a product of float64 2^16 more. */
 };
@@ -25,34 +26,36 @@ struct table {
     int64_t *low, *high; /* what the folds have added to a digit, and to the next */
 };
 
-INLINE void add_to_column(int form, int32_t *column, struct term term)
+INLINE void add_to_column(int form, block_address column, struct term term)
 {
-    const int64_t value = term.is_negative ? -(int64_t)term.significand : (int64_t)term.significand;
-    const uint32_t shift = term.position % 16, low = (uint32_t)value << shift;
-    const int64_t rest = value >> (32 - shift);
-    int32_t *cell = column + term.position / 16 * COLUMNS;
+    const uint32_t shift = term.position % 16;
+    const uint64_t shifted = term.significand << shift;
+    const int32_t sign = term.is_negative ? -1 : 1;
+    const block_address cell = column + term.position / 16 * ROW_BYTES;
 
-    add_in_block(cell, (int32_t)(low & 0xffff));
-    add_in_block(cell + COLUMNS, (int32_t)(low >> 16));
-    add_in_block(cell + 2 * COLUMNS, (int32_t)(form == GC_SUM32 ? rest : rest & 0xffff));
+    add_in_block(cell, sign * (int32_t)(shifted & 0xffff));
+    add_in_block(cell + ROW_BYTES, sign * (int32_t)((uint32_t)shifted >> 16));
+    add_in_block(cell + 2 * ROW_BYTES, sign * (int32_t)(shifted >> 32 & 0xffff));
     if (form != GC_SUM32)
-        add_in_block(cell + 3 * COLUMNS, (int32_t)(rest >> 16));
+        add_in_block(cell + 3 * ROW_BYTES, sign * (int32_t)((uint32_t)(term.significand >> 32) >> (16 - shift)));
 }
 
-INLINE void add_element(int form, int32_t *column, uint64_t x, uint64_t y)
+/* Floats that are not finite are added like the rest, which saves a branch. Their sum's digits do not matter. */
+INLINE void add_element(int form, block_address column, uint64_t x, uint64_t y)
 {
-    if (!is_finite(form, x) || !is_finite(form, y)) {
-        const uint64_t infinities = infinities_of(form, x, y);
-
-        add_in_block(column + 2 * GC_EXACT_DIGITS(form) * COLUMNS, (infinities & PLUS_INFINITY) != 0);
-        add_in_block(column + (2 * GC_EXACT_DIGITS(form) + 1) * COLUMNS, (infinities & MINUS_INFINITY) != 0);
-        return;
-    }
     add_to_column(form, column,
                   GC_EXACT_FACTORS(form) == 2 ? product_of(term_of(form, x), term_of(form, y), false)
                                               : term_of(form, x));
     if (form == GC_DOT64)
         add_to_column(form, column, product_of(term_of(form, x), term_of(form, y), true));
+}
+
+INLINE void count_infinities(int form, block_address column, uint64_t x, uint64_t y)
+{
+    const uint64_t infinities = is_finite(form, x) && is_finite(form, y) ? 0 : infinities_of(form, x, y);
+
+    add_in_block(column + 2 * GC_EXACT_DIGITS(form) * ROW_BYTES, (infinities & PLUS_INFINITY) != 0);
+    add_in_block(column + (2 * GC_EXACT_DIGITS(form) + 1) * ROW_BYTES, (infinities & MINUS_INFINITY) != 0);
 }
 
 /* Whether a tile of `count` terms has the term of a thread's load number `load`. */
@@ -68,7 +71,9 @@ INLINE void add_tile(int form, int32_t *cells, uint64_t x, uint64_t y, uint32_t 
     const int size = GC_EXACT_BYTES(form);
 
     for (uint32_t first = thread_index(); first < GC_KERNEL_THREADS && first < count; first += thread_count()) {
+        const block_address column = address_in_block(cells) + first % COLUMNS * (uint32_t)sizeof *cells;
         uint64_t xs[LOADS_MAX], ys[LOADS_MAX];
+        bool are_finite = true;
 
         UNROLL
         for (uint32_t i = 0; i < LOADS_MAX; i++) {
@@ -79,9 +84,16 @@ INLINE void add_tile(int form, int32_t *cells, uint64_t x, uint64_t y, uint32_t 
             ys[i] = exists && GC_EXACT_FACTORS(form) == 2 ? load_element(y + at, size) : 1;
         }
         UNROLL
-        for (uint32_t i = 0; i < LOADS_MAX; i++)
+        for (uint32_t i = 0; i < LOADS_MAX; i++) {
+            are_finite &= is_finite(form, xs[i]);
+            are_finite &= is_finite(form, ys[i]);
             if (has_term(form, first, i, count))
-                add_element(form, cells + first % COLUMNS, xs[i], ys[i]);
+                add_element(form, column, xs[i], ys[i]);
+        }
+        ROLLED
+        for (uint32_t i = first; !are_finite && i < count; i += GC_KERNEL_THREADS)
+            count_infinities(form, column, load_element(x + (uint64_t)i * size, size),
+                             GC_EXACT_FACTORS(form) == 2 ? load_element(y + (uint64_t)i * size, size) : 1);
     }
 }
 

@@ -213,15 +213,28 @@ gpucoll_status_t gc_launch_convert(const struct gc_kernels *kernels, struct gc_c
     return launch_over(BLOCKS_MAX, kernels->convert, job->rows.bytes, (size_t)job->rows.rows, job, stream);
 }
 
+/*
+ * One field fills the GPU once, evenly. Several seldom do, so they get up to eight times as many blocks, as long as each
+ * has enough tiles to pay for its table.
+ */
+static size_t blocks_for_field(const struct gc_kernels *kernels, const struct gc_exact_job *job)
+{
+    const size_t tiles = (job->count + GC_EXACT_TILE(job->form) - 1) / GC_EXACT_TILE(job->form);
+    const size_t once = kernels->blocks / job->fields;
+    const size_t often = job->fields > 1 ? gc_min(8 * (size_t)kernels->blocks / job->fields, tiles / 8) : 0;
+
+    return gc_max(gc_min(gc_max(once, often), tiles), 1);
+}
+
 gpucoll_status_t gc_launch_exact(const struct gc_kernels *kernels, struct gc_exact_job *job, gc_CUstream stream)
 {
-    const size_t tile = GC_EXACT_TILE(job->form), rows = gc_min(job->fields, kernels->blocks);
+    const size_t rows = gc_min(job->fields, 8 * (size_t)kernels->blocks);
     gpucoll_status_t status = GPUCOLL_OK;
     size_t grid_x;
 
     if (rows == 0)
         return GPUCOLL_OK;
-    grid_x = gc_max(gc_min((job->count + tile - 1) / tile, kernels->blocks / rows), 1);
+    grid_x = blocks_for_field(kernels, job);
     job->is_zeroed = grid_x > 1;
     if (job->is_zeroed)
         status = GC_CU(cuMemsetD8Async, job->sums, 0,

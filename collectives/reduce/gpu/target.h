@@ -210,12 +210,20 @@ INLINE uint32_t count_in_block(uint32_t *word)
     return old;
 }
 
-/* Add to a word of shared memory, or of global memory, ordering nothing else. */
-INLINE void add_in_block(int32_t *word, int32_t value)
+/* An address in shared memory. Arithmetic on a pointer would be twice as wide. */
+typedef uint32_t block_address;
+
+INLINE block_address address_in_block(const void *shared)
 {
-    asm volatile("{ .reg .u64 at; cvta.to.shared.u64 at, %0; red.relaxed.cta.shared.add.s32 [at], %1; }" ::"l"(word),
-                 "r"(value)
-                 : "memory");
+    block_address address;
+    asm("{ .reg .u64 at; cvta.to.shared.u64 at, %1; cvt.u32.u64 %0, at; }" : "=r"(address) : "l"(shared));
+    return address;
+}
+
+/* Add to a word of shared memory, or of global memory, ordering nothing else. */
+INLINE void add_in_block(block_address word, int32_t value)
+{
+    asm volatile("red.relaxed.cta.shared.add.s32 [%0], %1;" ::"r"(word), "r"(value) : "memory");
 }
 
 INLINE void add_in_grid(int64_t *word, int64_t value)

@@ -45,8 +45,11 @@ enum { LONG_PATIENCE = 8, SHORT_PATIENCE = 2 };
 #define leading_zeros(word) ((word) ? (uint32_t)__builtin_clz(word) : 32)
 #define sync_workers() ((void)0)
 #define count_in_block(word) ((*(word))++)
-#define add_in_block(word, value) (*(word) += (value))
-#define add_in_grid add_in_block
+#define address_in_block(shared) ((block_address)(shared))
+#define add_in_block(word, value) (*(int32_t *)(word) += (value))
+#define add_in_grid(word, value) (*(word) += (value))
+
+typedef char *block_address;
 
 INLINE bool sync_block_or(bool value)
 {
