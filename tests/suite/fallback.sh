@@ -44,6 +44,12 @@ lacking_on_rank_1 MOCK_GPUS=0 setup.routes memory.portable
 ((status == 0)) || fail "status $status"
 says 'host buffers only' 1
 
+# Where one GPU is too old for our kernels, all ranks refuse an exact sum and go on.
+lacking_on_rank_1 MOCK_CAPABILITY=6 --only device 'exact.*'
+((status == 0)) || fail "status $status"
+says '^skip exact.drawn'
+says '^ok +exact.arguments'
+
 on_mock 1
 for function in cuIpcGetMemHandle cuIpcOpenMemHandle; do
     falls_back MOCK_FAIL=$function

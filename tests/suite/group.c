@@ -110,6 +110,14 @@ bool advances_alone(const struct group *group, enum space space)
     return !strstr(route_of(group, space), "mpi") || is_multithreaded();
 }
 
+bool has_kernels(void)
+{
+    int has = gpucoll_backend_available("ipc") == GPUCOLL_OK;
+
+    MPI_Allreduce(MPI_IN_PLACE, &has, 1, MPI_INT, MPI_LAND, world.mpi);
+    return has;
+}
+
 bool variable_is(const char *name, const char *value)
 {
     const char *text = getenv(name);

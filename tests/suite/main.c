@@ -229,6 +229,8 @@ static enum outcome run(const struct test *test, enum space space)
     steps = 0;
     if (test->traits & PEERS && world.size == 1)
         skip("it needs two ranks");
+    else if (test->traits & KERNELS && space == DEVICE && !has_kernels())
+        skip("the library has no GPU kernels");
     else
         test->run(space);
     CHECK(gpu_current_context() == gpu.context);

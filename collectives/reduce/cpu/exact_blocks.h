@@ -2,6 +2,8 @@
 #ifndef GC_CPU_EXACT_BLOCKS_H
 #define GC_CPU_EXACT_BLOCKS_H
 
+#include <stdatomic.h>
+
 #include "collectives/reduce/cpu/slices.h"
 
 enum {
@@ -77,17 +79,22 @@ INLINE void cut_terms(int form, struct batch *batch, size_t index, vec_f64 terms
     store((char *)&batch->high[index], (significand >> (32 - shift) ^ sign) - sign);
 }
 
+INLINE void add_cut_term(int64_t *sum, const struct batch *batch, size_t index)
+{
+    int64_t *digits = sum + batch->digit[index];
+
+    digits[0] += batch->low[index];
+    /* Joined into a vector, the two would overlap earlier stores in part, and wait for those to end. */
+    atomic_signal_fence(memory_order_seq_cst);
+    digits[1] += batch->high[index];
+}
+
 INLINE void add_batch(const struct batch *batch, size_t count, int64_t *even, int64_t *odd)
 {
 #pragma GCC unroll 2
     for (size_t i = 0; i < count; i += 2) {
-        /* Joined into vectors, these would overlap earlier stores in part, and wait for them to end. */
-        volatile int64_t *first = even + batch->digit[i], *second = odd + batch->digit[i + 1];
-
-        first[0] += batch->low[i];
-        first[1] += batch->high[i];
-        second[0] += batch->low[i + 1];
-        second[1] += batch->high[i + 1];
+        add_cut_term(even, batch, i);
+        add_cut_term(odd, batch, i + 1);
     }
 }
 

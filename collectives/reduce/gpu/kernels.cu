@@ -117,13 +117,13 @@ KERNEL void gc_convert_elements(struct gc_convert_job job)
     }
 }
 
-#define X(ID, name) \
+#define X(ID, name)                                                                               \
     KERNEL_FOR(GC_KERNEL_THREADS, GC_LEADER_BLOCKS) void gc_exact_##name(struct gc_exact_job job) \
-    { \
-        SHARED int32_t cells[2 * GC_EXACT_WORDS(GC_##ID) * COLUMNS]; \
-        SHARED int64_t low[2 * GC_EXACT_WORDS(GC_##ID)], high[2 * GC_EXACT_WORDS(GC_##ID)]; \
-        const struct table table = {cells, low, high}; \
-        run_exact(GC_##ID, &job, table); \
+    {                                                                                             \
+        SHARED int32_t cells[2 * GC_EXACT_WORDS(GC_##ID) * COLUMNS];                              \
+        SHARED int64_t low[2 * GC_EXACT_WORDS(GC_##ID)], high[2 * GC_EXACT_WORDS(GC_##ID)];       \
+        const struct table table = {cells, low, high};                                            \
+        run_exact(GC_##ID, &job, table);                                                          \
     }
 GC_EXACT_FORMS(X)
 #undef X

@@ -413,7 +413,11 @@ void exact_arguments(enum space space)
         REFUSED("results", gpucoll_exact_sum(good, 1, 1, on_host, GPUCOLL_FLOAT64, comm, stream, NULL));
         REFUSED("y", gpucoll_exact_dot(good, on_host, 1, 1, good, GPUCOLL_FLOAT64, comm, stream, NULL));
     }
-    OK(gpucoll_exact_dot(NULL, NULL, 5, 0, NULL, GPUCOLL_FLOAT32, comm, stream, NULL));
+    if (space == DEVICE && !has_kernels())
+        GIVES(GPUCOLL_ERR_UNAVAILABLE, "kernels",
+              gpucoll_exact_sum(good, 1, 1, good, GPUCOLL_FLOAT64, comm, stream, NULL));
+    else
+        OK(gpucoll_exact_dot(NULL, NULL, 5, 0, NULL, GPUCOLL_FLOAT32, comm, stream, NULL));
     OK(gpucoll_sync(comm, stream));
     memory_close(space, good);
 }
