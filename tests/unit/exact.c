@@ -127,6 +127,22 @@ static void the_fullest_blocks_fit_at_every_span(void **state)
     }
 }
 
+/* A tiny term in each block keeps it from being sliced, so that every other adds the most that it can to one digit. */
+static void digits_carry_before_they_overflow(void **state)
+{
+    use_isa(state);
+    for (int shift = 0; shift < 32; shift++) {
+        for (size_t i = 0; i < COUNT_MAX; i++)
+            terms[i] = (struct term){i % 500 ? ldexp(2 - 0x1p-52, shift) : 0x1p-500, 2 - 0x1p-52};
+        expect(sum_of_part(lay_out(GC_DOT64, COUNT_MAX, 1), 0), terms_sum(terms, COUNT_MAX, 8), "dot with shift",
+               (size_t)shift);
+        for (size_t i = 0; i < COUNT_MAX; i++)
+            terms[i].y = 1;
+        expect(sum_of_part(lay_out(GC_SUM64, COUNT_MAX, 1), 0), terms_sum(terms, COUNT_MAX, 8), "sum with shift",
+               (size_t)shift);
+    }
+}
+
 /* Flushing to zero, and on x86 a trap at every exception. */
 static uint64_t hostile(uint64_t mode)
 {
@@ -178,6 +194,7 @@ int main(void)
             cmocka_unit_test_prestate(the_known_results_hold, isa),
             cmocka_unit_test_prestate(drawn_terms_are_summed_exactly, isa),
             cmocka_unit_test_prestate(the_fullest_blocks_fit_at_every_span, isa),
+            cmocka_unit_test_prestate(digits_carry_before_they_overflow, isa),
             cmocka_unit_test_prestate(the_callers_float_mode_changes_nothing, isa),
         };
 
