@@ -396,9 +396,8 @@ GPUCOLL_API gpucoll_status_t gpucoll_alltoallv(const void *send, const size_t *s
  * infinities of both signs meet.
  *
  * Field f of a rank is the @p count elements from f * count, and gives results[f] on every rank. All ranks pass the
- * same
- * @p fields, at most 2^31 - 1, and the same type. @p count may differ by rank, and may be 0. Inputs are read before
- * @p results is written, so any of the buffers may overlap. On a stream @p results is device memory, as the inputs are.
+ * same type and the same @p fields, which is at most 2^31 - 1. @p count may differ by rank, and may be 0. Inputs are
+ * read before @p results is written, so the buffers may overlap. On a stream, all of them are device memory.
  * @{ */
 
 /** Add up each field of @p values. @p type is GPUCOLL_FLOAT32, _FLOAT64, _COMPLEX64 or _COMPLEX128. */

@@ -27,7 +27,7 @@ static const char *value_in_sweep(const char *name)
 {
     if (bench_is_sweep() || !value_of(name))
         return value_of(name);
-    bench_warn("%s is ignored: it does not apply to --compare and --overlap.", name);
+    bench_warn("%s is ignored: it does not apply to --compare, --overlap and exact sums.", name);
     return NULL;
 }
 

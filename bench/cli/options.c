@@ -40,7 +40,8 @@ static const struct flag {
      NUMBER(warmups, 0, MAX_NUMBER)},
     {'m', "agg_iters", "N", "calls in each iteration, as one group (1)", NUMBER(aggregated, 1, MAX_NUMBER)},
     {'N', "run_cycles", "N", "go through the sizes N times; 0 for no end (1)", NUMBER(cycles, 0, MAX_NUMBER)},
-    {'d', "datatype", "TYPE", .help = "int8 ... uint64, half, bfloat16, float, double, f8e4m3, f8e5m2 or all (float)"},
+    {'d', "datatype", "TYPE",
+     .help = "int8 ... uint64, half, bfloat16, float, double, f8e4m3, f8e5m2 or all (float; double for exact sums)"},
     {'o', "op", "OP", .help = "sum, prod, max, min, avg, mulsum or all (sum)"},
     {'r', "root", "RANK", .help = "the root, or all (0)"},
     {'c', "check", "N", "checked calls at each size; 0 checks nothing (1)", NUMBER(checks, 0, MAX_NUMBER)},
@@ -261,7 +262,7 @@ static void ignore(const char *keys, int usual, const char *reason)
 static void ignore_what_cannot_apply(const struct bench_options *o)
 {
     static const char no_device_api[] = "calls are made from the host";
-    static const char only_in_sweep[] = "it does not apply to --compare and --overlap";
+    static const char only_in_sweep[] = "it does not apply to --compare, --overlap and exact sums";
     ignore("D", 0, no_device_api);
     ignore("V", 16, no_device_api);
     ignore("H", 0, "calls are ordinary collectives");

@@ -10,6 +10,9 @@ enum { EDGE = 256, LINE = EDGE * sizeof(double), PLANE = EDGE * LINE, CUBE = EDG
 #define PEER (rank ^ 1)
 #define WORLD MPI_COMM_WORLD
 
+/* MPICH's constant is the address 1, which gcc would take for an array that is too short. */
+static MPI_Status *volatile no_statuses = MPI_STATUSES_IGNORE;
+
 static void ping_pong(const struct method *method, const struct trial *trial)
 {
     for (int sender = 0; sender < 2; sender++) {
@@ -29,7 +32,7 @@ static void swap(const struct method *method, int count, MPI_Datatype type)
 
     method->mpi->Irecv(method->recv, count, type, PEER, 0, WORLD, &requests[0]);
     method->mpi->Isend(method->send, count, type, PEER, 0, WORLD, &requests[1]);
-    method->mpi->Waitall(2, requests, MPI_STATUSES_IGNORE);
+    method->mpi->Waitall(2, requests, no_statuses);
 }
 
 static void exchange(const struct method *method, const struct trial *trial)
@@ -159,7 +162,7 @@ static void send_many(const struct method *method, const struct trial *trial)
         stage_send(method, i * SMALL, SMALL);
         method->mpi->Isend(method->send + i * SMALL, SMALL, MPI_BYTE, PEER, 0, WORLD, &requests[i]);
     }
-    method->mpi->Waitall(trial->operations, requests, MPI_STATUSES_IGNORE);
+    method->mpi->Waitall(trial->operations, requests, no_statuses);
     for (int i = 0; !sends && i < trial->operations; i++)
         stage_recv(method, i * SMALL, SMALL);
 }

@@ -111,8 +111,19 @@ function procedure(names, arguments, values, before, after, only,    name, calle
         specific(name[1] "_" rows[name[1]], list, body)
     for (i = 1; head ~ /TYPE/ && i <= types; i++)
         if (only == "" || index(" " only " ", " " type_name[i] " "))
-            specific(name[1] "_" type_name[i], list, body, type_declaration[i], type_code[i])
+            for_each_rank(name[1] "_" type_name[i], list, body, type_declaration[i], type_code[i])
     add("generics", 1, "end interface")
+}
+
+function for_each_rank(name, list, body, type, type_constant,    rank, colons, ranked) {
+    if (body !~ /RANK/)
+        specific(name, list, body, type, type_constant)
+    for (rank = 0; body ~ /RANK/ && rank <= 7; rank++) {
+        ranked = body
+        gsub(/RANK/, rank ? "(" colons ")" : "", ranked)
+        colons = joined(colons, ":")
+        specific(name "_" rank, list, ranked, type, type_constant)
+    }
 }
 
 function specific(name, list, body, type, type_constant) {

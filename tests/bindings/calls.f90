@@ -25,6 +25,7 @@ program calls
         call test_exact_types
         call test_exact_fields
         call test_exact_refusals
+    call test_empty_expressions
         call test_messages
         call test_requests
         call test_refusals
@@ -230,13 +231,31 @@ contains
         call refused('y is not contiguous')
         call gpucoll_exact_sum((x(2:3, :)), total, comm)
         call check('a copy of a section', total == 4 * n)
-        call sum_assumed_size(x, total)
-        call refused('values is an assumed-size array')
     end subroutine
 
-    subroutine sum_assumed_size(x, total)
-        real :: x(4, *), total
-        call gpucoll_exact_sum(x, total, comm, stat=stat, errmsg=message)
+    ! Only the last rank has elements. gfortran passes the others' expressions as it does assumed-size arrays.
+    subroutine test_empty_expressions
+        type :: cell_t
+            real :: mass, other
+        end type
+        type(cell_t), target :: cells(3)
+        real, pointer :: masses(:)
+        real :: x(4, 3), total, gathered(3)
+        integer :: kept, i
+        x = 2
+        cells = cell_t(1, 100)
+        kept = merge(3, 0, me == n - 1)
+        call gpucoll_exact_sum(pack(x, kept > 0), total, comm)
+        call check('a packed array', total == 24)
+        call gpucoll_exact_dot((x(2:3, :kept)), 2 * x(2:3, :kept), total, comm)
+        call check('the interior of an array', total == 48)
+        call gpucoll_exact_sum(x(:, 2:kept), total, comm)
+        call check('a section that ends well before its start', total == 16)
+        call gpucoll_gatherv(2 * x(:kept, 1), gathered, [(merge(3, 0, i == n), i = 1, n)], 0, comm)
+        if (me == 0) call check('an empty expression as send', all(gathered == 4))
+        masses => cells%mass
+        call gpucoll_exact_sum(masses, total, comm, stat=stat)
+        call check('a pointer to a component', stat == GPUCOLL_ERR_ARGUMENT .or. total == 3 * n)
     end subroutine
 
     subroutine test_messages

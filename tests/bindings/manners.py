@@ -260,6 +260,9 @@ def test_bad_arguments_of_exact_sums():
     refused("results is read-only", comm.exact_sum, x, np.float64(0))
     refused("not supported", comm.exact_sum, x.astype(">f8"), total.astype(">f8"))
     refused("dtype= does not apply", comm.exact_sum, x, total, dtype="float32")
+    refused("y is a masked array", comm.exact_dot, x, np.ma.array(x), total)
+    refused("Copy the result back", comm.exact_sum, x, x[::2])
+    assert_raises_regex(TypeError, "no keyword axis=", comm.exact_sum, x, total, axis=0)
     assert_raises_regex(TypeError, "results is a float", comm.exact_sum, x, 0.0)
     assert_raises_regex(TypeError, "y is a NoneType", comm.exact_dot, x, None, total)
     interface = {"data": (8, False), "shape": (4,), "typestr": "<f8"}

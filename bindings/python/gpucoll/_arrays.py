@@ -274,6 +274,7 @@ def describe(array: object, stream: int | None, call: str, role: str) -> Array:
             f"{call}: {role} is strided: its elements have gaps, overlap or run"
             " backwards.\n"
             "Pass a contiguous copy, from ascontiguousarray() or .contiguous()."
+            + (" Copy the result back from it afterwards." if role in _OUTPUTS else "")
         )
     if found.read_only and role in _OUTPUTS:
         raise ArgumentError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import TYPE_CHECKING
 
 from ._arrays import HOST, Array, describe, stream_handle
@@ -31,15 +32,10 @@ class ExactCall(Call):
         *,
         stream: object = None,
         async_op: bool = False,
-        dtype: object = None,
+        **unknown: object,
     ) -> None:
         self._comm, self._name, self._async = comm, name, async_op
-        if dtype is not None:
-            # In NumPy's sum it converts, and in our other calls it takes the bytes.
-            raise self._refusal(
-                "dtype= does not apply",
-                "Convert the arrays, or pass views of that type",
-            )
+        self._check_meaning(inputs, unknown)
         wanted = None if stream is None else stream_handle(stream)
         target = describe(results, wanted, name, "results")
         likely = target.stream if wanted is None else wanted
@@ -61,13 +57,39 @@ class ExactCall(Call):
             TYPES[target.dtype],
         )
 
+    def _check_meaning(
+        self, inputs: dict[str, object], keywords: dict[str, object]
+    ) -> None:
+        """Refuse what NumPy's sum would heed."""
+        if "dtype" in keywords:
+            # There it converts, and in our other calls it takes the bytes.
+            raise self._refusal(
+                "dtype= does not apply",
+                "Convert the arrays, or pass views of that type",
+            )
+        if keywords:
+            raise TypeError(
+                f"{self._name}: there is no keyword {next(iter(keywords))}=.\n"
+                "It takes stream= and async_op=. The shape of results picks the axes."
+            )
+        masked = sys.modules.get("numpy.ma")
+        for role, array in inputs.items():
+            if masked and isinstance(array, masked.MaskedArray):
+                raise self._refusal(
+                    f"{role} is a masked array, whose mask would be ignored",
+                    "Pass its .filled(0)",
+                )
+
     def _check_types(self, sources: dict[str, Array], results: Array) -> None:
         known = _TYPES[self._name]
         for role, source in sources.items():
             if source.dtype not in known:
                 raise self._refusal(
                     f"{role} is {source.dtype}, which is not supported",
-                    f"Convert it to {' or '.join(known)}",
+                    "Pass the real and imaginary parts as real arrays"
+                    if source.dtype.startswith("complex")
+                    else f"Convert it to one of {', '.join(known)}, in this machine's"
+                    " byte order",
                 )
             if source.dtype != results.dtype:
                 raise self._refusal(

@@ -105,7 +105,7 @@ void gc_exact_accumulate(int64_t *sums, struct gc_exact_terms terms)
         accumulate(GC_##ID, sums, terms);
     GC_EXACT_FORMS(X)
 #undef X
-    if (!gc_float_mode_is_ieee(mode))
+    if (gc_float_mode() != mode) /* on x86, that also takes back the flags that slicing raises */
         gc_set_float_mode(mode);
 }
 

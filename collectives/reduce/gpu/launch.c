@@ -214,8 +214,8 @@ gpucoll_status_t gc_launch_convert(const struct gc_kernels *kernels, struct gc_c
 }
 
 /*
- * One field fills the GPU once, evenly. Several seldom do, so they get up to eight times as many blocks, as long as each
- * has enough tiles to pay for its table.
+ * One field fills the GPU once, evenly. Several seldom do, so they get up to eight times as many blocks, as long as
+ * each has enough tiles to pay for its table.
  */
 static size_t blocks_for_field(const struct gc_kernels *kernels, const struct gc_exact_job *job)
 {
