@@ -65,6 +65,9 @@ static void try_truncation(int count, int room, enum memory_kind from, enum memo
     }
 }
 
+/* MPICH's constant is the address 1, which gcc would take for an array that is too short. */
+static MPI_Status *volatile no_statuses = MPI_STATUSES_IGNORE;
+
 /* The receive is complete before the wait, which has no status to put the error in. */
 static void truncate_persistent(void)
 {
@@ -78,7 +81,7 @@ static void truncate_persistent(void)
         MPI_Recv_init(memory.at, MEDIUM / 2, MPI_INT, 0, TAG, WORLD, &request);
         MPI_Start(&request);
         MPI_Recv(NULL, 0, MPI_INT, 0, OTHER_TAG, WORLD, MPI_STATUS_IGNORE);
-        CHECK(error_class(MPI_Waitall(1, &request, MPI_STATUSES_IGNORE)) == MPI_ERR_IN_STATUS);
+        CHECK(error_class(MPI_Waitall(1, &request, no_statuses)) == MPI_ERR_IN_STATUS);
         if (request != MPI_REQUEST_NULL)
             MPI_Request_free(&request);
     }

@@ -45,9 +45,9 @@ static struct rank {
 } ranks[RANKS], *running;
 
 static struct gc_cpu_place places[RANKS];
-static char *parts[RANKS], *segment, *open_pages[4];
+static char *parts[RANKS], *segment;
 static size_t segment_bytes;
-static int open_count, names[RANKS];
+static int names[RANKS];
 static ucontext_t scheduler;
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier, cert-dcl*): the linker's name for what replaces gc_backoff() */
@@ -59,6 +59,10 @@ gpucoll_status_t __wrap_gc_backoff(struct gc_wait *wait, uint32_t seen)
     return GPUCOLL_OK;
 }
 
+#ifdef __x86_64__
+static char *open_pages[4];
+static int open_count;
+
 static bool has_touched(const struct rank *rank, uintptr_t line)
 {
     for (int i = 0; i < rank->line_count; i++)
@@ -67,7 +71,6 @@ static bool has_touched(const struct rank *rank, uintptr_t line)
     return false;
 }
 
-#ifdef __x86_64__
 static void on_access(int number, siginfo_t *info, void *context)
 {
     const size_t offset = (size_t)((char *)info->si_addr - segment);
