@@ -28,8 +28,9 @@ gpucoll_status_t gc_device_scratch_grow(struct gc_device_scratch *scratch, size_
 
 void gc_device_scratch_close(struct gc_device_scratch *scratch, const struct gc_gpu *gpu)
 {
-    for (struct gc_device_scratch *outgrown; (outgrown = scratch->outgrown) != NULL; free(outgrown)) {
-        GC_CU_RELEASE(gpu, cuMemFree, scratch->address);
-        *scratch = *outgrown;
+    GC_CU_RELEASE(gpu, cuMemFree, scratch->address);
+    for (struct gc_device_scratch *older; (older = scratch->outgrown) != NULL; free(older)) {
+        scratch->outgrown = older->outgrown;
+        GC_CU_RELEASE(gpu, cuMemFree, older->address);
     }
 }

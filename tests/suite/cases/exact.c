@@ -207,7 +207,7 @@ static void deal(const struct sums *sums, const struct group *group, enum space 
     for (int rank = 0; rank <= group->rank; rank++) {
         const size_t left = sums->count - (first += count), ranks = (size_t)(group->size - rank);
 
-        count = ranks == 1 ? left : terms_random(&random, 5) ? terms_random(&random, 2 * left / ranks + 1) : 0;
+        count = ranks <= 1 ? left : terms_random(&random, 5) ? terms_random(&random, 2 * left / ranks + 1) : 0;
     }
 
     const struct share share = share_open(sums, space, count);
