@@ -1,11 +1,10 @@
 /*
  * Adds a block of terms to an exact sum in float64 vectors, if their exponents are close enough together.
  *
- * The bits that the terms can have are cut into slices, from the lowest. Each slice has a total that starts
- * at 1.5 * 2^52 times the slice's last place, and never leaves that binade. So adding a term to the highest total
- * rounds it to that place, and what the total has gained is known exactly. The rest of the term goes on to the next
- * slice, and the lowest needs no rounding. In the end, each total's bits less those of its start are an integer for the
- * sum.
+ * The bits that the terms can have are cut into slices, from the lowest. Each slice has a total that starts at
+ * 1.5 * 2^52 times the slice's last place, and never leaves that binade. So adding a term to the highest total rounds
+ * it to that place, and what the total has gained is known exactly. The rest of the term goes on to the next slice, and
+ * the lowest needs no rounding. In the end, each total's bits less those of its start are an integer for the sum.
  */
 #ifndef GC_CPU_SLICES_H
 #define GC_CPU_SLICES_H
