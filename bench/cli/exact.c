@@ -47,24 +47,30 @@ static void fill_row(struct bench_table *table, const struct bench_call *call)
         table->ratios[0].value = table->columns[EXACT].median / table->columns[PLAIN].median;
 }
 
+static void run_table(const struct bench_call *call, enum bench_mode mode, bool has_plain)
+{
+    struct bench_table table = {
+        .mode = mode,
+        .columns = {[EXACT] = {.name = "exact", .implementation = &exact},
+                    [PLAIN] = {.name = "plain", .implementation = &plain}},
+        .column_count = 1 + has_plain,
+        .ratios = {{.name = "exact/plain"}},
+        .ratio_count = has_plain,
+    };
+    bench_table_run(&table, bench_mode_names[mode], *call, fill_row);
+}
+
 static void run_tables(struct bench_call call, bool has_plain)
 {
     unsigned modes = bench_options.modes ? bench_options.modes : 1U << BENCH_BACK_TO_BACK;
-    for (int i = 0; i < BENCH_LENGTH(spreads) * BENCH_MODES; i++) {
-        int spread = i / BENCH_MODES;
-        struct bench_table table = {
-            .mode = i % BENCH_MODES,
-            .columns = {[EXACT] = {.name = "exact", .implementation = &exact},
-                        [PLAIN] = {.name = "plain", .implementation = &plain}},
-            .column_count = 1 + has_plain,
-            .ratios = {{.name = "exact/plain"}},
-            .ratio_count = has_plain,
-        };
-        if (!(modes & 1U << table.mode) || call.type->size < spreads[spread].least_size)
+    for (int i = 0; i < BENCH_LENGTH(spreads); i++) {
+        if (call.type->size < spreads[i].least_size)
             continue;
-        call.redop = spreads[spread].name;
-        bench_terms_spread(spreads[spread].exponents);
-        bench_table_run(&table, bench_mode_names[table.mode], call, fill_row);
+        call.redop = spreads[i].name;
+        bench_terms_spread(spreads[i].exponents);
+        for (int mode = 0; mode < BENCH_MODES; mode++)
+            if (modes & 1U << mode)
+                run_table(&call, mode, has_plain);
     }
 }
 

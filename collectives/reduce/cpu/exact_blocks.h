@@ -121,6 +121,24 @@ INLINE void add_to_digits(int form, int64_t *sums, struct gc_exact_terms block)
     }
 }
 
+/* Each number of slices gets a loop of its own, which keeps its totals in registers. */
+INLINE void add_in_few_slices(int form, int slices, int64_t *sums, const struct gc_exact_terms *block, int lowest)
+{
+    _Static_assert(SLICES_MAX == 8, "each number needs a case");
+    /* clang-format off */
+    switch (slices) {
+    case 1: add_in_slices(form, 1, sums, *block, lowest); break;
+    case 2: add_in_slices(form, 2, sums, *block, lowest); break;
+    case 3: add_in_slices(form, 3, sums, *block, lowest); break;
+    case 4: add_in_slices(form, 4, sums, *block, lowest); break;
+    case 5: add_in_slices(form, 5, sums, *block, lowest); break;
+    case 6: add_in_slices(form, 6, sums, *block, lowest); break;
+    case 7: add_in_slices(form, 7, sums, *block, lowest); break;
+    default: add_in_slices(form, 8, sums, *block, lowest);
+    }
+    /* clang-format on */
+}
+
 INLINE size_t add_block(int form, int64_t *sums, const struct gc_exact_terms *block)
 {
     struct span span = {.is_finite = true};
@@ -137,18 +155,14 @@ INLINE size_t add_block(int form, int64_t *sums, const struct gc_exact_terms *bl
         return 0;
     /* The highest slice holds a bit less, since the others take only what rounding has left. */
     slices = (span.highest - span.lowest - (form == GC_DOT64 ? 52 : 0)) / SLICE_BITS + 1;
-#define CASE(count)                                            \
-    case count:                                                \
-        add_in_slices(form, count, sums, *block, span.lowest); \
-        return 4 * (size_t)(count);
-    switch (suits_floats ? slices : 0) {
-        CASE(1)
-        CASE(2)
-        CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(SLICES_MAX) default : if (GC_EXACT_BYTES(form) == 4) return 0;
-        add_to_digits(form, sums, *block);
-        return block->count;
+    if (suits_floats && slices <= SLICES_MAX) {
+        add_in_few_slices(form, slices, sums, block, span.lowest);
+        return 4 * (size_t)slices;
     }
-#undef CASE
+    if (GC_EXACT_BYTES(form) == 4)
+        return 0;
+    add_to_digits(form, sums, *block);
+    return block->count;
 }
 
 #define X(ID, name)                                                                          \

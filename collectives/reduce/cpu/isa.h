@@ -15,7 +15,7 @@ struct gc_isa {
     gc_convert_fn *to_float32[GC_COMMON_TYPE_COUNT]; /* this and the next are for the narrower floats alone */
     gc_convert_fn *from_float32[GC_COMMON_TYPE_COUNT];
     void (*copy_bypass)(void *to, const void *from, size_t bytes);
-    gc_exact_block_fn *add_block[GC_EXACT_FORM_COUNT]; /* NULL where we cannot set the floating-point mode */
+    gc_exact_block_fn *add_block[GC_EXACT_FORM_COUNT]; /* NULL in the generic set, which needs no floating-point mode */
 };
 
 extern const struct gc_isa gc_isa_avx512, gc_isa_avx2, gc_isa_neon, gc_isa_generic;
