@@ -343,6 +343,7 @@ static void deliver(struct run *run, long index, int root)
     struct gc_call batch = gc_call_step(run->call, GC_P2P_BATCH, NULL, NULL, 0, 0);
 
     batch.transfers = self->blocks;
+    batch.transfer_count = 0;
     if (own.bytes && self->member == root)
         memcpy(own_part(run, index), own_row(run, index), own.bytes);
     else if (own.bytes)
