@@ -149,7 +149,8 @@ static gpucoll_status_t find_mpi(const struct gc_options *options, struct gc_pro
 {
     gpucoll_status_t status = GPUCOLL_OK;
 
-    for (int i = 0; i < options->program_count && !status; i++) {
+    /* Once there is one, the others matter only if they could be linked with another. */
+    for (int i = 0; i < options->program_count && !status && (!mpi->library || mpi->is_linked); i++) {
         const struct gc_program_mpi next = gc_program_mpi_find(options->programs[i].words, &options->variables);
 
         if (mpi->is_linked && next.is_linked && next.family != mpi->family)
