@@ -25,7 +25,7 @@ program calls
         call test_exact_types
         call test_exact_fields
         call test_exact_refusals
-    call test_empty_expressions
+        call test_empty_expressions
         call test_messages
         call test_requests
         call test_refusals

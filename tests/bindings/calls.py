@@ -178,10 +178,11 @@ def test_dense_layouts():
             holds(recv, all_.sum(0))
 
 
-def test_layouts_that_a_call_cannot_use():
-    def refused(words, *call):
-        np.testing.assert_raises_regex(gpucoll.ArgumentError, words, *call)
+def refused(words, *call):
+    np.testing.assert_raises_regex(gpucoll.ArgumentError, words, *call)
 
+
+def test_layouts_that_a_call_cannot_use():
     turned = f.transpose(blank(size, size), (1, 0))
     refused("differ in layout", comm.allreduce, turned, blank(size, size))
     refused("not in C order", comm.allgather, mine(size), turned)
@@ -338,9 +339,6 @@ def test_exact_layouts_may_differ_by_rank():
 
 
 def test_exact_arrays_that_do_not_fit():
-    def refused(words, *call):
-        np.testing.assert_raises_regex(gpucoll.ArgumentError, words, *call)
-
     add, dot, one = comm.exact_sum, comm.exact_dot, blank()
     turned = f.transpose(blank(3, 3), (1, 0))
     refused(r"shape \(4, 2\) and results has shape \(2,\)", add, blank(4, 2), blank(2))

@@ -276,7 +276,7 @@ void case_same_bits(void)
     try_each(check_same_bits);
 }
 
-/* Calls that may be taken between hosts. The first on a copy of the world is MPI's, so the later ones must be too. */
+/* Calls that may be taken between hosts. */
 void case_across(void)
 {
     enum { COUNT = 24 * 32768 };
@@ -294,6 +294,10 @@ void case_across(void)
             check_double(call, kind % 2);
         }
     }
+    MPI_Comm_free(&copy);
+    /* These blocks are too small to set a new copy up at once. The first calls are MPI's, so the rest must be too. */
+    copy = copy_of_world();
+    check_same_bits((struct reduction){SCATTER_EVEN, COUNT, .comm = copy});
     MPI_Comm_free(&copy);
 }
 

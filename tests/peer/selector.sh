@@ -48,7 +48,8 @@ test_peer_carries_what_nccl_has_not_connected() {
 }
 
 test_peer_alone() {
-    GPUCOLL_TUNING='' GPUCOLL_BACKENDS=peer,shm suite 3 --device-route peer --thin 20 'setup.*' 'results.*' 'memory.*'
+    GPUCOLL_TUNING='' GPUCOLL_BACKENDS=peer,shm suite 3 --device-route peer --thin 20 'setup.*' 'results.*' 'memory.*' \
+        exact.known exact.drawn
 }
 
 test_ranks_can_pose_as_gpus() {

@@ -110,6 +110,13 @@ bool advances_alone(const struct group *group, enum space space)
     return !strstr(route_of(group, space), "mpi") || is_multithreaded();
 }
 
+bool refuses_capture(const struct group *group)
+{
+    const char *route = route_of(group, DEVICE);
+
+    return group->size > 1 && strstr(route, "staged") && strstr(route, "mpi") && !is_multithreaded();
+}
+
 bool has_kernels(void)
 {
     int has = gpucoll_backend_available("ipc") == GPUCOLL_OK;

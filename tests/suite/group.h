@@ -36,6 +36,8 @@ bool may_block(const struct group *group, enum space space);
 /* Whether a request advances while its caller is in MPI, and while it is in neither library. */
 bool advances_in_mpi(const struct group *group, enum space space);
 bool advances_alone(const struct group *group, enum space space);
+/* Whether its device route cannot be captured in a graph. */
+bool refuses_capture(const struct group *group);
 /* Whether the library's own GPU kernels load on every rank. */
 bool has_kernels(void);
 bool variable_is(const char *name, const char *value);

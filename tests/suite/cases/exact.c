@@ -149,7 +149,7 @@ static gpucoll_status_t start(const struct share *share, gpucoll_comm_t comm, vo
 
 static bool can_capture(const struct group *group, enum space space)
 {
-    return space == DEVICE && !may_block(group, space) && gpucoll_comm_prepare(group->comm) == GPUCOLL_OK;
+    return space == DEVICE && !refuses_capture(group) && gpucoll_comm_prepare(group->comm) == GPUCOLL_OK;
 }
 
 static void *capture(const struct share *share, gpucoll_comm_t comm)

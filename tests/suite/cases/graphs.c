@@ -5,13 +5,6 @@
 
 enum { REPLAYS = 3, SLOW_US = 3000, GROUPED = 3 /* the last calls of a graph */ };
 
-static bool refuses_capture(const struct group *group)
-{
-    const char *route = route_of(group, DEVICE);
-
-    return group->size > 1 && strstr(route, "staged") && strstr(route, "mpi") && !is_multithreaded();
-}
-
 static bool skips_graphs(void)
 {
     if (refuses_capture(&world))
