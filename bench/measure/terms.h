@@ -1,6 +1,6 @@
 /*
  * The inputs of exact sums. A call's `send` holds x, and its `recv` holds y. All terms but the first come in pairs that
- * cancel, and that one is smaller than any of them, so only an exact sum finds it.
+ * cancel, and that one has the least exponent, so only an exact sum finds it.
  */
 #ifndef BENCH_MEASURE_TERMS_H
 #define BENCH_MEASURE_TERMS_H

@@ -404,7 +404,7 @@ static gpucoll_status_t keep_to_this_host(const struct gc_job *job)
     return GPUCOLL_OK;
 }
 
-/* Tasks that Slurm would each give several GPUs keep them, unless the user asks for more ranks than that. */
+/* Tasks that Slurm would each give several GPUs keep them, unless the user gives --ppn or asks for more ranks. */
 static void ask_slurm(struct gc_job *job)
 {
     const struct gc_slurm_gpus gpus = job->launcher.slurm_gpus = gc_slurm_find_gpus(job->hosts);
