@@ -23,10 +23,11 @@ static void check(gpucoll_status_t status)
     }
 }
 
+/* A stack may catch this on either line, so the tests look for the line that calls it. */
 static __attribute__((noinline)) void await_cue(void)
 {
     while (access("cue", F_OK) != 0)
-        usleep(10000); /* asleep */
+        usleep(10000);
 }
 
 static __attribute__((noinline)) void step(void)
@@ -76,7 +77,7 @@ static void asleep(void)
 {
     step();
     if (rank == CULPRIT)
-        await_cue();
+        await_cue(); /* asleep */
     step();
 }
 

@@ -10,10 +10,11 @@ static MPI_Comm grid, row, column;
 static double data[COUNT], other[2][COUNT];
 static int rank, size, steps;
 
+/* A stack may catch this on either line, so the tests look for the line that calls it. */
 static __attribute__((noinline)) void await_cue(void)
 {
     while (access("cue", F_OK) != 0)
-        usleep(10000); /* asleep */
+        usleep(10000);
 }
 
 static __attribute__((noinline)) void step(void)
@@ -155,7 +156,7 @@ static void asleep(void)
 {
     step();
     if (rank == CULPRIT)
-        await_cue();
+        await_cue(); /* asleep */
     step();
 }
 
