@@ -38,8 +38,8 @@ add_host ant 2
 add_host bee 3
 add_host cat 4
 
-# Like the real one, it passes on no environment, and hands its words to a shell. HOST.profile is that shell's,
-# and SSH_USER is the user that was asked for.
+# Like the real one, it passes on no environment, and hands its words to a shell in another session, which outlives it.
+# HOST.profile is that shell's, and SSH_USER is the user that was asked for.
 mkdir "$work/bin"
 cat >"$work/bin/ssh" <<END
 #!/bin/sh
@@ -51,7 +51,7 @@ done
 host=\${1#*@}
 shift
 [ -f "$work/\$host.pid" ] || { echo "ssh: Could not resolve hostname \$host: Unknown" >&2; exit 255; }
-exec nsenter --target "\$(cat "$work/\$host.pid")" --net --mount --uts \\
+exec setsid --fork --wait nsenter --target "\$(cat "$work/\$host.pid")" --net --mount --uts \\
     env -i HOME="$work" SSH_USER="\${login-}" PATH="$work/bin:/usr/bin:/bin" ASAN_OPTIONS="\${ASAN_OPTIONS-}" LSAN_OPTIONS="\$LSAN_OPTIONS" \\
     sh -c ". '$work/\$host.profile'; \$*"
 END

@@ -165,21 +165,37 @@ test_a_missing_working_folder_is_named() {
     said "^gpurun: ant has no folder $PWD, so its ranks run in "
 }
 
-test_sigkill_leaves_nothing_on_any_host() {
-    start -H ant:2,cat:2 "$peer" hang
+# leaves_nothing NUMBER KILLER [WRAPPER...]. The job gets a host of its own, where no other job cleans up after it.
+leaves_nothing() {
+    add_host "own$1" "$1"
+    start -H "head:2,own$1:2" "${@:3}" "$peer" hang
     soon has_lines 4 out
-    kill -KILL $job
-    soon are_gone out
-    soon is_empty "/proc/$(<"$work/ant.pid")/root/dev/shm"
-    soon is_empty "/proc/$(<"$work/cat.pid")/root/dev/shm"
+    list_shared_memory
+    "$2"
+    leaves_no_shared_memory
+    soon is_empty "/proc/$(<"$work/own$1.pid")/root/dev/shm"
+}
+
+kill_gpurun() {
+    kill -KILL "$job"
+}
+
+deaf=(sh -c 'trap "" TERM; exec "$@"' sh)
+
+test_sigkill_leaves_nothing_on_any_host() {
+    leaves_nothing 6 kill_gpurun
+}
+
+test_sigkill_leaves_nothing_of_ranks_that_ignore_sigterm() {
+    leaves_nothing 7 kill_gpurun "${deaf[@]}"
 }
 
 test_sigkill_of_the_launcher_leaves_nothing_on_any_host() {
-    start -H head:2,ant:2 "$peer" hang
-    soon has_lines 4 out
-    list_shared_memory
-    kill_launcher
-    leaves_no_shared_memory
+    leaves_nothing 8 kill_launcher
+}
+
+test_sigkill_of_the_launcher_leaves_nothing_of_ranks_that_ignore_sigterm() {
+    leaves_nothing 9 kill_launcher "${deaf[@]}"
 }
 
 test_the_suite_passes_on_uneven_hosts() {
