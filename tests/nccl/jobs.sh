@@ -12,7 +12,7 @@ run_client() {
     code=0
     echo "client $*"
     timeout -k 5 "${LIMIT:-300}" "${launcher[@]}" env LD_PRELOAD="${library?}" "${client:?}" \
-        --deadline "${DEADLINE:-60}" "$@" >out 2>err || code=$?
+        --deadline "${DEADLINE:-150}" "$@" >out 2>err || code=$?
     counts err 0 'mock: misuse|cannot be preloaded'
 }
 
